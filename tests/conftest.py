@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+
+BENCHMARKS = Path(os.environ.get("U2GNN_LAB_DATA") or Path(__file__).parents[2] / "shared/datasets")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Tests never touch the user's runs, and find benchmark files only by asking for them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("U2GNN_LAB_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("U2GNN_LAB_DATA", raising=False)
+        yield
+
+
+@pytest.fixture
+def benchmarks(monkeypatch):
+    """The folder of real benchmark files, made visible to `load_dataset`."""
+    if not (BENCHMARKS / "PROTEINS.zip").exists():
+        pytest.skip("the benchmark files are absent: name their folder in U2GNN_LAB_DATA")
+    monkeypatch.setenv("U2GNN_LAB_DATA", str(BENCHMARKS))
+    return BENCHMARKS

@@ -1,0 +1,1 @@
+"""Graphs: the in-memory form, file readers, the catalogue and node features."""

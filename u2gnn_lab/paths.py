@@ -1,0 +1,38 @@
+"""Where things live on disk, and the one safe way to write there."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def home() -> Path:
+    """The folder that holds runs and downloads."""
+    if chosen := os.environ.get("U2GNN_LAB_HOME"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_data_path
+
+    return user_data_path("u2gnn-lab", appauthor=False)
+
+
+def runs_folder() -> Path:
+    return home() / "runs"
+
+
+def bundled(name: str) -> Path:
+    """The `data` or `dashboard` folder: inside the package in a wheel, beside it in a clone."""
+    package = Path(__file__).parent
+    inside = package / "_bundled" / name
+    return inside if inside.exists() else package.parent / name
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` in one step, if the block succeeds."""
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
