@@ -12,10 +12,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from u2gnn_lab.data import checks, summary
 from u2gnn_lab.errors import LabError
 
 Name = str | int | float | bool
 """An id or a class, as the user wrote it."""
+
+_PER_NODE = ("node_ids", "node_labels", "attributes", "motif", "positions")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,26 +65,109 @@ class GraphDataset:
 
         Direction, repeats and self-loops are dropped. `labels` holds each graph's class.
         """
-        graph_ptr = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-        nodes = int(graph_ptr[-1])
-        pairs = np.asarray(edges, dtype=np.int32).reshape(-1, 2)
+        sizes, pairs = np.asarray(sizes, dtype=np.int64), np.asarray(edges)
+        ids = tuple(range(len(sizes)) if graph_ids is None else map(plain, graph_ids))
+        checks.check_graphs(name, sizes, ids)
+        owner = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        checks.check_edges(name, pairs, owner, ids)
+        pairs = pairs.astype(np.int32, copy=False).reshape(-1, 2)
         pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        links = sparse.csr_array((np.ones(len(pairs), bool), pairs.T), shape=(nodes, nodes))
+        links = sparse.csr_array((np.ones(len(pairs), bool), pairs.T), shape=(len(owner),) * 2)
         links = links + links.T
         links.sort_indices()
-        if labels is not None:
-            fields["y"], fields["classes"] = _encode(labels)
         if node_labels is not None:
             fields["node_labels"], names = _encode(node_labels)
             fields["label_names"] = tuple(map(str, names))
-        return cls(
+        if fields.get("attributes") is not None:
+            with np.errstate(over="ignore"):  # reported below, as not finite
+                values = np.asarray(fields["attributes"], dtype=np.float32)
+            fields["attributes"] = values = values[:, None] if values.ndim == 1 else values
+            fields.setdefault("attribute_names", numbered("attribute", values.shape[1]))
+        data = cls(
             name=name,
-            graph_ptr=graph_ptr,
+            graph_ptr=np.concatenate([[0], np.cumsum(sizes)]),
             indptr=links.indptr.astype(np.int64),
             indices=links.indices.astype(np.int32),
-            graph_ids=tuple(range(len(graph_ptr) - 1) if graph_ids is None else graph_ids),
+            graph_ids=ids,
             **fields,
         )
+        data._check_values()
+        return data if labels is None else data.with_labels(labels)
+
+    @classmethod
+    def from_networkx(cls, graphs: Any, labels: Any = None, **options: Any) -> GraphDataset:
+        """From one NetworkX graph, a list, or a dict by id. See `convert.from_networkx`."""
+        from u2gnn_lab.data.convert import from_networkx
+
+        return from_networkx(graphs, labels, **options)
+
+    @classmethod
+    def from_dgl(cls, graphs: Any, labels: Any = None, **options: Any) -> GraphDataset:
+        """From one DGL graph, a batch or a list. See `convert.from_dgl`."""
+        from u2gnn_lab.data.convert import from_dgl
+
+        return from_dgl(graphs, labels, **options)
+
+    @classmethod
+    def from_pyg(cls, graphs: Any, labels: Any = None, **options: Any) -> GraphDataset:
+        """From one PyG `Data`, a batch, a list or a dataset. See `convert.from_pyg`."""
+        from u2gnn_lab.data.convert import from_pyg
+
+        return from_pyg(graphs, labels, **options)
+
+    def to_networkx(self) -> list[Any]:
+        """One NetworkX graph each, under the user's ids."""
+        from u2gnn_lab.data.convert import to_networkx
+
+        return to_networkx(self)
+
+    def to_dgl(self) -> list[Any]:
+        """One DGL graph each, with every edge in both directions."""
+        from u2gnn_lab.data.convert import to_dgl
+
+        return to_dgl(self)
+
+    def with_labels(self, labels: Sequence[Name] | np.ndarray) -> GraphDataset:
+        """The same graphs with these classes."""
+        y, classes = _encode(labels)
+        checks.check_length("classes", y, len(self), "graph")
+        checks.check_classes(y, classes, self.graph_ids)
+        return replace(self, y=y, classes=classes, catalogue_name=None)
+
+    def _check_values(self) -> None:
+        for field in _PER_NODE:
+            what = field.replace("_", " ")
+            checks.check_length(what, getattr(self, field), self.num_nodes, "node")
+        checks.check_length("groups", self.groups, len(self), "graph")
+        if self.node_labels is not None and self.node_labels.min() < 0:
+            raise LabError(
+                f"{self._whereabouts(int(self.node_labels.argmin()))} has no label. "
+                "Label every node, or none."
+            )
+        if self.attributes is not None:
+            checks.check_length(
+                "attribute names", self.attribute_names, self.attributes.shape[1], "attribute"
+            )
+            for node, column in np.argwhere(~np.isfinite(self.attributes))[:1]:
+                raise LabError(
+                    f"{self._whereabouts(node)} has no finite value for "
+                    f"{self.attribute_names[column]!r}. Fill it in, or leave that attribute out."
+                )
+
+    def _whereabouts(self, node: int) -> str:
+        graph = self.graph_of_node[node]
+        name = self.node_names(graph)[node - self.graph_ptr[graph]]
+        return f"Node {name!r} of graph {self.graph_ids[graph]!r}"
+
+    def describe(self) -> dict[str, Any]:
+        """Counts and averages, as plain values. Edges are undirected, without repeats or loops."""
+        return summary.statistics(self)
+
+    def __repr__(self) -> str:
+        return f"<GraphDataset {self.name}: {summary.headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self)
 
     def __len__(self) -> int:
         return len(self.graph_ptr) - 1
@@ -144,7 +230,7 @@ class GraphDataset:
         nodes = spans(self.graph_ptr[chosen], self.sizes[chosen])
         degrees = self.degrees[nodes]
         shift = np.repeat(np.arange(len(nodes)) - nodes, degrees)
-        picks = dict.fromkeys(("node_ids", "node_labels", "attributes", "motif", "positions"), nodes)
+        picks = dict.fromkeys(_PER_NODE, nodes)
         picks |= dict.fromkeys(("y", "groups"), chosen)
         return replace(
             self,
@@ -165,6 +251,24 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
-def _encode(values: Sequence[Name] | np.ndarray) -> tuple[np.ndarray, tuple[Name, ...]]:
-    codes, names = pd.factorize(pd.Series(values), sort=True)
+def plain(value: Any) -> Name:
+    """An id or a class as a plain Python value. Anything else, such as a tuple, becomes text."""
+    value = value.item() if hasattr(value, "item") else value
+    return value if isinstance(value, Name) else str(value)
+
+
+def numbered(name: str, width: int) -> tuple[str, ...]:
+    """Names for the columns of a vector."""
+    return (name,) if width == 1 else tuple(f"{name}_{column}" for column in range(width))
+
+
+def _encode(values: Any) -> tuple[np.ndarray, tuple[Name, ...]]:
+    """Each value's position among the sorted distinct ones; -1 where it is missing."""
+    array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if array.ndim > 1 and array.size != len(array):
+        raise LabError(f"Labels must be one value each, but they have the shape {array.shape}.")
+    array = array.reshape(-1)
+    if array.dtype == object:
+        array = pd.Series(array, dtype=object).map(plain, na_action="ignore").to_numpy()
+    codes, names = pd.factorize(array, sort=True)
     return codes.astype(np.int64), tuple(names.tolist())

@@ -1,0 +1,61 @@
+"""`datasets` and `describe`, and the data arguments that other commands share."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    about = "List the datasets that can be loaded by name."
+    listing = commands.add_parser("datasets", help=about, description=about)
+    listing.add_argument("--json", action="store_true", help="print one JSON object")
+    listing.set_defaults(handler=_datasets)
+
+    about = "Show what is in a dataset, and what was ignored in reading it."
+    describe = commands.add_parser("describe", help=about, description=about)
+    add_data_arguments(describe)
+    describe.add_argument("--json", action="store_true", help="print one JSON object")
+    describe.set_defaults(handler=_describe)
+
+
+def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
+    """Add DATA and the options for reading it. `load_data` acts on them."""
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        nargs="?" if optional else None,
+        help="a name from `u2gnn-lab datasets`, or a file, folder or zip of graphs",
+    )
+
+
+def load_data(args: argparse.Namespace) -> GraphDataset:
+    from u2gnn_lab.data.load import load_dataset
+
+    return load_dataset(args.data)
+
+
+def _datasets(args: argparse.Namespace) -> None:
+    from u2gnn_lab.data.catalogue import list_datasets
+
+    entries = list_datasets()
+    if args.json:
+        keys = ("name", "description", "graphs", "in_paper", "available", "credit")
+        print(json.dumps({"datasets": [{k: getattr(e, k) for k in keys} for e in entries]}))
+        return
+    print(f"{'Name':<16} {'Graphs':>6}  {'Status':<9} Description")
+    for entry in entries:
+        status = "ready" if entry.available else "download"
+        print(f"{entry.name:<16} {entry.graphs:>6,}  {status:<9} {entry.description}")
+    print("\nAny other name from the TUDataset collection works too, and is downloaded when used.")
+
+
+def _describe(args: argparse.Namespace) -> None:
+    from u2gnn_lab.data.summary import as_text
+
+    data = load_data(args)
+    print(json.dumps(data.describe()) if args.json else as_text(data))

@@ -1,0 +1,89 @@
+"""What every dataset must satisfy, whichever reader built it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from u2gnn_lab.errors import LabError
+
+# The largest benchmarks: 2.5 million nodes (REDDIT-MULTI-5K); 25 million edge rows, 365 MB (COLLAB).
+MAX_NODES = 10_000_000
+MAX_EDGES = 100_000_000
+MAX_BYTES = 2_000_000_000
+MAX_FILES = 100_000
+
+
+def check_limit(what: str, count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise LabError(
+            f"{what} has {count:,} {unit}; the limit is {limit:,}. Use a smaller part of the data."
+        )
+
+
+def check_length(what: str, values: Any, expected: int, unit: str) -> None:
+    if values is not None and len(values) != expected:
+        raise LabError(
+            f"There are {len(values):,} {what} for {expected:,} {unit}s. Give one for each {unit}."
+        )
+
+
+def check_graphs(name: str, sizes: np.ndarray, ids: Sequence[Any]) -> None:
+    if not len(sizes):
+        raise LabError(f"{name} is empty: a dataset needs at least one graph.")
+    check_length("graph ids", ids, len(sizes), "graph")
+    check_limit(name, int(sizes.sum()), MAX_NODES, "nodes")
+    if sizes.min() < 1:
+        raise LabError(f"Graph {ids[sizes.argmin()]!r} has no nodes. Remove it, or give it a node.")
+    repeated = pd.Index(map(str, ids)).duplicated()
+    if repeated.any():
+        raise LabError(f"Two graphs have the id {ids[repeated.argmax()]!r}. Give each its own.")
+
+
+def check_edges(name: str, pairs: np.ndarray, owner: np.ndarray, ids: Sequence[Any]) -> None:
+    """`owner` holds the position of each node's graph."""
+    check_limit(name, len(pairs), MAX_EDGES, "edges")
+    if not len(pairs):
+        return
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
+        raise LabError("edges must be pairs of whole node numbers, in the shape (edges, 2).")
+    if pairs.min() < 0 or pairs.max() >= len(owner):
+        node = pairs.min() if pairs.min() < 0 else pairs.max()
+        raise LabError(f"An edge names node {node}, but nodes run from 0 to {len(owner) - 1}.")
+    crossing = owner[pairs[:, 0]] != owner[pairs[:, 1]]
+    if crossing.any():
+        u, v = pairs[crossing.argmax()]
+        raise LabError(
+            f"The edge ({u}, {v}) joins graph {ids[owner[u]]!r} to graph {ids[owner[v]]!r}. "
+            "An edge must stay inside one graph."
+        )
+
+
+def check_classes(y: np.ndarray, classes: Sequence[Any], ids: Sequence[Any]) -> None:
+    """`y` holds positions in `classes`, and -1 where the class was missing."""
+    if y.min() < 0:
+        raise LabError(
+            f"Graph {ids[y.argmin()]!r} has no class (it is None or NaN). "
+            "Give every graph a class, or none of them."
+        )
+    if not all(isinstance(value, int | float) for value in classes):
+        return
+    fractional = any(not float(value).is_integer() for value in classes)
+    if fractional or len(classes) > max(20, 0.8 * len(y)):
+        raise LabError(
+            f"The classes look like a continuous target ({listed(classes, 3)}), and U2GNN Lab "
+            "only classifies. Cut the values into a few named bands, such as low and high, "
+            "or leave them out and train unsupervised."
+        )
+
+
+def listed(values: Iterable[Any], most: int = 8) -> str:
+    """The first few values, for a message."""
+    items = [str(value) for value in values]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(item if len(item) <= 60 else item[:60] + "…" for item in items[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

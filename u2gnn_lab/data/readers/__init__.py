@@ -1,0 +1,1 @@
+"""One module per file format. Each turns files into a `GraphDataset`, or says what is wrong."""

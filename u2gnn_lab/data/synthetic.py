@@ -1,0 +1,107 @@
+"""Seeded datasets whose answer is known, for teaching and for testing a method.
+
+In the two motif sets a graph's size fixes its label counts, and every size is equally common in
+both classes, so only structure tells the classes apart.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+
+from u2gnn_lab.data.dataset import GraphDataset
+
+
+class _Graph(NamedTuple):
+    labels: np.ndarray
+    edges: np.ndarray
+    motif: np.ndarray  # the planted nodes; empty where the motif is absent
+
+
+def motif_1hop(seed: int = 0) -> GraphDataset:
+    """Trees with one A and three B nodes. The motif is the A with the three Bs as neighbours."""
+    return _motif_set("MOTIF-1HOP", _tree_with_star, seed)
+
+
+def motif_3hop(seed: int = 0) -> GraphDataset:
+    """Rings with one A and one B node. The motif is a path of three edges from A to B.
+
+    No node is next to two of A, B and the side branches. So a graph's one-hop views, degrees
+    included, depend only on its size and its number of branches, never on its class.
+    """
+    return _motif_set("MOTIF-3HOP", _ring_with_path, seed)
+
+
+def noise(seed: int = 0) -> GraphDataset:
+    """400 rings of 25 randomly labelled nodes. A graph's class is only its half of the file."""
+    graphs, size = 400, 25
+    return GraphDataset.from_edges(
+        [size] * graphs,
+        np.concatenate([_ring(size) + size * graph for graph in range(graphs)]),
+        np.arange(graphs) // (graphs // 2),
+        name="NOISE",
+        node_labels=np.random.default_rng(seed).integers(20, size=graphs * size),
+    )
+
+
+def _motif_set(
+    name: str, draw: Callable[[np.random.Generator, int, bool], _Graph], seed: int
+) -> GraphDataset:
+    rng = np.random.default_rng(seed)
+    plans = list(product(range(15), (False, True))) * 10  # (shape, whether the motif is present)
+    plans = [plans[i] for i in rng.permutation(len(plans))]
+    labels, edges, motif, start = [], [], [], 0
+    for shape, present in plans:
+        graph = draw(rng, shape, present)
+        order = rng.permutation(len(graph.labels))  # so that a node's number says nothing
+        labels.append(graph.labels[order])
+        edges.append(np.argsort(order)[graph.edges] + start)
+        motif.append(np.isin(order, graph.motif))
+        start += len(order)
+    return GraphDataset.from_edges(
+        [len(part) for part in labels],
+        np.concatenate(edges),
+        ["present" if present else "absent" for _, present in plans],
+        name=name,
+        node_labels=np.concatenate(labels),
+        motif=np.concatenate(motif),
+    )
+
+
+def _tree_with_star(rng: np.random.Generator, shape: int, present: bool) -> _Graph:
+    """Two hubs stand apart. The Bs surround the first; the A is the first or the second."""
+    size = 12 + shape // 2
+    while True:
+        edges = np.array([(rng.integers(node), node) for node in range(1, size)])
+        links = np.zeros((size, size))
+        links[edges[:, 0], edges[:, 1]] = links[edges[:, 1], edges[:, 0]] = 1
+        hubs = links.sum(0) == 3
+        apart = np.argwhere((shortest_path(links) >= 3) & hubs & hubs[:, None])
+        if len(apart) and links.sum(0).max() <= 4:
+            break
+    first, second = rng.choice(apart)
+    star = np.append(first if present else second, np.flatnonzero(links[first]))
+    labels = np.full(size, "B")
+    labels[star[0]] = "A"
+    labels[np.setdiff1d(np.arange(size), star)] = rng.permutation(np.resize(["C", "D"], size - 4))
+    return _Graph(labels, edges, star if present else star[:0])
+
+
+def _ring_with_path(rng: np.random.Generator, shape: int, present: bool) -> _Graph:
+    """A is node 0. B is three edges away, or at least six. D nodes hang from the ring."""
+    size, branches = 16 + shape // 3, 1 + shape % 3
+    while True:
+        b = 3 if present else rng.integers(6, size - 5)
+        forks = rng.integers(size, size=branches)
+        if np.diff(np.sort([0, b, *forks, size])).min() >= 3:
+            break
+    labels = np.array(["C"] * size + ["D"] * branches)
+    labels[[0, b]] = "A", "B"
+    edges = np.concatenate([_ring(size), np.column_stack([forks, size + np.arange(branches)])])
+    return _Graph(labels, edges, np.arange(4 if present else 0))
+
+
+def _ring(size: int) -> np.ndarray:
+    return np.column_stack([np.arange(size), (np.arange(size) + 1) % size])
