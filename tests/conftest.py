@@ -1,4 +1,5 @@
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,9 @@ BENCHMARKS = Path(os.environ.get("U2GNN_LAB_DATA") or Path(__file__).parents[2] 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """Tests never touch the user's runs, and find benchmark files only by asking for them."""
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # never listens, so a stray download fails at once
+        patch.setenv("U2GNN_LAB_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("U2GNN_LAB_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("U2GNN_LAB_DATA", raising=False)
         yield

@@ -1,0 +1,41 @@
+# DGL and GraKeL are at their best on 3.11, and absent after 3.12.
+PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c "" 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: dashboard test setup lab lint bench gpu results
+
+dashboard: $(READY)
+	$(BIN)/u2gnn-lab dashboard
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+setup: $(READY)
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.scaling
+
+results: $(READY)
+	$(BIN)/python -m benchmarks.results
+
+# Installs nothing: it uses the Python that already has torch with CUDA.
+gpu: GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,python3)
+gpu:
+	$(GPU_PYTHON) -c "import sys, torch; sys.exit(not torch.cuda.is_available() and 'torch finds no GPU')"
+	$(GPU_PYTHON) -m pytest tests/training/test_cuda.py
+	$(GPU_PYTHON) -m benchmarks.training --device cuda
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install torch==2.13.0 -e ".[dev]"
+	touch $@

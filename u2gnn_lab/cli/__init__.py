@@ -1,0 +1,47 @@
+"""The `u2gnn-lab` command.
+
+Each module here that has a `register` function adds its commands. They import the rest of the
+library inside their handlers, so that `--help` answers at once.
+"""
+
+from __future__ import annotations
+
+import argparse
+import pkgutil
+import sys
+import warnings
+from importlib import import_module
+
+from u2gnn_lab import __version__
+from u2gnn_lab.errors import LabError
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="u2gnn-lab", description="Learn, teach and test U2GNN, a graph transformer."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for found in pkgutil.iter_modules(__path__):
+        if register := getattr(import_module(f"{__name__}.{found.name}"), "register", None):
+            register(commands)
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: _say(f"warning: {text}")
+            args.handler(args)
+    except (LabError, OSError) as error:
+        _say(f"error: {error}")
+        return 2
+    except KeyboardInterrupt as interrupt:
+        _say(" ".join(["Stopped.", *getattr(interrupt, "__notes__", [])]))
+        return 130
+    return 0
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -1,0 +1,26 @@
+"""The fields of `Config` as command-line flags."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from u2gnn_lab.config import OPTIONS, Config, flag
+
+
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    groups: dict[str, argparse._ArgumentGroup] = {}
+    for name, option in OPTIONS.items():
+        if option.group not in groups:
+            groups[option.group] = parser.add_argument_group(option.group.lower())
+        how: dict[str, Any] = {"type": option.type, "choices": option.choices or None}
+        if option.type is bool:
+            how = {"action": argparse.BooleanOptionalAction}
+        elif not option.choices:
+            how["metavar"] = {int: "N", float: "X"}.get(option.type, "NAME")
+        text = f"{option.help} (paper: {option.default})"
+        groups[option.group].add_argument(flag(name), help=text, **how)
+
+
+def read_config(args: argparse.Namespace) -> Config:
+    return Config(**{name: getattr(args, name) for name in OPTIONS})

@@ -1,0 +1,6 @@
+"""The fast way to compute what `model/u2gnn.py` defines, for many folds at once.
+
+Three exact shortcuts remove most of the work: equal sequences are computed once, equal tokens
+are held once with the log of their count as a score bias, and the last step computes only the
+centre token. `packing` finds the repeats ahead of the step; `stack` does the arithmetic.
+"""

@@ -1,0 +1,1 @@
+"""Folds, metrics, the choice of epoch, the linear probe and simple baselines."""

@@ -1,0 +1,54 @@
+"""Things about a dataset, a configuration or a result that make a score easy to misread."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.features import Vocabulary
+
+
+def before_training(
+    data: GraphDataset, config: Config, vocabulary: Vocabulary, folds: int
+) -> list[str]:
+    notices = []
+    if not any(np.any(part != part[0]) for part in vocabulary.encode(data)):
+        notices.append(
+            f"Every node of {data.name} has the same features, so the model can tell graphs apart "
+            "only by their size. Add node labels or attributes, or change `features`."
+        )
+    if not len(data.indices):
+        notices.append(f"{data.name} has no edges, so every node attends only to itself.")
+    if data.y is None or not folds:
+        return notices
+    codes, counts = np.unique(data.y, return_counts=True)
+    rare, common = data.classes[codes[counts.argmin()]], data.classes[codes[counts.argmax()]]
+    if counts.min() < folds:
+        notices.append(
+            f"Class {rare!r} has {counts.min()} graphs, fewer than the {folds} folds, so some test "
+            "folds have none of it. Lower folds, or add graphs."
+        )
+    if counts.max() >= 3 * counts.min() and config.metric == "accuracy":
+        notices.append(
+            f"The classes are lopsided: {counts.max()} graphs of {common!r}, {counts.min()} of "
+            f"{rare!r}. Accuracy will flatter a model that ignores the rare one. Consider "
+            "metric=balanced-accuracy or roc-auc, and class_weights."
+        )
+    if config.has_table and config.negatives == "log-uniform" and data.ordered_by_class:
+        notices.append(
+            f"The order of {data.name} follows its classes, and log-uniform negatives write each "
+            "node's position in the file into the table. The table's score will be inflated; "
+            "negatives=uniform gives the honest one."
+        )
+    return notices
+
+
+def after_training(data: GraphDataset, probabilities: np.ndarray) -> list[str]:
+    predicted = np.unique(probabilities[~np.isnan(probabilities[:, 0])].argmax(1))
+    if len(predicted) > 1:
+        return []
+    return [
+        f"The model predicts {data.classes[predicted[0]]!r} for every graph: it has not learned "
+        "to tell the classes apart. Try more epochs, other features, or preset=plus."
+    ]

@@ -1,0 +1,1 @@
+"""Attention, node contributions and projections, as arrays and data frames."""

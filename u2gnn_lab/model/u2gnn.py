@@ -1,0 +1,151 @@
+"""U2GNN (Nguyen, Nguyen and Phung, arXiv:1909.11855), with the paper's equation numbers.
+
+Each node v is described by a short sequence: itself, then N of its neighbours. One transformer
+block refines that sequence T times. The first token is then the node's encoding, and a graph's
+embedding is the sum over its nodes.
+
+Shapes:  n nodes      L = N + 1 tokens    d width    k feed-forward width
+         G graphs     H heads             C classes
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+def coordinate_embedding(i: Tensor, t: int, d: int) -> Tensor:
+    """Equation 8: a vector that says "position i, step t". Both count from 1."""
+    column = torch.arange(d, dtype=i.dtype, device=i.device)
+    rate = 10000 ** (-(column - column % 2) / d)
+    position, step = i[..., None] * rate, t * rate
+    return torch.where(column % 2 == 0, position.sin() + step.sin(), position.cos() + step.cos())
+
+
+class Attention(nn.Module):
+    """ATT, equations 5 and 6: each token becomes a weighted mean of its sequence's values."""
+
+    def __init__(self, d: int, heads: int = 1) -> None:
+        super().__init__()
+        self.heads = heads  # the paper has one
+        self.query = nn.Linear(d, d, bias=False)  # Q
+        self.key = nn.Linear(d, d, bias=False)  # K
+        self.value = nn.Linear(d, d, bias=False)  # V
+
+    def forward(self, h: Tensor, bias: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+        """Return the new tokens (n, L, d) and the weights α (n, H, L, L).
+
+        `bias` is added to the scores: log c makes a token count c times, and −∞ hides it.
+        """
+        q, k, v = (
+            project(h).unflatten(-1, (self.heads, -1)).transpose(-2, -3)  # (n, H, L, d/H)
+            for project in (self.query, self.key, self.value)
+        )
+        alpha = torch.softmax(q @ k.mT / math.sqrt(q.shape[-1]) + bias, dim=-1)  # eq. 6
+        return (alpha @ v).transpose(-2, -3).flatten(-2), alpha  # eq. 5
+
+
+class Transition(nn.Module):
+    """TRANS, equation 4: a two-layer network, applied to each token alone."""
+
+    def __init__(self, d: int, k: int) -> None:
+        super().__init__()
+        self.expand = nn.Linear(d, k)  # W1, b1
+        self.reduce = nn.Linear(k, d)  # W2, b2
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.reduce(torch.relu(self.expand(x)))
+
+
+class Block(nn.Module):
+    """One step, equations 3 and 2: attend, then transform, each with a residual and a norm."""
+
+    def __init__(self, d: int, k: int, heads: int = 1) -> None:
+        super().__init__()
+        self.attention = Attention(d, heads)
+        self.attention_norm = nn.LayerNorm(d)
+        self.transition = Transition(d, k)
+        self.transition_norm = nn.LayerNorm(d)
+
+    def forward(
+        self, h: Tensor, p: Tensor | float = 0.0, bias: Tensor | float = 0.0
+    ) -> tuple[Tensor, Tensor]:
+        """Return the next h and α. The coordinates p reach the attention, not the residual."""
+        attended, alpha = self.attention(h + p, bias)
+        x = self.attention_norm(h + attended)  # eq. 3
+        return self.transition_norm(x + self.transition(x)), alpha  # eq. 2
+
+
+class U2GNN(nn.Module):
+    """The whole model. With the keyword defaults it is the paper's: one block, one hop."""
+
+    shift: Tensor
+    spread: Tensor
+    sum_scale: Tensor
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        steps: int,  # T
+        hidden: int,  # k
+        coordinates: bool = False,
+        *,
+        width: int = 0,
+        hops: int = 1,
+        heads: int = 1,
+    ) -> None:
+        super().__init__()
+        d = width or features
+        self.steps, self.coordinates = steps, coordinates
+        self.project = nn.Linear(features, d) if width else nn.Identity()
+        self.blocks = nn.ModuleList(Block(d, hidden, heads) for _ in range(hops))
+        self.head = nn.Linear(hops * d, classes)  # W, b
+
+        # Measured on the training graphs, not learned. One-hot columns keep these values.
+        self.register_buffer("shift", torch.zeros(features))
+        self.register_buffer("spread", torch.ones(features))
+        self.register_buffer("sum_scale", torch.ones(1))
+
+    def read(self, x: Tensor) -> Tensor:
+        """h⁰: the node features, with numeric ones standardised."""
+        return self.project((x - self.shift) / self.spread)
+
+    def encode(self, x: Tensor, sequences: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Lines 2 to 7 of Algorithms 1 and 2.
+
+        `sequences` holds, for each hop, the (n, L) node numbers (v, u1 … uN). Returns the
+        encodings (n, hops·d) and the attention weights (hops, T, n, H, L, L).
+        """
+        x = self.read(x)  # (n, d)
+        encodings, weights = [], []
+        for block, sequence in zip(self.blocks, sequences, strict=True):
+            h = x[sequence]  # (n, L, d)
+            i = torch.arange(1, h.shape[1] + 1).to(h)
+            for t in range(1, self.steps + 1):  # the same block every time
+                p = coordinate_embedding(i, t, h.shape[-1]) if self.coordinates else 0.0
+                h, alpha = block(h, p)
+                weights.append(alpha)
+            x = h[:, 0]  # (n, d): the node's own token
+            encodings.append(x)
+        return torch.cat(encodings, dim=-1), torch.stack(weights).unflatten(0, (-1, self.steps))
+
+    def forward(self, x: Tensor, sequences: list[Tensor], graph: Tensor, graphs: int) -> Tensor:
+        """Algorithm 2: the class scores (G, C). `graph` says which graph each node is in."""
+        encodings, _ = self.encode(x, sequences)
+        return self.head(sum_pool(encodings, graph, graphs) * self.sum_scale)
+
+
+def sum_pool(o: Tensor, graph: Tensor, graphs: int) -> Tensor:
+    """Equation 1: a graph's embedding is the sum of its nodes' embeddings."""
+    return o.new_zeros(graphs, o.shape[-1]).index_add(0, graph, o)
+
+
+def sampled_softmax_loss(h: Tensor, own: Tensor, rivals: Tensor, hits: Tensor) -> Tensor:
+    """Equation 7: each encoding h (n, d) should pick its `own` table row over the `rivals`.
+
+    `hits` (n, rivals) marks where a rival happens to be the node itself, which counts only once.
+    """
+    true = (h * own).sum(-1, keepdim=True)
+    false = (h @ rivals.T).masked_fill(hits, -math.inf)
+    return -torch.log_softmax(torch.cat([true, false], dim=-1), dim=-1)[:, 0]

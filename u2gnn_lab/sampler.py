@@ -1,0 +1,89 @@
+"""Neighbourhoods and negatives, seeded.
+
+No generator keeps state. A random number is a hash of a *stream*, named by seed, fold, epoch and
+purpose, and of the thing it is drawn for. So draws do not depend on the device, on which folds
+train together, or on whether the run was resumed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from u2gnn_lab.data.dataset import GraphDataset
+
+_GOLDEN = 0x9E3779B97F4A7C15 - 2**64
+
+
+def stream(seed: int, fold: int, epoch: int, purpose: str) -> int:
+    """The 64-bit key of a random stream."""
+    digest = hashlib.blake2b(f"{seed}/{fold}/{epoch}/{purpose}".encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def scramble(x: Tensor) -> Tensor:
+    """SplitMix64: a one-to-one hash of 64-bit integers."""
+    x = x * _GOLDEN + _GOLDEN
+    for shift, factor in (30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64):
+        x ^= (x >> shift).bitwise_and_(2 ** (64 - shift) - 1)
+        x *= factor
+    return x.bitwise_xor_((x >> 31).bitwise_and_(2**33 - 1))
+
+
+def uniform(key: Tensor | int, ids: Tensor, count: int) -> Tensor:
+    """`count` numbers in [0, 1) for each id, along a new last axis."""
+    bits = scramble(scramble(ids + key)[..., None] + torch.arange(count, device=ids.device))
+    return bits.bitwise_and_(2**53 - 1).double().mul_(2.0**-53)
+
+
+def fingerprint(keys: Tensor, ordered: bool) -> Tensor:
+    """One key for each row of keys. Unless `ordered`, only the first one's place matters."""
+    places = torch.arange(keys.shape[-1], device=keys.device)
+    return scramble(keys + scramble(places if ordered else places.clamp(max=1))).sum(-1)
+
+
+def negatives(key: int, batches: Tensor, count: int, nodes: int, distribution: str) -> Tensor:
+    """The rival nodes V′ of equation 7: `count` for each batch number, with replacement."""
+    u = uniform(key, batches, count)
+    if distribution == "log-uniform":  # favours low ids, and so the start of the file
+        return ((nodes + 1) ** u).long().sub_(1).clamp_(max=nodes - 1)
+    return (u * nodes).long()
+
+
+class Sampler:
+    """Forms each node's sequence (v, u1 … uN). An isolated node is its own neighbour."""
+
+    def __init__(self, data: GraphDataset, neighbors: int, device: torch.device) -> None:
+        isolated = np.flatnonzero(data.degrees == 0)
+        indices = np.insert(data.indices, data.indptr[isolated], isolated)
+        self.neighbors = neighbors
+        self.indices = torch.as_tensor(indices, device=device)
+        self.degrees = torch.as_tensor(data.degrees.clip(1), device=device)
+        self.starts = self.degrees.cumsum(0) - self.degrees
+
+    def draw(self, nodes: Tensor, key: Tensor | int) -> Tensor:
+        """For training: N uniform draws with replacement. Returns (nodes, N + 1)."""
+        return self._sequences(nodes, uniform(key, nodes, self.neighbors), self.indices)
+
+    def typical(self, keys: Tensor, key: int) -> Tensor:
+        """For prediction: every node's sequence, decided by what its neighbours look like.
+
+        `keys` identifies each node's vector. Neighbours are sorted by it and read off at N evenly
+        spaced points, so that each kind is drawn as near to its expected count as can be. Node
+        numbers only break ties between neighbours that the model cannot tell apart.
+        """
+        nodes = torch.arange(len(self.degrees), device=keys.device)
+        owner = nodes.repeat_interleave(self.degrees)
+        rank = keys.unique(return_inverse=True)[1]
+        by_key = self.indices[(owner * len(nodes) + rank[self.indices]).argsort(stable=True)]
+        surroundings = keys.index_add(0, owner, scramble(keys)[self.indices])
+        u = uniform(key, surroundings, self.neighbors + 1)
+        points = (u[:, 1:].argsort(1) + u[:, :1].clamp(max=1 - 1e-9)) / self.neighbors
+        return self._sequences(nodes, points, by_key)
+
+    def _sequences(self, nodes: Tensor, points: Tensor, indices: Tensor) -> Tensor:
+        picks = points.mul_(self.degrees[nodes, None]).long().add_(self.starts[nodes, None])
+        return torch.cat([nodes[:, None], indices.take(picks)], dim=1)

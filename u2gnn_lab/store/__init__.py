@@ -1,0 +1,1 @@
+"""The run folder: its format, its lock, and the steps that fill it."""

@@ -1,0 +1,114 @@
+"""One run's files. docs/run-folder.md describes them. Every write is atomic."""
+
+from __future__ import annotations
+
+import json
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.paths import atomic, runs_folder
+
+FORMAT = 1
+
+
+class RunBusy(LabError):
+    """Another process is training this run."""
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).exists()
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """Report whatever goes wrong while a file is read and understood as damage to it."""
+        try:
+            yield self.path / name
+        except LabError:
+            raise
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            RuntimeError,
+            SafetensorError,
+        ) as error:
+            raise LabError(f"The run in {self.path} is damaged: {name}: {error}") from error
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        with self.reading(name) as path:
+            return {**json.loads(path.read_bytes())}
+
+    def write_json(self, name: str, value: dict[str, Any]) -> None:
+        with atomic(self.path / name) as scratch:
+            scratch.write_text(json.dumps(value))
+
+    def read_arrays(self, name: str, prefix: str = "") -> dict[str, np.ndarray]:
+        """The arrays whose names start with `prefix`, named by the rest."""
+        with self.reading(name) as path, safe_open(path, "numpy") as file:
+            keys = [key for key in file.keys() if key.startswith(prefix)]  # noqa: SIM118
+            return {key.removeprefix(prefix): file.get_tensor(key) for key in keys}
+
+    def write_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+        (self.path / name).parent.mkdir(exist_ok=True)
+        with atomic(self.path / name) as scratch:
+            save_file({key: np.asarray(x, order="C") for key, x in arrays.items()}, scratch)
+
+    @contextmanager
+    def lock(self, patience: float = 1.0) -> Iterator[None]:
+        """Held while training. The system frees it if the process dies."""
+        lock = FileLock(self.path / "lock")
+        try:
+            lock.acquire(timeout=patience, poll_interval=0.01)
+        except Timeout:
+            raise RunBusy(f"The run in {self.path} is already being trained.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def locked(self) -> bool:
+        try:
+            with self.lock(patience=0.03):  # outlasts another reader's glance
+                return False
+        except RunBusy:
+            return True
+
+    def status(self) -> dict[str, Any]:
+        """`state` is created, running, interrupted, stopped, failed or finished."""
+        status = self.read_json("status.json")
+        if status.get("state") == "running" and not self.locked:
+            status = self.read_json("status.json")  # it may have ended in between
+            if status["state"] == "running":
+                status["state"] = "interrupted"
+        if self.has("results.json"):
+            status["state"] = "finished"
+        return status
+
+    def update_status(self, **changes: Any) -> None:
+        self.write_json("status.json", self.read_json("status.json") | changes)
+
+    def request_stop(self) -> None:
+        (self.path / "stop").touch()
+
+
+def new_run_path(dataset: str) -> Path:
+    """A fresh place in the runs folder. Its name is the run's id."""
+    slug = re.sub(r"[^a-z0-9]+", "-", dataset.lower())[:32].strip("-") or "graphs"
+    return runs_folder() / f"{datetime.now():%Y%m%d-%H%M%S}-{slug}-{secrets.token_hex(3)}"

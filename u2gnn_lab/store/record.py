@@ -1,0 +1,49 @@
+"""What a run folder says before any training: its settings, graphs and folds."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.data.storage import open_dataset
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.store.folder import FORMAT, RunFolder
+
+
+class RunRecord:
+    def __init__(self, path: Path) -> None:
+        self.path, self.folder = path, RunFolder(path)
+        if not self.folder.has("run.json"):
+            raise LabError(f"There is no run in {path}: it has no run.json.")
+        record = self.folder.read_json("run.json")
+        with self.folder.reading("run.json"):
+            if record["format"] > FORMAT:
+                raise LabError(
+                    f"The run in {path} has format {record['format']}, and this version of "
+                    f"U2GNN Lab reads up to {FORMAT}. Upgrade to open it."
+                )
+            self.name: str = record["name"]
+            self.created: str = record["created"]
+            self.dataset_name: str = record["dataset"]
+            self.versions: dict[str, str] = record["versions"]
+            self.config = Config(**record["config"]).resolve()
+            self.chosen = Config(**record["chosen"])  # only what the user set
+            self.early_notices: list[str] = record["notices"]
+            self.vocabulary = Vocabulary(
+                **{k: tuple(v) if type(v) is list else v for k, v in record["vocabulary"].items()}
+            )
+
+    @cached_property
+    def data(self) -> GraphDataset:
+        """The run's own copy of its graphs."""
+        with self.folder.reading("data.safetensors") as path:
+            return open_dataset(path)
+
+    @cached_property
+    def splits(self) -> Splits:
+        with self.folder.reading("folds.json"):
+            return Splits.from_json(self.folder.read_json("folds.json"))

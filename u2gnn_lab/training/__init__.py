@@ -1,0 +1,1 @@
+"""Objectives, and one loop that serves them all."""
