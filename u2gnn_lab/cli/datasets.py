@@ -6,6 +6,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
+from u2gnn_lab.data.columns import COLUMN_ROLES
+
 if TYPE_CHECKING:
     from u2gnn_lab.data.dataset import GraphDataset
 
@@ -31,12 +33,45 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fals
         nargs="?" if optional else None,
         help="a name from `u2gnn-lab datasets`, or a file, folder or zip of graphs",
     )
+    reading = parser.add_argument_group("reading your own files")
+    reading.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        type=_mapping,
+        metavar="ROLE=NAME",
+        help=f"your column for a role, or ROLE= for none; repeatable ({', '.join(COLUMN_ROLES)})",
+    )
+    reading.add_argument(
+        "--attributes",
+        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        metavar="NAME,NAME",
+        help="the numeric node columns to use (default: all); "
+        "for molecules, any of aromatic, charge and hydrogens (default: none)",
+    )
+    reading.add_argument(
+        "--skip-invalid",
+        action="store_true",
+        help="go on past molecules that cannot be read, and list them in a file",
+    )
 
 
 def load_data(args: argparse.Namespace) -> GraphDataset:
     from u2gnn_lab.data.load import load_dataset
 
-    return load_dataset(args.data)
+    return load_dataset(
+        args.data,
+        columns=dict(args.column),
+        attributes=args.attributes,
+        skip_invalid=args.skip_invalid,
+    )
+
+
+def _mapping(text: str) -> tuple[str, str | None]:
+    role, equals, name = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write ROLE=NAME, as in source=from; got {text!r}")
+    return role.strip().lower().replace("-", "_"), name.strip() or None
 
 
 def _datasets(args: argparse.Namespace) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from u2gnn_lab.errors import LabError
 
-# The largest benchmarks: 2.5 million nodes (REDDIT-MULTI-5K); 25 million edge rows, 365 MB (COLLAB).
+# REDDIT-MULTI-5K has 2.5 million nodes; COLLAB has 25 million edge rows, in 365 MB.
 MAX_NODES = 10_000_000
 MAX_EDGES = 100_000_000
 MAX_BYTES = 2_000_000_000
@@ -74,7 +74,7 @@ def check_classes(y: np.ndarray, classes: Sequence[Any], ids: Sequence[Any]) -> 
         raise LabError(
             f"The classes look like a continuous target ({listed(classes, 3)}), and U2GNN Lab "
             "only classifies. Cut the values into a few named bands, such as low and high, "
-            "or leave them out and train unsupervised."
+            "or leave them out (--column class=) and train unsupervised."
         )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -94,26 +94,51 @@ class GraphDataset:
         data._check_values()
         return data if labels is None else data.with_labels(labels)
 
-    @classmethod
-    def from_networkx(cls, graphs: Any, labels: Any = None, **options: Any) -> GraphDataset:
-        """From one NetworkX graph, a list, or a dict by id. See `convert.from_networkx`."""
-        from u2gnn_lab.data.convert import from_networkx
+    @staticmethod
+    def from_networkx(
+        graphs: Any,
+        labels: Any = None,
+        *,
+        name: str = "graphs",
+        columns: Mapping[str, str | None] | None = None,
+        attributes: Sequence[str] | None = None,
+    ) -> GraphDataset:
+        """From a NetworkX graph, a list of them, or a dict of them by id.
 
-        return from_networkx(graphs, labels, **options)
+        A node's `label` is its label, and its numbers are its attributes unless `attributes` names
+        some. Without `labels`, a graph's own `label` is its class. `columns` gives other keys,
+        as in `{"node_label": "element", "class": "toxic"}`.
+        """
+        from u2gnn_lab.data.readers import common, networkx_graphs, options
 
-    @classmethod
-    def from_dgl(cls, graphs: Any, labels: Any = None, **options: Any) -> GraphDataset:
-        """From one DGL graph, a batch or a list. See `convert.from_dgl`."""
-        from u2gnn_lab.data.convert import from_dgl
+        chosen = options.Options(columns or {}, attributes)
+        return common.announced(networkx_graphs.read_networkx(graphs, labels, name, chosen))
 
-        return from_dgl(graphs, labels, **options)
+    @staticmethod
+    def from_dgl(
+        graphs: Any, labels: Any = None, *, name: str = "graphs", label_names: Sequence[str] = ()
+    ) -> GraphDataset:
+        """From a DGL graph, a batch, a list, or a dataset of (graph, class) pairs.
 
-    @classmethod
-    def from_pyg(cls, graphs: Any, labels: Any = None, **options: Any) -> GraphDataset:
-        """From one PyG `Data`, a batch, a list or a dataset. See `convert.from_pyg`."""
-        from u2gnn_lab.data.convert import from_pyg
+        `ndata["label"]` holds node labels, which `label_names` may name. Every floating-point
+        field holds attributes.
+        """
+        from u2gnn_lab.data.readers import common, tensors
 
-        return from_pyg(graphs, labels, **options)
+        return common.announced(tensors.read_dgl(graphs, labels, name, label_names))
+
+    @staticmethod
+    def from_pyg(
+        graphs: Any, labels: Any = None, *, name: str = "graphs", label_names: Sequence[str] = ()
+    ) -> GraphDataset:
+        """From a PyG `Data`, a batch, a list or a dataset. Without `labels`, `y` is the class.
+
+        A one-hot `x`, or one whole number a node, holds node labels, which `label_names` may name.
+        Any other `x` holds attributes.
+        """
+        from u2gnn_lab.data.readers import common, tensors
+
+        return common.announced(tensors.read_pyg(graphs, labels, name, label_names))
 
     def to_networkx(self) -> list[Any]:
         """One NetworkX graph each, under the user's ids."""

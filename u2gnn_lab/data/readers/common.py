@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from u2gnn_lab.data.checks import counted
+from u2gnn_lab.data.checks import counted, listed
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, warn
 
 DIRECTION_NOTE = "Edge direction is ignored: every edge counts both ways."
-_PLAIN_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+([eE]-?\d\d?)?|[eE]-\d\d?)?")
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0+|,00?)?")
 
 
 @contextmanager
@@ -58,6 +59,12 @@ def noted(data: GraphDataset, notes: Iterable[str]) -> GraphDataset:
     return replace(data, notes=tuple(dict.fromkeys([*data.notes, *notes])))
 
 
+def ignored(what: str, names: Iterable[Any], advice: str = "") -> list[str]:
+    """A note that these columns, keys or files are not used; none if there are none."""
+    names = list(names)
+    return [f"Ignored {what}: {listed(names)}. {advice}".strip()] if names else []
+
+
 def build(sizes: Any, pairs: np.ndarray, labels: Any, **fields: Any) -> GraphDataset:
     """`GraphDataset.from_edges`, with a note on each thing in the edge list that it drops."""
     data = GraphDataset.from_edges(sizes, pairs, labels, **fields)
@@ -72,6 +79,9 @@ def build(sizes: Any, pairs: np.ndarray, labels: Any, **fields: Any) -> GraphDat
         notes.append(f"Repeated edges count once ({counted(repeats, 'repeat')}).")
     if loops := len(pairs) - len(proper):
         notes.append(f"Self-loops are ignored ({counted(loops, 'loop')}).")
+    spellings = pd.Series([str(name) for name in data.classes], dtype=object)
+    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
+        notes.append(f"Classes that differ only in letter case are kept apart: {listed(alike)}.")
     return noted(data, notes)
 
 
@@ -84,10 +94,28 @@ def cut_short_note(data: GraphDataset, edge_file: Path) -> list[str]:
     return [f"No graph from {first!r} on has an edge: check that {edge_file.name} is complete."]
 
 
+def announced(data: GraphDataset) -> GraphDataset:
+    """Say everything that was ignored, in one warning."""
+    if data.notes:
+        warn(f"{data.name}: {' '.join(data.notes)}")
+    return data
+
+
 def typed(texts: Any) -> np.ndarray:
-    """Labels read as text, as numbers if all of them plainly are: 1 and 1.0, but not 007."""
+    """Labels read as text, as whole numbers if all of them plainly are: 1 and 1.0, but not 007."""
     codes, names = pd.factorize(np.asarray(texts, dtype=object))
-    if not all(_PLAIN_NUMBER.fullmatch(name) for name in names):
-        return names[codes]
-    numbers = np.array([float(name.replace(",", ".")) for name in names])
-    return (numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers)[codes]
+    matches = [_WHOLE.fullmatch(name) for name in names]
+    numbers = [int(match[1]) for match in matches if match]
+    return (np.array(numbers, np.int64) if len(numbers) == len(names) else names)[codes]
+
+
+def typed_classes(texts: Any) -> np.ndarray:
+    """Like `typed`. Among numbers, fractions and NA stay what they are, and so get refused."""
+    values = pd.Series(typed(texts))
+    if values.dtype.kind == "i":
+        return values.to_numpy()
+    missing = values.str.lower().isin(MISSING)
+    numbers = pd.to_numeric(values.str.replace(",", "."), errors="coerce")
+    if missing.all() or numbers[~missing].isna().any() or (numbers % 1 == 0).all():
+        return values.to_numpy(object)
+    return numbers.to_numpy()

@@ -12,7 +12,14 @@ import numpy as np
 
 from u2gnn_lab.data import checks
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.readers.common import blamed_on, build, fault, numbered_lines, typed
+from u2gnn_lab.data.readers.common import (
+    blamed_on,
+    build,
+    fault,
+    numbered_lines,
+    typed,
+    typed_classes,
+)
 from u2gnn_lab.errors import LabError
 
 
@@ -53,7 +60,12 @@ def read_gin(path: Path) -> GraphDataset:
     with blamed_on(path):
         pairs = np.column_stack([sources, np.array(targets, np.int64)])
         return build(
-            sizes, pairs, typed(classes), name=path.stem, node_labels=typed(labels), **fields
+            sizes,
+            pairs,
+            typed_classes(classes),
+            name=path.stem,
+            node_labels=typed(labels),
+            **fields,
         )
 
 
