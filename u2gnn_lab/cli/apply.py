@@ -1,0 +1,95 @@
+"""`predict` and `embed`: a saved run, applied to graphs."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from u2gnn_lab.cli.datasets import add_data_arguments, load_data
+from u2gnn_lab.errors import LabError, warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from u2gnn_lab.data.dataset import GraphDataset
+    from u2gnn_lab.run import Run
+
+
+def register(commands: argparse._SubParsersAction) -> None:
+    about = "Classify new graphs with a saved run, as CSV."
+    predict = commands.add_parser("predict", help=about, description=about)
+    predict.set_defaults(handler=_predict)
+
+    about = "Write the embeddings of a run's own graphs, or of new ones, as CSV."
+    embed = commands.add_parser("embed", help=about, description=about)
+    embed.set_defaults(handler=_embed)
+
+    for parser in predict, embed:
+        parser.add_argument("run", metavar="RUN", help="a run's folder or id")
+        add_data_arguments(parser, optional=parser is embed)
+        parser.add_argument("--fold", type=int, metavar="N", help="use this fold's model")
+        output = parser.add_mutually_exclusive_group()
+        output.add_argument("-o", "--output", metavar="FILE", help="write the CSV to this file")
+        output.add_argument("--json", action="store_true", help="print one JSON object")
+    output.add_argument(
+        "--projector", metavar="FOLDER", help="write the Embedding Projector's two TSV files"
+    )
+    embed.add_argument("--nodes", action="store_true", help="a row for each node, not each graph")
+    embed.add_argument(
+        "--source",
+        choices=("table", "encoder"),
+        help="default: the paper's node table where the run has one; new graphs use the encoder",
+    )
+
+
+def _predict(args: argparse.Namespace) -> None:
+    from u2gnn_lab import export
+    from u2gnn_lab.run import load_run
+
+    run = load_run(args.run)
+    _write(export.predictions(run, _new_graphs(args, run), fold=args.fold), "predictions", args)
+
+
+def _embed(args: argparse.Namespace) -> None:
+    from u2gnn_lab import export
+    from u2gnn_lab.run import load_run
+
+    run = load_run(args.run)
+    graphs = None if args.data is None else _new_graphs(args, run)
+    table = export.embeddings(run, graphs, nodes=args.nodes, source=args.source, fold=args.fold)
+    if args.projector:
+        files = export.to_projector(table, args.projector)
+        print(f"Wrote {' and '.join(files)} in {args.projector}", file=sys.stderr)
+    else:
+        _write(table, "embeddings", args)
+
+
+def _new_graphs(args: argparse.Namespace, run: Run) -> GraphDataset:
+    """DATA as the run needs it. Its classes are only shown, so missing ones cost no graph."""
+    from u2gnn_lab.data.readers.molecules import ATOM_ATTRIBUTES
+
+    needed = run.vocabulary.attributes
+    if args.attributes is None and needed and set(needed) <= ATOM_ATTRIBUTES.keys():
+        args.attributes = needed
+    unlabelled = argparse.Namespace(**vars(args) | {"column": [("class", None), *args.column]})
+    if args.skip_invalid:
+        return load_data(unlabelled)
+    try:
+        return load_data(args)
+    except LabError:
+        data = load_data(unlabelled)  # raises again unless the classes were at fault
+        warn("The classes are incomplete or continuous, so they are left out.")
+        return data
+
+
+def _write(table: pd.DataFrame, key: str, args: argparse.Namespace) -> None:
+    from u2gnn_lab.export import to_csv
+
+    if args.json:
+        print(f'{{"{key}": {table.to_json(orient="records")}}}')
+    elif args.output:
+        to_csv(table, args.output)
+        print(f"Wrote {len(table):,} rows to {args.output}", file=sys.stderr)
+    else:
+        print(to_csv(table).replace("\r\n", "\n"), end="")

@@ -1,0 +1,126 @@
+"""U2GNN as scikit-learn estimators, for `Pipeline`, `cross_val_score` and `GridSearchCV`.
+
+X is a list of NetworkX, DGL or PyG graphs. Outside scikit-learn's splitters it may also be one
+graph, a `GraphDataset`, a dataset's name or a path.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from inspect import Parameter, Signature
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from u2gnn_lab.config import OPTIONS, Config
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.load import as_dataset
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.training.fit import fit
+
+
+def _constructor(mode: str) -> Callable[..., None]:
+    """An `__init__` with a keyword for each `Config` field that affects one model in this mode.
+
+    scikit-learn finds an estimator's parameters by reading this signature.
+    """
+    names = [
+        name
+        for name, option in OPTIONS.items()
+        if option.only in ("", mode)
+        and option.group != "Evaluation"
+        and name not in ("mode", "group_size")
+    ]
+    keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in names]
+    signature = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords])
+
+    def __init__(self: Any, **settings: Any) -> None:
+        signature.bind(self, **settings)
+        vars(self).update(dict.fromkeys(names) | settings)
+
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    return __init__
+
+
+class _Estimator(BaseEstimator):
+    def _fit(self, data: GraphDataset, mode: str) -> None:
+        self.model_ = fit(data, Config(mode=mode, **self.get_params()))
+
+    def _new(self, X: Any) -> GraphDataset:
+        check_is_fitted(self)
+        data = as_dataset(X)
+        self.model_.vocabulary.check(data)
+        return data
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+class U2GNNClassifier(ClassifierMixin, _Estimator):
+    """Supervised U2GNN: one model, trained on all the graphs given, for all its epochs.
+
+    The parameters are the fields of `Config`, apart from those of evaluation. One left as None
+    takes the preset's value.
+
+    Attributes:
+        classes_: The class labels, sorted.
+        model_: The trained model, with its resolved `config` and its torch `network`.
+    """
+
+    __init__ = _constructor("supervised")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Without `y`, the graphs' own classes are used."""
+        data = as_dataset(X, y)
+        if data.labels is not None:
+            data = replace(data.with_labels(data.labels), catalogue_name=data.catalogue_name)
+        if len(data.classes) < 2:
+            raise LabError("A classifier needs graphs of at least two classes. Give them in y.")
+        self._fit(data, "supervised")
+        self.classes_ = self.model_.classes
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        data = self._new(X)
+        return self.model_.predict(data)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(graphs, classes), in the order of `classes_`."""
+        data = self._new(X)
+        return self.model_.predict_proba(data)
+
+
+class U2GNNEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):
+    """Unsupervised U2GNN: turns each graph into a vector, and never sees a class.
+
+    Every vector comes from the encoder, for training graphs too: the paper's node table has no
+    rows for new graphs. The parameters are as for `U2GNNClassifier`.
+
+    Attributes:
+        model_: The trained model, with its resolved `config` and its torch `network`.
+    """
+
+    __init__ = _constructor("unsupervised")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        data = replace(as_dataset(X), y=None, classes=())
+        self._fit(data, "unsupervised")
+        self._n_features_out = self.model_.graph_embeddings(data.subset([0])).shape[1]
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """(graphs, width): each graph's node encodings, summed."""
+        data = self._new(X)
+        return self.model_.graph_embeddings(data)

@@ -1,0 +1,201 @@
+"""A run's results under the user's own ids: tables, CSV, the Embedding Projector, and graphs.
+
+Each table is a data frame. `to_csv` turns one into text for a download, or into a file.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from u2gnn_lab.data.dataset import GraphDataset, Name
+from u2gnn_lab.data.load import as_dataset
+from u2gnn_lab.data.spreadsheet import as_text, to_csv, write_text
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.attention import attention_table
+from u2gnn_lab.run import Run
+
+__all__ = [
+    "attention",
+    "embeddings",
+    "predictions",
+    "to_csv",
+    "to_dgl",
+    "to_networkx",
+    "to_projector",
+]
+
+_NODES_AT_ONCE = 2000
+
+
+def predictions(run: Run, graphs: Any = None, *, fold: int | None = None) -> pd.DataFrame:
+    """A row for each new graph; without `graphs`, the run's own out-of-fold predictions."""
+    if graphs is None:
+        if fold is not None:
+            raise LabError("fold picks a model for new graphs. Pass graphs, or leave fold out.")
+        return run.predictions()
+    data = as_dataset(graphs)
+    probabilities = run.predict_proba(data, fold)
+    table = _graph_rows(data)
+    table["predicted"] = run.data.class_values[probabilities.argmax(1)]
+    table[[f"p({name})" for name in run.data.classes]] = probabilities
+    return table
+
+
+def embeddings(
+    run: Run,
+    graphs: Any = None,
+    *,
+    nodes: bool = False,
+    source: str | None = None,
+    fold: int | None = None,
+) -> pd.DataFrame:
+    """A row for each graph, or each node, of the run or of new `graphs`: ids, then e0, e1…"""
+    if graphs is None:
+        data = run.data
+        values = (run.node_embeddings if nodes else run.graph_embeddings)(source, fold)
+    elif source not in (None, "encoder"):
+        raise LabError(f"Only the encoder can embed new graphs, so source cannot be {source!r}.")
+    else:
+        data = as_dataset(graphs)
+        values = run.embed(data, fold)  # also checks the labels, and says what is unseen
+        values = run.model(fold).node_embeddings(data) if nodes else values
+    rows = _node_rows(data) if nodes else _graph_rows(data)
+    return pd.concat([rows, pd.DataFrame(values).add_prefix("e")], axis=1)
+
+
+def attention(
+    run: Run, graphs: Name | Sequence[Name] | None = None, *, fold: int | None = None
+) -> pd.DataFrame:
+    """`run.attention` with a `graph` column, for the given positions or ids; by default, all."""
+    data = _chosen(run, graphs)
+    table = pd.concat(_weights(run, data, fold), ignore_index=True)
+    rows = _node_rows(data)
+    table.insert(0, "graph", rows["graph"].to_numpy()[table["node"]])
+    names = rows["node"].to_numpy()
+    return table.assign(node=names[table["node"]], neighbor=names[table["neighbor"]])
+
+
+def to_projector(
+    table: pd.DataFrame, folder: str | os.PathLike[str] | None = None
+) -> dict[str, str]:
+    """An `embeddings` table as the Embedding Projector's vectors.tsv and metadata.tsv.
+
+    Returns each file's text by name, and writes them to `folder` if one is given.
+    """
+    vectors = table.filter(regex=r"^e\d+$")
+    # The format has no quoting: a tab or a line break would shift every later label.
+    about = as_text(table.drop(columns=vectors.columns))
+    lines = [[re.sub(r"\s", " ", str(cell)) for cell in row] for row in about.to_numpy(object)]
+    header = [list(about.columns)] if about.shape[1] > 1 else []  # one column must have none
+    files = {
+        "vectors.tsv": vectors.to_csv(sep="\t", header=False, index=False, lineterminator="\n"),
+        "metadata.tsv": "".join("\t".join(line) + "\n" for line in header + lines),
+    }
+    if folder is not None:
+        for name, text in files.items():
+            write_text(Path(folder, name), text)
+    return files
+
+
+def to_networkx(
+    run: Run,
+    graphs: Name | Sequence[Name] | None = None,
+    *,
+    hop: int = 1,
+    step: int | None = None,
+    fold: int | None = None,
+) -> list[Any]:
+    """The run's graphs as `DiGraph`s, with attention on the edges.
+
+    An edge points the way its message travels: `attention` on (u, v) is the weight that v gives
+    to u, averaged over heads, at this hop and step (by default, the last step). It is 0 if u was
+    not drawn. With v's `self_attention`, the edges into v add up to 1.
+    """
+    data = _chosen(run, graphs)
+    on_edges, on_nodes = _edge_weights(run, data, hop, step, fold)
+    directed = [graph.to_directed() for graph in data.to_networkx()]
+    names = [name for position in range(len(data)) for name in data.node_names(position)]
+    for node, name in enumerate(names):
+        graph = directed[data.graph_of_node[node]]
+        graph.nodes[name]["self_attention"] = float(on_nodes[node])
+        for edge in range(*data.indptr[node : node + 2]):
+            graph.edges[name, names[data.indices[edge]]]["attention"] = float(on_edges[edge])
+    return directed
+
+
+def to_dgl(
+    run: Run,
+    graphs: Name | Sequence[Name] | None = None,
+    *,
+    hop: int = 1,
+    step: int | None = None,
+    fold: int | None = None,
+) -> list[Any]:
+    """As `to_networkx`, in `edata["attention"]` and `ndata["self_attention"]`."""
+    data = _chosen(run, graphs)
+    on_edges, on_nodes = _edge_weights(run, data, hop, step, fold)
+    converted = data.to_dgl()
+    for graph, start, stop in zip(converted, data.graph_ptr, data.graph_ptr[1:], strict=False):
+        graph.edata["attention"] = torch.tensor(on_edges[data.indptr[start] : data.indptr[stop]])
+        graph.ndata["self_attention"] = torch.tensor(on_nodes[start:stop])
+    return converted
+
+
+def _chosen(run: Run, graphs: Name | Sequence[Name] | None) -> GraphDataset:
+    if graphs is None:
+        return run.data
+    names = np.atleast_1d(np.array(graphs, object))
+    if not len(names):
+        raise LabError("Choose at least one graph.")
+    return run.data.subset([run.data.position(name) for name in names])
+
+
+def _graph_rows(data: GraphDataset) -> pd.DataFrame:
+    table = pd.DataFrame({"graph": data.graph_ids})
+    return table if data.y is None else table.assign(label=data.labels)
+
+
+def _node_rows(data: GraphDataset) -> pd.DataFrame:
+    table = _graph_rows(data).iloc[data.graph_of_node].reset_index(drop=True)
+    table.insert(1, "node", [name for g in range(len(data)) for name in data.node_names(g)])
+    if data.node_labels is not None:
+        table.insert(2, "node_label", np.array(data.label_names, object)[data.node_labels])
+    return table
+
+
+def _weights(run: Run, data: GraphDataset, fold: int | None) -> Iterator[pd.DataFrame]:
+    """Attention tables for a few graphs at a time, with nodes numbered through `data`."""
+    model = run.model(fold)
+    batch_of_graph = data.graph_ptr[:-1] // _NODES_AT_ONCE
+    for batch in np.unique(batch_of_graph):
+        members = np.flatnonzero(batch_of_graph == batch)
+        table = attention_table(model, data.subset(members))
+        table[["node", "neighbor"]] += data.graph_ptr[members[0]]
+        yield table
+
+
+def _edge_weights(
+    run: Run, data: GraphDataset, hop: int, step: int | None, fold: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weight each entry of `data.indices` gives to its node, and each node to itself."""
+    step = run.config.steps if step is None else step
+    for name, value, most in (("hop", hop, run.config.hops), ("step", step, run.config.steps)):
+        if value not in range(1, most + 1):
+            raise LabError(f"{name} must be from 1 to {most} for this run; got {value!r}.")
+    table = pd.concat(t[(t["hop"] == hop) & (t["step"] == step)] for t in _weights(run, data, fold))
+    weights = table.groupby(["node", "neighbor"])["weight"].mean()
+
+    def given(by: np.ndarray, to: np.ndarray) -> np.ndarray:
+        pairs = pd.MultiIndex.from_arrays([by, to])
+        return weights.reindex(pairs, fill_value=0).to_numpy(np.float32)
+
+    nodes = np.arange(data.num_nodes)
+    return given(data.indices, np.repeat(nodes, data.degrees)), given(nodes, nodes)
