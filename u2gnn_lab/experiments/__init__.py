@@ -1,0 +1,1 @@
+"""Fair experiments: compare models, audit a score, and search settings."""
