@@ -1,0 +1,60 @@
+import re
+
+import pytest
+
+from u2gnn_lab.experiments.published import SOURCES, published
+
+NAMES = {
+    "IMDB-B": "IMDB-BINARY",
+    "IMDB-M": "IMDB-MULTI",
+    "RDT-B": "REDDIT-BINARY",
+    "REDDIT-B": "REDDIT-BINARY",
+    "RDT-M5K": "REDDIT-MULTI-5K",
+    "REDDIT-5K": "REDDIT-MULTI-5K",
+}
+
+
+def shipped(source):
+    rows = published().query("source == @source").itertuples()
+    return {(r.setting, r.model, r.dataset): (r.mean, r.std) for r in rows}
+
+
+def cells(setting, model, header, values):
+    return {
+        (setting, model, NAMES.get(name, name)): tuple(map(float, value.split(" ± ")))
+        for name, value in zip(header, values, strict=True)
+        if "±" in value
+    }
+
+
+def test_one_datasets_rows_name_their_source():
+    table = published("proteins").set_index(["source", "setting", "model"])
+    assert tuple(table.loc[("errica", "supervised", "GIN"), ["mean", "std"]]) == (73.3, 4.0)
+    assert table.loc[("u2gnn", "unsupervised", "U2GNN"), "mean"] == 78.07
+    assert set(published()["source"]) == set(SOURCES)
+    assert published("NOISE").empty
+
+
+def test_every_cell_equals_the_papers_table_2(benchmarks):
+    paper = benchmarks.parent / "paper.txt"
+    if not paper.exists():
+        pytest.skip("the paper's text is not beside the benchmark files")
+    text, expected = paper.read_text("utf-8"), {}
+    for block in re.findall(r"^\tModel\t.*?\nU2GNN\t.*?$", text, re.S | re.M):
+        header, *rows = (line.rstrip().split("\t") for line in block.splitlines())
+        for row in rows:
+            if len(row) == len(header) and row[0]:
+                setting = row[0].lower()
+            model, *values = row[1 - len(header) :]
+            expected |= cells(setting, model.split(" (")[0], header[2:], values)
+    assert shipped("u2gnn") == expected
+
+
+def test_every_cell_equals_erricas_table(benchmarks):
+    text = (benchmarks / "README.md").read_text("utf-8")
+    block = re.search(r"^\| Model \| DD .*?\n\n", text, re.S | re.M)[0]
+    header, _, *rows = (line.strip("| ").split(" | ") for line in block.strip().splitlines())
+    expected = {}
+    for model, *values in rows:
+        expected |= cells("supervised", model, header[1:], values)
+    assert shipped("errica") == expected
