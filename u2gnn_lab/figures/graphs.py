@@ -1,0 +1,139 @@
+"""Graphs as dots and lines. Each dot's `customdata` is its node's position in the graph."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from u2gnn_lab.data.dataset import GraphDataset, Name
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.layout import Drawing, lay_out
+from u2gnn_lab.figures import theme
+
+Trace = dict[str, Any]
+_STEADY = {"selected": {"marker": {"opacity": 1}}, "unselected": {"marker": {"opacity": 1}}}
+
+
+def graph(
+    data: GraphDataset,
+    graph: Name = 0,
+    *,
+    values: ArrayLike | None = None,
+    title: str = "",
+    height: int = 380,
+) -> go.Figure:
+    """One graph, its nodes coloured by label, or by `values`: one number for each node.
+
+    Planted motif nodes are ringed. Of a large graph, the best-connected node's surroundings show.
+    """
+    one = data.subset([data.position(graph)])
+    drawing = lay_out(one)
+    if values is not None and np.shape(values) != (one.num_nodes,):
+        raise LabError(f"values must hold one number for each of the {one.num_nodes} nodes.")
+    numbers = None if values is None else np.asarray(values, float)
+    traces = [edge_trace(drawing), *motif_rings(one, drawing), node_trace(one, drawing, numbers)]
+    return canvas(traces, drawing, height, theme.text(title))
+
+
+def graph_traces(data: GraphDataset, graph: int, size: float = 9) -> list[Trace]:
+    """A thumbnail's lines and dots, for one cell of a grid."""
+    one = data.subset([graph])
+    drawing = lay_out(one)
+    return [edge_trace(drawing, 1), node_trace(one, drawing, size=size)]
+
+
+def canvas(traces: list[Trace], drawing: Drawing, height: int, title: str = "") -> go.Figure:
+    """A figure without axes, in which a circle stays a circle."""
+    low, high = drawing.xy.min(0), drawing.xy.max(0)
+    pad = 0.07 * (high - low).max() or 1
+    x, y = (
+        {"visible": False, "range": [a - pad, b + pad], "zeroline": False}
+        for a, b in zip(low, high, strict=True)
+    )
+    figure = theme.style(
+        go.Figure(traces), height, title,
+        xaxis=x, yaxis=y | {"scaleanchor": "x"}, hovermode="closest", dragmode="pan",
+    )  # fmt: skip
+    if not drawing.whole:
+        figure.add_annotation(
+            text=f"Neighbourhood view: {len(drawing.nodes)} of {drawing.total:,} nodes",
+            x=0, y=0, xref="paper", yref="paper", showarrow=False, xanchor="left",
+        )  # fmt: skip
+    return figure
+
+
+def dot_size(drawing: Drawing) -> float:
+    return float(np.clip(125 / np.sqrt(len(drawing.nodes)), 10, 30))
+
+
+def segments(ends: np.ndarray, line: dict[str, Any], name: str = "") -> Trace:
+    """Straight lines between (lines, 2 ends, 2 coordinates). A name puts them in the legend."""
+    points = np.pad(ends, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
+    x, y = points.astype(np.float32).T
+    return {
+        "type": "scatter", "mode": "lines", "x": x, "y": y, "line": line,
+        "hoverinfo": "skip", "name": name, "showlegend": bool(name),
+    }  # fmt: skip
+
+
+def edge_trace(drawing: Drawing, width: float = 1.5) -> Trace:
+    opacity = 0.55 if len(drawing.edges) < 3 * len(drawing.nodes) else 0.25
+    line = {"color": theme.translucent(theme.GREY, opacity), "width": width}
+    return segments(drawing.xy[drawing.edges], line)
+
+
+def rings(xy: np.ndarray, size: ArrayLike, colour: str, name: str = "", width: float = 2) -> Trace:
+    return {
+        "type": "scatter", "mode": "markers", "x": xy[:, 0], "y": xy[:, 1],
+        "marker": {"size": size, "color": theme.CLEAR, "line": {"color": colour, "width": width}},
+        "hoverinfo": "skip", "name": name, "showlegend": bool(name), **_STEADY,
+    }  # fmt: skip
+
+
+def motif_rings(one: GraphDataset, drawing: Drawing) -> list[Trace]:
+    if one.motif is None or not one.motif[drawing.nodes].any():
+        return []
+    planted = drawing.xy[one.motif[drawing.nodes]]
+    return [rings(planted, dot_size(drawing) + 8, theme.GREEN, "planted motif")]
+
+
+def node_trace(
+    one: GraphDataset,
+    drawing: Drawing,
+    values: np.ndarray | None = None,
+    *,
+    size: float | None = None,
+    quantity: str = "value",
+) -> Trace:
+    """The dots, lettered with their labels where there is room."""
+    nodes, size = drawing.nodes, size or dot_size(drawing)
+    names, degrees = one.node_names(0), one.degrees
+    codes = np.zeros(len(nodes), int) if one.node_labels is None else one.node_labels[nodes]
+    labels = [one.label_names[code] if one.label_names else "" for code in codes]
+    hover = [
+        f"<b>node {theme.text(names[v])}</b><br>"
+        + (f"label {theme.text(label)}, " if label else "")
+        + f"degree {degrees[v]}"
+        + ("" if values is None else f"<br>{quantity} {values[v]:+.3f}")
+        for v, label in zip(nodes, labels, strict=True)
+    ]
+    marker: dict[str, Any] = {"size": size, "opacity": 1, "line": {"color": theme.GREY, "width": 1}}
+    if values is None:
+        marker["color"] = [theme.color(code) for code in codes]
+        ink = [theme.ink_on(colour) for colour in marker["color"]]
+    else:
+        top = float(np.abs(values[nodes]).max()) or 1
+        bar = {"title": {"text": quantity, "side": "right"}, "thickness": 10, "len": 0.7}
+        marker |= {"color": values[nodes], "colorscale": theme.DIVERGING, "colorbar": bar}
+        marker |= {"cmin": -top, "cmax": top}
+        ink = np.where(np.abs(values[nodes]) > 0.7 * top, "#FFFFFF", "#111111").tolist()
+    font = {"color": ink, "size": round(size * 0.46)}
+    return {
+        "type": "scatter", "mode": "markers+text" if size >= 16 else "markers", "name": "nodes",
+        "x": drawing.xy[:, 0], "y": drawing.xy[:, 1], "marker": marker, "textfont": font,
+        "text": [theme.short(label, 3) for label in labels], "customdata": nodes.tolist(),
+        "hovertext": hover, "hoverinfo": "text", "showlegend": False, **_STEADY,
+    }  # fmt: skip
