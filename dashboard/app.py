@@ -1,0 +1,44 @@
+"""The dashboard's frame. Start it with `u2gnn-lab dashboard` or `streamlit run dashboard/app.py`."""
+
+from pathlib import Path
+
+import streamlit as st
+from ui import view
+from ui.text import guard
+
+from u2gnn_lab.jobs import training
+
+HERE = Path(__file__).parent
+PAGES = {
+    "datasets": "database",
+    "train": "play_circle",
+    "attention": "hub",
+    "embeddings": "scatter_plot",
+    "runs": "folder_open",
+    "compare": "leaderboard",
+    "audit": "fact_check",
+    "sweep": "tune",
+}
+
+
+def start() -> None:
+    """The bare address. As a page of its own, it leaves /datasets a working link."""
+    view.go("datasets")
+
+
+st.set_page_config("U2GNN Lab", HERE / "icon.svg", layout="wide")
+st.logo(HERE / "icon.svg", size="large")
+st.html(HERE / "style.css")
+pages = [
+    st.Page(path, title=name.title(), icon=f":material/{icon}:", url_path=name)
+    for name, icon in PAGES.items()
+    if (path := HERE / "app_pages" / f"{name}.py").exists()
+]
+home = st.Page(start, title="U2GNN Lab", default=True, visibility="hidden")
+page = st.navigation([home, *pages], position="top")
+
+with guard():
+    view.restore()
+    training.wake()
+with guard():
+    page.run()

@@ -1,0 +1,58 @@
+"""Headings, charts and messages. Users' text stays text, and no traceback reaches a page."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import streamlit as st
+from plotly.graph_objects import Figure
+from streamlit.delta_generator import DeltaGenerator
+
+from u2gnn_lab.errors import LabError
+
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+# After parsing, Streamlit turns some plain text into emoji, arrows and links. An empty span in
+# the middle of such text stops that, and adds no character to what a reader copies.
+_REWRITTEN = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>~])(?=[-=>])", re.IGNORECASE)
+
+
+def plain(text: object) -> str:
+    """Markdown that shows as `text` was typed. Select boxes and data frames need no escaping."""
+    parts = _REWRITTEN.split(" ".join(str(text).split()))
+    return ":red[]".join(_PUNCTUATION.sub(r"\\\g<0>", part) for part in parts)
+
+
+def header(title: str, lead: str) -> DeltaGenerator:
+    """A page's title and one sentence. Returns the column beside them, for a select box."""
+    left, right = st.columns([3, 2], vertical_alignment="bottom")
+    left.title(title, anchor=False)
+    left.caption(lead)
+    return right
+
+
+def chart(figure: Figure, key: str, **more: Any) -> Any:
+    """Show a figure in the viewer's theme. `more` goes to `st.plotly_chart`."""
+    config = {"displaylogo": False, "toImageButtonOptions": {"filename": key, "scale": 2}}
+    return st.plotly_chart(figure, key=key, config=config | more.pop("config", {}), **more)
+
+
+@contextmanager
+def guard() -> Iterator[None]:
+    """Show a failure as a message, and go on after the block.
+
+    Pages run inside one. A fragment, a dialog or a callback runs alone, so decorate it with
+    `@guard()`.
+    """
+    try:
+        yield
+    except (LabError, OSError) as error:
+        st.error(plain(error), icon=":material/error:")
+    except Exception as error:
+        logging.getLogger("u2gnn_lab").exception("The dashboard could not draw a page.")
+        st.error(
+            f"Something unexpected went wrong ({type(error).__name__}). Your runs are safe. "
+            "The details are in the terminal that started the dashboard.",
+            icon=":material/error:",
+        )

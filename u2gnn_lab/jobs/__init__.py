@@ -1,0 +1,1 @@
+"""Work in other processes, which a page can start, leave and find again."""

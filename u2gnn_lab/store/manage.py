@@ -1,0 +1,113 @@
+"""The runs folder as a whole: finding, listing, renaming and deleting runs."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from u2gnn_lab.config import Config
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.metrics import Score
+from u2gnn_lab.paths import runs_folder
+from u2gnn_lab.store.folder import RunBusy, RunFolder
+from u2gnn_lab.store.record import RunRecord
+
+LONGEST_NAME = 120
+STATES = ("created", "running", "interrupted", "stopped", "failed", "finished")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A run at a glance. A damaged one has only `path`, `name`, `state` and `damage`."""
+
+    path: Path
+    name: str
+    state: str
+    damage: str = ""
+    created: datetime | None = None
+    dataset: str = ""
+    config: Config | None = None
+    score: Score | None = None
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def title(self) -> str:
+        """The name, with enough of the id to tell it from its namesakes."""
+        return f"{self.name} · {self.id.rsplit('-', 1)[-1] if self.id[0].isdigit() else self.id}"
+
+
+def run_path(run_id: str) -> Path:
+    """The folder of this id. Whatever the text, it is one that lies in the runs folder."""
+    for path in _folders():
+        if path.name == run_id:
+            return path
+    raise LabError(f"There is no run {run_id!r:.80} in the runs folder. It may have been deleted.")
+
+
+def list_runs() -> list[Listing]:
+    """Every run, newest first, then the damaged ones."""
+    runs = [describe_run(path) for path in _folders()]
+    return sorted(runs, key=lambda run: (-run.created.timestamp() if run.created else 0, run.id))
+
+
+def describe_run(path: Path) -> Listing:
+    try:
+        run = RunRecord(path)
+        with run.folder.reading("run.json"):
+            created = datetime.fromisoformat(run.created).astimezone()
+        with run.folder.reading("status.json"):
+            state, score = STATES[STATES.index(run.folder.status()["state"])], None
+        needed = ["folds.json", "data.safetensors"]
+        if state == "finished":
+            needed += ["history.json", "weights.safetensors", "outputs.safetensors"]
+            with run.folder.reading("results.json"):
+                scores = dict(run.folder.read_json("results.json")["scores"])
+                score = next((Score(**kept) for kept in scores.values()), None)
+        for name in needed:
+            with run.folder.reading(name) as file:
+                file.stat()
+    except LabError as error:
+        return Listing(path, path.name, "damaged", str(error))
+    return Listing(
+        path, str(run.name), state, "", created, str(run.dataset_name), run.config, score
+    )
+
+
+def rename_run(path: Path, name: str) -> None:
+    """The id, and so every link, stays as it is."""
+    if not 0 < len(name := name.strip()) <= LONGEST_NAME:
+        raise LabError(f"A run's name must have from 1 to {LONGEST_NAME} characters.")
+    folder = RunFolder(path)
+    folder.write_json("run.json", folder.read_json("run.json") | {"name": name})
+
+
+def delete_run(path: Path, patience: float = 30) -> None:
+    """Remove a run, after asking whichever process trains it to stop."""
+    if path.is_symlink():
+        path.unlink()
+        return
+    folder, deadline = RunFolder(path), time.monotonic() + patience
+    while True:
+        folder.request_stop()
+        try:
+            with folder.lock(patience=0.2):
+                (path / "run.json").unlink(missing_ok=True)  # now nothing can start training it
+            break
+        except RunBusy:
+            if time.monotonic() > deadline:
+                raise RunBusy(
+                    "Another process is training this run, and has not stopped yet. Try again, "
+                    "or end that process."
+                ) from None
+    shutil.rmtree(path)
+
+
+def _folders() -> list[Path]:
+    """Hidden folders are runs that are still being written."""
+    return [path for path in runs_folder().glob("[!.]*") if path.is_dir()]

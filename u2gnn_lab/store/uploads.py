@@ -1,0 +1,65 @@
+"""Datasets that were uploaded to the dashboard, kept as they were understood."""
+
+from __future__ import annotations
+
+import json
+import secrets
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.storage import open_dataset, save_dataset
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.paths import atomic, home
+
+
+@dataclass(frozen=True)
+class Upload:
+    path: Path
+    name: str
+    file: str  # what the user called it
+    options: dict[str, Any]  # the arguments with which `load_dataset` read it
+
+    @property
+    def id(self) -> str:
+        return self.path.name
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} · {self.id.replace('-', ' ')}"
+
+    def open(self) -> GraphDataset:
+        try:
+            return open_dataset(self.path / "data.safetensors")
+        except (OSError, SafetensorError) as error:
+            raise LabError(f"The copy of {self.file} is damaged. Upload it again.") from error
+
+    def delete(self) -> None:
+        """Runs keep their own copies."""
+        shutil.rmtree(self.path)
+
+
+def keep_upload(data: GraphDataset, file: str, options: dict[str, Any]) -> Upload:
+    path = home() / "uploads" / f"upload-{secrets.token_hex(3)}"
+    path.mkdir(parents=True)
+    save_dataset(data, path / "data.safetensors")
+    with atomic(path / "upload.json") as scratch:  # its presence means that the upload is whole
+        scratch.write_text(json.dumps({"name": data.name, "file": file, "options": options}))
+    return Upload(path, data.name, file, options)
+
+
+def list_uploads() -> list[Upload]:
+    uploads = []
+    for record in home().glob("uploads/*/upload.json"):
+        with suppress(OSError, ValueError, TypeError):
+            uploads.append(Upload(record.parent, **json.loads(record.read_bytes())))
+    return sorted(uploads, key=lambda upload: upload.title)
+
+
+def find_upload(upload_id: str | None) -> Upload | None:
+    return next((upload for upload in list_uploads() if upload.id == upload_id), None)
