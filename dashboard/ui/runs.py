@@ -7,10 +7,11 @@ from streamlit.delta_generator import DeltaGenerator
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.jobs import training
 from u2gnn_lab.run import Run
 from u2gnn_lab.store.create import create_run
-from u2gnn_lab.store.manage import Listing, list_runs, run_path
+from u2gnn_lab.store.manage import Listing, describe_run, list_runs, run_path
 from ui import view
 from ui.datasets import open_data
 from ui.progress import follow_run
@@ -33,12 +34,7 @@ def choose_run(where: DeltaGenerator | None = None) -> Run:
 
     Until there is one, this offers the way there and ends the page.
     """
-    runs = [run for run in list_runs() if not run.damage]
-    if (wanted := view.get("run")) and wanted not in [run.id for run in runs]:
-        with guard():
-            open_run(wanted)  # says why not
-        view.update(run=None, graph=None, node=None)
-    if not runs:
+    if not (runs := usable_runs()):
         offer_first_run()
         st.stop()
     with where or st.container():
@@ -48,6 +44,16 @@ def choose_run(where: DeltaGenerator | None = None) -> Run:
         follow_run(run)
         st.stop()
     return run
+
+
+def usable_runs() -> list[Listing]:
+    """The runs that open. If the URL names another, this says what is wrong with it."""
+    usable = [run for run in list_runs() if not run.damage]
+    if (wanted := view.get("run")) and wanted not in [run.id for run in usable]:
+        with guard():
+            raise LabError(describe_run(run_path(wanted)).damage)
+        view.update(run=None, graph=None, node=None)
+    return usable
 
 
 def select_run(runs: list[Listing]) -> str:
@@ -77,4 +83,4 @@ def start_run(data: GraphDataset, config: Config, name: str | None = None) -> No
     with st.spinner(f"Preparing {plain(data.name)}"):
         path = create_run(data, config, name=name)
         training.submit(path)
-    view.update(run=path.name, graph=None, node=None)
+        view.update(run=path.name, graph=None, node=None)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
@@ -14,18 +15,27 @@ from ui.text import plain
 _FIRST = ("mode", "preset")
 
 
-def config_form(data: GraphDataset, key: str = "train", hide: Collection[str] = ()) -> Config:
-    """Mode and preset, then every other setting that is not in `hide`, in an expander.
+def default_config(data: GraphDataset) -> Config:
+    return Config() if data.y is not None else Config(mode="unsupervised")
+
+
+def config_form(
+    data: GraphDataset,
+    key: str = "train",
+    hide: Collection[str] = (),
+    bar: DeltaGenerator | None = None,
+) -> Config:
+    """Mode and preset, in the row `bar`; then every other setting that is not in `hide`.
 
     Returns only what the user changed, so the rest follows the preset. Forms with one `key`
     share their values, across pages too.
     """
     chosen = remembered(key)
-    start = {} if data.y is not None else {"mode": "unsupervised"}
+    start = default_config(data).to_dict()
     values = _resolved(start | chosen, data)
     chosen = {n: v for n, v in chosen.items() if n not in hide and _applies(n, values)}
 
-    with st.container(horizontal=True, gap="medium"):
+    with bar or st.container(horizontal=True, gap="medium"):
         for name in _FIRST:
             if name not in hide:
                 _field(name, values[name], key, data)
@@ -85,7 +95,7 @@ def _field(name: str, value: Any, key: str, data: GraphDataset) -> None:
 def _record(name: str, key: str, data: GraphDataset) -> None:
     chosen, value = remembered(key), st.session_state[f"{key}-{name}"]
     chosen.pop(name, None)
-    if name in _FIRST or value != _resolved(chosen, data)[name]:
+    if name in _FIRST or value != _resolved(default_config(data).to_dict() | chosen, data)[name]:
         chosen[name] = value
 
 

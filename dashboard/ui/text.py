@@ -2,6 +2,8 @@
 
 import logging
 import re
+import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,12 +12,13 @@ import streamlit as st
 from plotly.graph_objects import Figure
 from streamlit.delta_generator import DeltaGenerator
 
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, LabWarning
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # After parsing, Streamlit turns some plain text into emoji, arrows and links. An empty span in
 # the middle of such text stops that, and adds no character to what a reader copies.
 _REWRITTEN = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>~])(?=[-=>])", re.IGNORECASE)
+_listening = threading.local()
 
 
 def plain(text: object) -> str:
@@ -56,3 +59,28 @@ def guard() -> Iterator[None]:
             "The details are in the terminal that started the dashboard.",
             icon=":material/error:",
         )
+
+
+@contextmanager
+def notices() -> Iterator[None]:
+    """Show the library's warnings from inside the block, each once.
+
+    `warnings.catch_warnings` would not do: every tab is a thread, and it is process-wide.
+    """
+    warnings.simplefilter("always", LabWarning)
+    warnings.showwarning = _hear
+    _listening.heard = heard = {}
+    try:
+        yield
+    finally:
+        _listening.heard = None
+    for message in heard:
+        st.warning(plain(message), icon=":material/warning:")
+
+
+def _hear(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    heard = getattr(_listening, "heard", None)
+    if heard is not None and issubclass(category, LabWarning):
+        heard[str(message)] = None
+    else:
+        logging.getLogger("u2gnn_lab").warning("%s: %s", category.__name__, message)

@@ -4,6 +4,8 @@ from u2gnn_lab.lazy import lazy_exports
 
 # A module must not share its name with a figure: importing it would hide the function.
 _EXPORTS = {
+    "datasets": ["class_balance", "size_distribution", "degree_distribution", "gallery"],
+    "training": ["curves", "compare_curves", "scores", "confusion"],
     "graphs": ["graph"],
 }
 

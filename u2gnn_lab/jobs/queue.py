@@ -1,8 +1,8 @@
 """One device's waiting runs, as files, so that any process can add to them and a restart keeps them.
 
-    jobs/DEVICE/waiting/RUN   an empty ticket; the oldest goes first
-    jobs/DEVICE/lock          held by the worker for as long as it trains
-    jobs/DEVICE/current       that worker's process id and run
+jobs/DEVICE/waiting/RUN   an empty ticket; the oldest goes first
+jobs/DEVICE/lock          held by the worker for as long as it trains
+jobs/DEVICE/current       that worker's process id and run
 """
 
 from __future__ import annotations

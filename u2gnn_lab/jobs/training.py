@@ -105,7 +105,7 @@ def stop(path: Path) -> None:
     if any(queue.remove(path.name) for queue in Queue.all()):
         return
     # A trainer clears old requests as it starts, so wait until it has.
-    while worker_of(path) and folder.read_json("status.json")["state"] == "created":
+    while worker_of(path) and folder.status()["state"] != "running":
         time.sleep(0.02)
     if status(path).active:
         folder.request_stop()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import time
 from dataclasses import dataclass
@@ -38,8 +39,12 @@ class Listing:
 
     @property
     def title(self) -> str:
-        """The name, with enough of the id to tell it from its namesakes."""
-        return f"{self.name} · {self.id.rsplit('-', 1)[-1] if self.id[0].isdigit() else self.id}"
+        return f"{self.name} · {self.short_id}"
+
+    @property
+    def short_id(self) -> str:
+        """Enough to tell a run from its namesakes: a generated id's random end, or all of another."""
+        return re.sub(r"^\d{8}-\d{6}-.*-(?=[0-9a-f]{6}$)", "", self.id)
 
 
 def run_path(run_id: str) -> Path:

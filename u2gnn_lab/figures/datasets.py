@@ -1,0 +1,162 @@
+"""A dataset at a glance: its classes, sizes and degrees, and a gallery of its graphs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import plotly.graph_objects as go
+
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.layout import lay_out
+from u2gnn_lab.figures import theme
+from u2gnn_lab.figures.graphs import Trace, edge_trace, node_trace, rings
+
+MOST_CLASSES = 6  # that get a colour or a row of their own
+MOST_BARS = 30
+_CELL = np.array([1.5, 1.0])  # a gallery cell's width and height
+
+
+def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
+    """How many graphs each class has."""
+    if data.y is None:
+        raise LabError(f"{data.name} has no classes.")
+    counts = np.bincount(data.y, minlength=len(data.classes))
+    shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
+    bars = go.Bar(
+        x=np.arange(len(shown)),
+        y=counts[shown],
+        marker_color=[theme.color(c) if len(counts) <= MOST_CLASSES else theme.BLUE for c in shown],
+        text=[f"{count / len(data):.0%}" for count in counts[shown]],
+        hovertext=[f"class {theme.text(data.classes[c])}: {counts[c]:,} graphs" for c in shown],
+        hoverinfo="text",
+        textposition="outside",
+        cliponaxis=False,
+    )
+    names = [theme.short(data.classes[c], 12) for c in shown]
+    what = "class" if len(shown) == len(counts) else f"the {MOST_BARS} largest classes"
+    axis = {"title": what, "tickvals": bars.x, "ticktext": names}
+    return theme.style(go.Figure(bars), height, "Class balance", xaxis=axis, yaxis_title="graphs")
+
+
+def size_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
+    """Graphs by their number of nodes, stacked by class."""
+    return _histogram(data, data.sizes, data.y, ("Graph sizes", "nodes", "graphs"), height)
+
+
+def degree_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
+    """Nodes by their number of neighbours, stacked by their graph's class."""
+    y = None if data.y is None else data.y[data.graph_of_node]
+    return _histogram(data, data.degrees, y, ("Degrees", "neighbours", "nodes"), height)
+
+
+def _histogram(
+    data: GraphDataset,
+    values: np.ndarray,
+    y: np.ndarray | None,
+    words: tuple[str, str, str],
+    height: int,
+) -> go.Figure:
+    """Bins of whole numbers. With a long tail they double in width, and say so."""
+    title, measured, counted = words
+    low, high = int(values.min()), int(values.max())
+    doubling = high > MOST_BARS and high > 12 * np.median(values)
+    if doubling:
+        edges = np.union1d(0, 2 ** np.arange(high.bit_length() + 1))
+        edges = edges[np.searchsorted(edges, low, "right") - 1 :]
+    else:
+        width = (high - low) // MOST_BARS + 1
+        edges = np.arange(low, high + width + 1, width)
+    starts, ends = edges[:-1], edges[1:] - 1
+    spans = [f"{a:,}" if a == b else f"{a:,}–{b:,}" for a, b in zip(starts, ends, strict=True)]
+    parts = {"": values}
+    if y is not None and len(data.classes) <= MOST_CLASSES:
+        parts = {f"class {name}": values[y == c] for c, name in enumerate(data.classes)}
+    x = np.arange(len(starts)) if doubling else (starts + ends) / 2
+    bars = [
+        go.Bar(
+            x=x, y=np.histogram(part, edges)[0], name=theme.short(name, 18), customdata=spans,
+            marker_color=theme.color(number),
+            hovertemplate=f"%{{customdata}} {measured}: %{{y:,}} {counted}",
+        )
+        for number, (name, part) in enumerate(parts.items())
+    ]  # fmt: skip
+    axis: dict = {"title": measured, "dtick": 1 if high - low < 8 else None}
+    if doubling:
+        axis = {"title": f"{measured}, in doubling bins", "tickvals": x[::2]}
+        axis["ticktext"] = [f"{start:,}" for start in starts[::2]]
+    return theme.style(
+        go.Figure(bars), height, title,
+        barmode="stack", bargap=0.1, xaxis=axis, yaxis_title=counted, legend_traceorder="normal",
+    )  # fmt: skip
+
+
+def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
+    """A row of graphs for each class, their nodes coloured by label.
+
+    Each later `page` shows the next graphs; with more than six classes, the next classes first.
+    """
+    if per_class < 1 or page < 0:
+        raise LabError(f"per_class counts from 1 and page from 0; got {per_class} and {page}.")
+    rows = _rows(data, per_class, page)
+    traces: list[Trace] = []
+    notes, labels = [], set()
+    for row, (heading, members) in enumerate(rows):
+        middle = -row * _CELL[1]
+        notes.append({"x": -0.58 * _CELL[0], "y": middle, "text": heading, "textangle": -90})
+        for column, position in enumerate(members):
+            one, centre = data.subset([position]), np.array([column * _CELL[0], middle])
+            drawing = lay_out(one)
+            low, high = drawing.xy.min(0), drawing.xy.max(0)
+            scale = (_CELL * (0.8, 0.66) / (high - low).clip(1)).min()
+            drawing = replace(drawing, xy=(drawing.xy - (low + high) / 2) * scale + centre)
+            size = float(np.clip(44 / np.sqrt(len(drawing.nodes)), 5, 12))
+            traces.append(edge_trace(drawing, 1))
+            if one.motif is not None and one.motif[drawing.nodes].any():
+                planted = drawing.xy[one.motif[drawing.nodes]]
+                named = not any(trace["name"] == "planted motif" for trace in traces)
+                traces.append(rings(planted, size + 6, theme.GREY, "planted motif" * named, 1.5))
+            traces.append(node_trace(one, drawing, size=size))
+            if one.node_labels is not None:
+                labels |= set(one.node_labels[drawing.nodes].tolist())
+            part = "" if drawing.whole else f"{len(drawing.nodes)} of "
+            caption = f"graph {theme.short(one.graph_ids[0])} · {part}{one.num_nodes:,} nodes"
+            notes.append({"x": centre[0], "y": middle - 0.44, "text": caption, "font_size": 12})
+    if len(data.label_names) <= len(theme.PALETTE):  # past that, colours repeat
+        traces += [_key(data.label_names[code], theme.color(code)) for code in sorted(labels)]
+    across = {"visible": False, "range": [-0.66 * _CELL[0], (per_class - 0.5) * _CELL[0]]}
+    down = {"visible": False, "range": [0.45 - len(rows), 0.45], "scaleanchor": "x"}
+    return theme.style(
+        go.Figure(traces), 150 * len(rows) + 50,
+        xaxis=across, yaxis=down, dragmode=False, hovermode="closest",
+        annotations=[go.layout.Annotation(showarrow=False, **note) for note in notes],
+        legend_itemclick=False, legend_itemdoubleclick=False,
+    )  # fmt: skip
+
+
+def _rows(data: GraphDataset, length: int, page: int) -> list[tuple[str, np.ndarray]]:
+    """Each row's heading and graphs. Past the last graph, the first comes again."""
+
+    def take(members: np.ndarray, page: int, count: int) -> np.ndarray:
+        return np.roll(members, -page * count)[:count]
+
+    if data.y is None:
+        shown = take(np.arange(len(data)), page, 2 * length)
+        return [("", shown[at : at + length]) for at in range(0, len(shown), length)]
+    present = np.unique(data.y)
+    lap, part = divmod(page, -(-len(present) // MOST_CLASSES))
+    return [
+        (
+            f"<b>class {theme.short(data.classes[c], 12)}</b>",
+            take(np.flatnonzero(data.y == c), lap, length),
+        )
+        for c in present[part * MOST_CLASSES :][:MOST_CLASSES]
+    ]
+
+
+def _key(label: str, colour: str) -> Trace:
+    return {
+        "type": "scatter", "mode": "markers", "x": [None], "y": [None], "showlegend": True,
+        "name": theme.short(label), "marker": {"color": colour, "size": 11},
+    }  # fmt: skip
