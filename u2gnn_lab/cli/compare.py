@@ -38,7 +38,7 @@ def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--splits", metavar="FILE", help="fixed folds, as JSON")
+    parser.add_argument("--splits", metavar="FILE", help="fixed folds: a JSON file, or errica")
     parser.add_argument("--figure", type=_page, metavar="FILE.html", help="save the figure")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_config_arguments(parser)

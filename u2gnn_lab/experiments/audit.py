@@ -47,7 +47,7 @@ def audit(
 ) -> Audit:
     """Look for the ways in which a score can be higher than the model deserves.
 
-    `subject` is a finished `Run`; or else graphs, with the other arguments as for `train`.
+    `subject` is a finished `Run`; or else graphs, with the other arguments as for `compare`.
     An audit trains the model two or three times.
     """
     run = subject if isinstance(subject, Run) else None
@@ -70,11 +70,14 @@ def audit(
     trainings = 3 if supervised and run is None else 2
     with reporting(progress, data.name, trainings * config.epochs, "epoch") as advance:
         score, correct, epoch_choice = _as_filed(data, config, folds, run, advance)
-        order = _order_checks(data, config, folds, score, advance)
+        shuffled, order = _order_checks(data, config, folds, score, advance)
+    leak = any(check.status == "flagged" for check in order)
     rest = [
         checks.duplicates(data, folds, correct),
         epoch_choice,
-        checks.baseline(score, label_histogram(data, folds, config), folds),
+        checks.baseline(
+            shuffled if leak else score, label_histogram(data, folds, config), folds, leak
+        ),
     ]
     advice = "Use negatives=uniform." * (config.has_table and config.negatives == "log-uniform")
     return Audit(data.name, score, order + rest, advice)
@@ -109,7 +112,8 @@ def _as_filed(
 
 def _order_checks(
     data: GraphDataset, config: Config, splits: Splits, score: Score, advance: Callable
-) -> list[Check]:
+) -> tuple[Score, list[Check]]:
+    """The score of the shuffled file, and the three checks that use that file."""
     order = np.random.default_rng(config.seed).permutation(len(data))
     shuffled, moved_to = data.subset(order), order.argsort()
     folds = [
@@ -126,7 +130,7 @@ def _order_checks(
         blocks = _first(_train(halves, plain, moved, advance).scores).folds
     else:  # training never saw the classes, so only the probe need be fitted again
         blocks = probe_folds(embeddings, halves, moved, plain)[0]
-    return [
+    return _first(outcome.scores), [
         checks.shuffled_order(score, _first(outcome.scores), splits),
         checks.position(embeddings, config.seed),
         checks.block_labels(float(np.mean(blocks)), sum(len(fold.test) for fold in folds)),
@@ -194,6 +198,8 @@ class Audit(Report):
         if "duplicates" in self.flagged:
             share = found["duplicates"].measured
             sentences.append(f"Take care: {share:.0f}% of test graphs have a copy in training.")
+        if (counting := found["baseline"]).control >= counting.measured:
+            sentences.append(f"Simple counting does as well or better: {counting.control:.1f}%.")
         return " ".join(filter(None, sentences))
 
     def table(self) -> pd.DataFrame:

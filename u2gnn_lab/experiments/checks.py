@@ -37,11 +37,11 @@ class Check:
 def shuffled_order(filed: Score, shuffled: Score, splits: Splits) -> Check:
     gap = paired_difference(filed.folds, shuffled.folds, overlap(splits), level=0.99)
     flagged = gap.mean >= LEAST_DROP and gap.low > 0
-    meaning = (
-        f"The lost {gap.mean:.1f} points came from the order of the file, not from the graphs."
-        if flagged
-        else "That is no clear drop."
-    )
+    meaning = "That is no real drop."
+    if flagged:
+        meaning = f"The lost {gap.mean:.1f} points came from the file's order, not from the graphs."
+    elif gap.mean >= LEAST_DROP:
+        meaning = "These folds are too few or too varied to tell that drop from luck."
     return Check(
         "shuffled_order", "Does the score survive shuffling the file?", _status(flagged),
         f"Retrained on the same folds with the graphs in random order, the score goes from "
@@ -120,14 +120,16 @@ def epoch_choice(fair: float, mean_epoch: float, per_fold: float) -> Check:
     )  # fmt: skip
 
 
-def baseline(score: Score, histogram: Score, splits: Splits) -> Check:
+def baseline(score: Score, histogram: Score, splits: Splits, shuffled: bool) -> Check:
+    """`shuffled` says that `score` is the shuffled file's, since the audited one is inflated."""
     gap = paired_difference(score.folds, histogram.folds, overlap(splits))
     verdict = "clearly better" if gap.low > 0 else "clearly worse" if gap.high < 0 else ""
+    at = f"At {score.mean:.1f}%{' on the shuffled file' * shuffled}"
     return Check(
         "baseline", "Does it beat simple counting?", "note",
         f"The label histogram, which only counts nodes of each kind, scores {histogram.mean:.1f}% "
-        f"on these folds. At {score.mean:.1f}%, the model is {verdict or 'not clearly different'}.",
-        score.mean, "U2GNN", histogram.mean, "label histogram",
+        f"on these folds. {at}, the model is {verdict or 'not clearly different'}.",
+        score.mean, "U2GNN, shuffled" if shuffled else "U2GNN", histogram.mean, "label histogram",
     )  # fmt: skip
 
 

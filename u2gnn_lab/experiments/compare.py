@@ -41,7 +41,8 @@ def compare(
     """Score U2GNN and the baselines on the folds that `train` would use.
 
     Args:
-        data, config, groups, splits, settings: As for `train`.
+        data, config, groups, settings: As for `train`.
+        splits: As for `train`; or "errica" for the published splits of a benchmark.
         models: Any of majority, histogram, wl, graphlet, gcn, graphsage, gat, gin, untrained and
             u2gnn, which are the default; and u2gnn-paper or u2gnn-plus, whatever the preset.
         budget: How many settings each model tries. Each fold keeps its best on validation graphs.

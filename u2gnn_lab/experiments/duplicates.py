@@ -3,18 +3,39 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.evaluation.kernels import adjacencies
 from u2gnn_lab.sampler import scramble
 
 _ROUNDS = 5
+_NODES_AT_ONCE = 256
 
-_Coloured = tuple[sparse.csr_array, np.ndarray]
+
+@dataclass
+class _Coloured:
+    links: sparse.csr_array
+    colours: np.ndarray
+
+    @cached_property
+    def finer(self) -> np.ndarray:
+        """Colours that add how far each node is from every other. They part regular graphs."""
+        count, sums = len(self.colours), []
+        for nodes in np.array_split(np.arange(count), -(-count // _NODES_AT_ONCE)):
+            distances = csgraph.dijkstra(self.links, indices=nodes, unweighted=True).clip(max=count)
+            sums.append(scramble(torch.tensor(self.colours + distances.astype(np.int64))).sum(1))
+        return torch.cat(sums).numpy()
+
+    @cached_property
+    def key(self) -> bytes:
+        return np.sort(self.finer).tobytes()
 
 
 def first_copies(data: GraphDataset) -> np.ndarray:
@@ -27,7 +48,7 @@ def first_copies(data: GraphDataset) -> np.ndarray:
     first = np.arange(len(data))
     for position, (links, own) in enumerate(zip(adjacencies(data), colours, strict=True)):
         order = own.argsort(kind="stable")
-        graph, alike = (links[order][:, order], own[order]), seen[own[order].tobytes()]
+        graph, alike = _Coloured(links[order][:, order], own[order]), seen[own[order].tobytes()]
         first[position] = next((at for at, other in alike if _same(graph, other)), position)
         if first[position] == position:
             alike.append((position, graph))
@@ -47,11 +68,13 @@ def _colours(data: GraphDataset) -> np.ndarray:
 
 
 def _same(one: _Coloured, other: _Coloured) -> bool:
-    if not (one[0] != other[0]).nnz:  # sorting by colour often lines the nodes up already
+    if not (one.links != other.links).nnz:  # sorting by colour often lines the nodes up already
         return True
+    if one.key != other.key:
+        return False
     import networkx as nx
 
-    graphs = [nx.from_scipy_sparse_array(links) for links, _ in (one, other)]
-    for graph, (_, colours) in zip(graphs, (one, other), strict=True):
-        nx.set_node_attributes(graph, dict(enumerate(colours.tolist())), "colour")
+    graphs = [nx.from_scipy_sparse_array(graph.links) for graph in (one, other)]
+    for graph, coloured in zip(graphs, (one, other), strict=True):
+        nx.set_node_attributes(graph, dict(enumerate(coloured.finer.tolist())), "colour")
     return nx.vf2pp_is_isomorphic(*graphs, node_label="colour")

@@ -55,6 +55,13 @@ def read_grid(grid: str | Mapping[str, Any], config: Config) -> Grid:
     return checked
 
 
+def suggested(name: str) -> list[Any]:
+    """Values to start from: the paper's, every choice, or else the default."""
+    option = OPTIONS[name]
+    every = [False, True] if option.type is bool else list(option.choices)
+    return (_FIGURES | _RATES | _SUPERVISED).get(name) or every or [option.default]
+
+
 def read_values(name: str, text: str) -> list[Any]:
     """A field's values, from text with commas."""
     Config().replace(**{name: None})

@@ -6,9 +6,9 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,14 @@ from tqdm.auto import tqdm
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.folds import Splits, make_splits
+from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.experiments.cluster import on_cluster
 from u2gnn_lab.experiments.devices import gpus_for
 from u2gnn_lab.experiments.methods import perform
+from u2gnn_lab.experiments.published import errica_splits
 from u2gnn_lab.experiments.trials import Cache, Record, Trial
 
 Progress = bool | Callable[[float], None]
@@ -35,7 +38,23 @@ def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) 
     """The folds that `train` would use, each sure to have validation graphs."""
     if data.y is None:
         raise LabError(f"{data.name} has no classes, so there is nothing to score. Add them.")
-    return make_splits(data, config.replace(mode="supervised").resolve(), groups, splits)
+    config = config.replace(mode="supervised").resolve()
+    if isinstance(splits, str) and splits.lower() == "errica":
+        folds = make_splits(data, config, groups, errica_splits(data)).folds
+        return Splits(folds, f"Errica's {len(folds)} splits")
+    return make_splits(data, config, groups, splits)
+
+
+def _caution(data: GraphDataset, splits: Splits, configs: Iterable[Config]) -> None:
+    """Give, once each, the warnings that `train` would give under these resolved settings."""
+    kinds = {(c.features, c.max_labels, c.has_table, c.negatives): c for c in configs}
+    notices = []
+    for config in kinds.values():
+        with suppress(LabError):  # its trial fails, and says why
+            vocabulary = Vocabulary.fit(data, config)
+            notices += before_training(data, config, vocabulary, len(splits.folds))
+    for notice in dict.fromkeys(notices):
+        warn(notice)
 
 
 @contextmanager
@@ -69,6 +88,7 @@ def run_trials(
         raise LabError(f"workers must be a whole number from 0; got {workers!r}.")
     if workers is not None and scheduler is not None:
         raise LabError("Give workers or a scheduler, not both: a cluster brings its own workers.")
+    _caution(data, splits, (trial.config for trial in trials if trial.method == "u2gnn"))
     store = Cache(data, splits, cache)
     distinct = {store.path(trial): trial for trial in trials}
     records = {path: record for path, trial in distinct.items() if (record := store.get(trial))}

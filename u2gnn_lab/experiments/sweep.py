@@ -42,13 +42,13 @@ def sweep(
     """Train every candidate on the same folds, and let each fold choose its own.
 
     Args:
-        data, config, groups, splits, settings: As for `train`.
+        data, config, groups, settings: As for `train`.
         grid: The values of each `Config` field, as in `{"steps": [1, 2], "hidden": [32, 128]}`;
             or "paper" for the paper's whole grid; or "steps-neighbors" for its figures.
         one_at_a_time: Vary each field with the others held, in place of every combination.
             By default, only "steps-neighbors" does.
         budget: Try only this many candidates, drawn at random.
-        workers, cache: As for `compare`.
+        splits, workers, cache: As for `compare`.
         scheduler: The address of a Dask scheduler, or a Dask client, to run on its cluster.
     """
     config = (config or Config()).replace(**settings)

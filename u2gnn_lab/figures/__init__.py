@@ -4,6 +4,7 @@ from u2gnn_lab.lazy import lazy_exports
 
 # A module must not share its name with a figure: importing it would hide the function.
 _EXPORTS = {
+    "experiments": ["audit_figure", "comparison_figure", "sweep_figure"],
     "datasets": ["class_balance", "size_distribution", "degree_distribution", "gallery"],
     "training": ["curves", "compare_curves", "scores", "confusion"],
     "graphs": ["graph"],
