@@ -18,7 +18,7 @@ from u2gnn_lab.data.readers.detect import apply_options, read_path, tables_among
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.table import read_header
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.paths import home
+from u2gnn_lab.paths import bundled, home
 
 
 def load_dataset(
@@ -86,6 +86,14 @@ def as_dataset(graphs: Any, labels: Any = None) -> GraphDataset:
         "Graphs must be a GraphDataset, a dataset's name, a path, or NetworkX, DGL or PyG "
         f"graphs; got {type(graphs).__name__}."
     )
+
+
+def example_path(name: str) -> Path:
+    """Where an example input is: `teams` is a folder of CSV tables, `molecules` a CSV of SMILES."""
+    examples = {path.stem: path for path in sorted((bundled("data") / "examples").iterdir())}
+    if (path := examples.get(Path(name).stem)) is None:
+        raise LabError(f"There is no example {name!r}. Choose from: {', '.join(examples)}.")
+    return path
 
 
 def list_tables(path: str | os.PathLike[str]) -> dict[str, list[str]]:

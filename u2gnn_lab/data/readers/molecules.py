@@ -79,7 +79,6 @@ def _dataset(
 ) -> GraphDataset:
     """`table` holds the other columns, a row for each record."""
     from rdkit.Chem.rdDepictor import Compute2DCoords
-    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
     chosen = options.choose_attributes("molecules", ATOM_ATTRIBUTES)
     named = options.find("graph", table.columns, *_ID_NAMES)
@@ -99,7 +98,6 @@ def _dataset(
         for bond in molecule.GetBonds()
     ]
     atoms = [atom for molecule in molecules for atom in molecule.GetAtoms()]
-    groups = table[group] if group else [MurckoScaffoldSmiles(mol=m) for m in molecules]
     places = [m.GetConformer(Compute2DCoords(m)).GetPositions()[:, :2] for m in molecules]
     values = [[ATOM_ATTRIBUTES[key](atom) for key in chosen] for atom in atoms]
     with blamed_on(path):
@@ -112,10 +110,24 @@ def _dataset(
             node_labels=[atom.GetSymbol() for atom in atoms],
             attributes=values if chosen else None,
             attribute_names=tuple(chosen),
-            groups=pd.factorize(np.array(groups, object))[0],
+            groups=_groups(molecules, table[group] if group else None, options, notes),
             positions=np.concatenate(places).astype(np.float32),
         )
     return noted(data, notes)
+
+
+def _groups(
+    molecules: list[Any], given: pd.Series | None, options: Options, notes: list[str]
+) -> np.ndarray | None:
+    """The user's groups, or else scaffolds. A molecule without a ring is its own scaffold."""
+    from rdkit.Chem import MolToSmiles
+    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+    if "group" in options.columns:
+        return None if given is None else pd.factorize(given)[0]
+    notes.append("Molecules with one scaffold stay in one fold, unless you give --column group=.")
+    scaffolds = [MurckoScaffoldSmiles(mol=m) or MolToSmiles(m) for m in molecules]
+    return pd.factorize(np.array(scaffolds, object))[0]
 
 
 def _class_column(table: pd.DataFrame, options: Options, notes: list[str]) -> str | None:

@@ -1,5 +1,6 @@
 """Graphs that hold tensors: DGL graphs, DGL's .bin files, and PyG `Data` (without PyG)."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,19 +24,36 @@ def is_dgl_file(file: Path) -> bool:
 
 
 def read_dgl_file(path: Path, options: Options) -> GraphDataset:
-    with path.open("rb") as file:
-        if file.read(8) != _DGL_MAGIC:
-            raise LabError(f"{path.name} was not written by dgl.save_graphs.")
+    _check_whole(path)
     dgl = import_dgl()
     try:
         graphs, tensors = dgl.load_graphs(str(path))
     except dgl.DGLError as error:
-        raise LabError(f"{path.name} is cut short or damaged. Save it again.") from error
+        raise LabError(f"{path.name} is damaged. Save it again.") from error
     options.check_mapped(path.name, tensors)
     key = options.find("class", tensors, *(tensors if len(tensors) == 1 else ()))
     with blamed_on(path):
         data = read_dgl(graphs, tensors.get(key), path.stem)
     return noted(data, ignored("graph data", tensors.keys() - {key}))
+
+
+def _check_whole(path: Path) -> None:
+    """DGL reads past the end of a cut file, and then crashes or returns garbage.
+
+    A whole file ends with its index: the graph count, each graph's offset, and the index's size.
+    """
+    with path.open("rb") as file:
+        if file.read(8) != _DGL_MAGIC:
+            raise LabError(f"{path.name} was not written by dgl.save_graphs.")
+        file.seek(4096)  # past the header
+        count = file.read(8)
+        size = 8 + 8 * int.from_bytes(count, "little")
+        if size + 4104 < path.stat().st_size:
+            file.seek(-size - 8, os.SEEK_END)
+            index = file.read()
+            if index[:8] == count and int.from_bytes(index[-8:], "little") == size:
+                return
+    raise LabError(f"{path.name} is cut short, or from a DGL older than 0.5. Save it again.")
 
 
 def read_dgl(graphs: Any, labels: Any, name: str, label_names: Sequence[str] = ()) -> GraphDataset:

@@ -1,0 +1,144 @@
+import pytest
+
+from u2gnn_lab import LabError, LabWarning, load_dataset
+from u2gnn_lab.data import checks
+from u2gnn_lab.data.load import list_tables
+from u2gnn_lab.paths import bundled
+
+pytestmark = pytest.mark.filterwarnings("error::u2gnn_lab.LabWarning")
+
+EDGES = "graph,source,target\n01,NA,007\n01,007,7\nb,x,y\n"
+NODES = "graph,node,label,mass\n01,NA,C,1.5\nb,x,NA,2\n01,007,N,-3.25\n01,7,C,0\nb,y,C,1\nb,z,C,1\n"
+GRAPHS = "graph,label\nb,1\n01,-1\n"
+FILES = {"edges.csv": EDGES, "nodes.csv": NODES, "graphs.csv": GRAPHS}
+
+SAVED_AS = {
+    "semicolons": lambda t: t.replace(",", ";"),
+    "decimal commas": lambda t: t.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda t: t.replace("1.5", '"1,5"').replace("-3.25", '"-3,25"'),
+    "tabs": lambda t: t.replace(",", "\t"),
+    "spaces": lambda t: t.replace(",", "  "),
+    "sep line": lambda t: "sep=;\n" + t.replace(",", ";"),
+    "byte-order mark and CRLF": lambda t: "\ufeff" + t.replace("\n", "\r\n"),
+    "header case": lambda t: t.replace("graph", " Graph ID").replace("label", "LABEL "),
+    "padding": lambda t: t.replace(",", " , "),
+    "blank rows": lambda t: "\n" + t.replace("\n", "\n\n,,\n  \n"),
+    "title": lambda t: "My graphs, spring 2026\n\n" + t,
+    "padded title": lambda t: "Graph,,,\nExported,today,,\n" + t,
+    "trailing separators": lambda t: t.replace("\n", ",\n"),
+    "saved index": lambda t: "".join(f"{n or ''},{x}\n" for n, x in enumerate(t.splitlines())),
+    "repeated header": lambda t: t + t.splitlines()[0],
+}
+
+
+def test_ids_stay_as_written_and_isolated_nodes_count(write):
+    data = load_dataset(write(FILES))
+    assert data.graph_ids == ("b", "01") and data.labels.tolist() == [1, -1]
+    assert [data.node_names(g) for g in (0, 1)] == [["x", "y", "z"], ["NA", "007", "7"]]
+    assert data.degrees.tolist() == [1, 1, 0, 1, 2, 1]
+    assert data.attributes[:, 0].tolist() == [2, 1, 1, 1.5, -3.25, 0]
+    assert data.label_names == ("C", "N", "NA") and data.attribute_names == ("mass",)
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_files_as_people_save_them(write, content, save):
+    files = {f"My data/{name.title()}": save(text) for name, text in FILES.items()}
+    path = write(files | {"__MACOSX/My data/._Edges.Csv": "\0"}, "saved.zip")
+    assert content(load_dataset(path)) == content(load_dataset(write(FILES)))
+
+
+def test_an_edge_table_alone(write):
+    data = load_dataset(write({"links.csv": EDGES}) / "links.csv")
+    assert data.sizes.tolist() == [3, 2] and data.y is None and data.node_labels is None
+    assert len(load_dataset(write({"e.csv": "from,to\na,b\nb,c\n"}, "one"))) == 1
+
+
+def test_an_edge_table_may_repeat_the_class(write):
+    text = "graph,source,target,label\ng,a,b,yes\ng,b,c,yes\nh,a,b,no\n"
+    with pytest.warns(LabWarning, match="gives each graph's class"):
+        assert load_dataset(write({"e.csv": text})).labels.tolist() == ["yes", "no"]
+    with pytest.warns(LabWarning, match="Ignored columns of e.csv: label"):
+        assert load_dataset(write({"e.csv": text + "h,b,c,yes\n"})).y is None
+
+
+def test_other_column_names_are_listed_and_mapped(write, content):
+    names = {"graph": "net", "source": "u", "target": "v", "node": "who"}
+    files = FILES | {"nodes.csv": NODES.replace("label", "atom")}
+    for role, name in names.items():
+        files = {file: text.replace(role, name) for file, text in files.items()}
+    path = write(files, "other.zip")
+    assert list_tables(path)["edges.csv"] == ["net", "u", "v"]
+    with pytest.raises(LabError, match=r"graphs.csv has no column 'graph'.*net, label.*--column"):
+        load_dataset(path)
+    mapped = load_dataset(path, columns=names | {"node_label": "Atom"})
+    assert content(mapped) == content(load_dataset(write(FILES)))
+
+
+def test_columns_can_be_left_out(write):
+    path = write(FILES | {"graphs.csv": "graph,label,group\nb,0.3,x\n01,0.7,x\n"})
+    with pytest.warns(LabWarning, match="Ignored columns of graphs.csv: label"):
+        data = load_dataset(path, columns={"class": None}, attributes=[])
+    assert (data.y, data.attributes, data.groups.tolist()) == (None, None, [0, 0])
+
+
+def test_a_class_on_the_nodes_is_not_an_attribute(write):
+    with pytest.warns(LabWarning, match="Ignored columns of nodes.csv: class"):
+        data = load_dataset(write(FILES | {"nodes.csv": NODES.replace("mass", "class")}))
+    assert data.attributes is None
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("edges.csv", EDGES + "\nb,x", "edges.csv, row 6: 'target' is empty"),
+        ("edges.csv", EDGES + 'b,x,"y', "edges.csv ends inside quotation marks"),
+        ("edges.csv", EDGES + "b,x,y,z\n", "edges.csv, row 5: there are more cells"),
+        ("edges.csv", EDGES + "b,x,y\n" * 300 + "b,x,y,1,2", "row 305: there are more cells"),
+        ("edges.csv", EDGES + "b,x,007\n", "row 5: graph 'b' has no node '007' in nodes.csv"),
+        ("edges.csv", EDGES.replace("graph", "mol"), "edges.csv has no column 'graph'"),
+        ("edges.csv", EDGES.split("\n", 1)[1], "edges.csv has no column 'source'"),
+        ("edges.csv", EDGES.encode("utf-16"), "edges.csv is not UTF-8"),
+        ("edges.csv", "", "edges.csv is empty"),
+        ("nodes.csv", NODES.replace("-3.25", "NaN"), "nodes.csv, row 4: 'NaN' in 'mass'"),
+        ("nodes.csv", NODES.replace("-3.25", ""), "nodes.csv, row 4: '' in 'mass'"),
+        ("nodes.csv", NODES.replace("-3.25", '"1,234"'), "row 4: .*thousands separator"),
+        ("nodes.csv", NODES.replace("-3.25", "3,25"), "row 4: there are more cells"),
+        ("nodes.csv", NODES + "b,x,C,1\n", "row 8: node 'x' of graph 'b' is listed twice"),
+        ("nodes.csv", NODES.replace("mass", "node"), "2 columns called 'node'"),
+        ("graphs.csv", "graph,label\nb,1\n", "graphs.csv has no row for 1 graph .* '01'"),
+        ("graphs.csv", GRAPHS + "c,1\n", "graphs.csv, row 4: graph 'c' is not in nodes.csv"),
+        ("graphs.csv", GRAPHS + "b,0\n", "row 4: graph 'b' is listed twice"),
+        ("graphs.csv", GRAPHS.replace("-1", "NA"), "row 3: graph '01' has no class"),
+        ("graphs.csv", "graph;label\nb;0,5\n01;1,7\n", "graphs.csv: .*continuous target"),
+    ],
+)
+def test_faults_name_the_file_and_row(write, file, text, message):
+    with pytest.raises(LabError, match=message):
+        load_dataset(write(FILES | {file: text}))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": {"sorce": "u"}}, "'sorce' is not a role"),
+        ({"columns": {"class": "toxic"}}, "Nothing in set is called 'toxic'"),
+        ({"attributes": ["size"]}, "no attribute 'size' in nodes.csv. Choose from: mass"),
+    ],
+)
+def test_wrong_options(write, options, message):
+    with pytest.raises(LabError, match=message):
+        load_dataset(write(FILES), **options)
+
+
+def test_too_many_nodes(write, monkeypatch):
+    monkeypatch.setattr(checks, "MAX_NODES", 5)
+    with pytest.raises(LabError, match="6 nodes; the limit is 5"):
+        load_dataset(write(FILES))
+
+
+def test_the_example():
+    folder = bundled("data") / "examples/teams"
+    data = load_dataset(folder)
+    assert (len(data), data.classes, data.attribute_names) == (30, ("central", "chain"), ("years",))
+    with pytest.warns(LabWarning, match="nodes.csv, graphs.csv. Give the whole folder"):
+        load_dataset(folder / "edges.csv")
