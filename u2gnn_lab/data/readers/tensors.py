@@ -45,10 +45,10 @@ def _check_whole(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(8) != _DGL_MAGIC:
             raise LabError(f"{path.name} was not written by dgl.save_graphs.")
-        file.seek(4096)  # past the header
+        file.seek(24)  # past the format version and the kind of graph
         count = file.read(8)
         size = 8 + 8 * int.from_bytes(count, "little")
-        if size + 4104 < path.stat().st_size:
+        if size + 8 < path.stat().st_size:
             file.seek(-size - 8, os.SEEK_END)
             index = file.read()
             if index[:8] == count and int.from_bytes(index[-8:], "little") == size:
