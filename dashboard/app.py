@@ -1,4 +1,4 @@
-"""The dashboard's frame. Start it with `u2gnn-lab dashboard` or `streamlit run dashboard/app.py`."""
+"""The dashboard's frame: `u2gnn-lab dashboard`, or `streamlit run dashboard/app.py`."""
 
 from pathlib import Path
 

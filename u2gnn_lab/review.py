@@ -30,7 +30,8 @@ def verdict(run: Run) -> Verdict | None:
         return None
     rival = max((s for s in run.scores.values() if s.kind == "baseline"), key=lambda s: s.mean)
     gap = paired_difference(score.folds, rival.folds, overlap(run.splits))
-    name, lead = f"the {rival.label.lower()} baseline", round(gap.mean, 1)
+    name = f"the {rival.label.lower()} baseline"
+    lead = round(round(score.mean, 1) - round(rival.mean, 1), 1)  # as the two are shown
     summary = f"U2GNN is level with {name}."
     if lead:
         summary = f"U2GNN is {abs(lead)} points {'ahead of' if lead > 0 else 'behind'} {name}."
@@ -64,7 +65,7 @@ def _reasons(run: Run) -> list[str]:
     if not (config.degree_encoding or run.vocabulary.degrees):
         reasons.append(f"Every node draws {config.neighbors} neighbours, which hides its degree.")
     if not config.width and run.vocabulary.width < 16:
-        reasons.append(f"A node's vector has only {run.vocabulary.width} numbers, as its features.")
+        reasons.append(f"The model is only as wide as its features: {run.vocabulary.width}.")
     if config.mode == "supervised":
         if run.chosen_epochs["final"] > 0.9 * config.epochs:
             reasons.append("The folds chose their last epochs, so more epochs may help.")

@@ -26,10 +26,10 @@ def show_statistics(data: GraphDataset) -> None:
     cards = {
         "Graphs": ("{graphs:,}", "{nodes:,} nodes"),
         "Classes": ("{classes:,}", "largest {majority_class:.1f}%" if data.classes else "none"),
-        "Nodes a graph": ("{mean_nodes:,.1f}", "at most {max_nodes:,}"),
+        "Nodes per graph": ("{mean_nodes:,.1f}", "at most {max_nodes:,}"),
         "Edges": ("{edges:,}", "undirected"),
-        "Neighbours a node": ("{mean_neighbors:,.1f}", "at most {max_neighbors:,}"),
-        "Node labels": ("{node_labels:,}", "{attributes:,} numeric attributes"),
+        "Mean degree": ("{mean_neighbors:,.1f}", "at most {max_neighbors:,}"),
+        "Node labels": ("{node_labels:,}", "attributes: {attributes:,}"),
     }
     for cell, (label, texts) in zip(st.columns(len(cards)), cards.items(), strict=True):
         value, detail = (text.format(**facts) for text in texts)

@@ -30,6 +30,7 @@ def new_run(corner: DeltaGenerator) -> None:
     config = config_form(data, bar=bar)
     device = devices()[0] if config.device in (None, "auto") else config.device
     bar.space("stretch")
+    bar = bar.container(horizontal=True, vertical_alignment="center", width="content")
     bar.badge(f"Device: {plain(device)}", icon=":material/memory:", color="gray")
     with bar.popover("Code", icon=":material/code:"):
         show_code(data.name, config, find_upload(view.get("dataset")))

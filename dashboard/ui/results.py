@@ -40,14 +40,13 @@ def show_result(run: Run) -> None:
     st.caption(plain(f"{fair[0].metric.capitalize()}, {fair[0].protocol}."))
 
     with st.container(border=True):
-        left, right = st.columns([3, 1], vertical_alignment="center")
-        left.markdown(f"**{plain(judged.summary)}**")
-        if judged.reasons:
-            reasons = "".join(f"\n- {plain(reason)}" for reason in judged.reasons)
-            left.markdown(f"Why that can happen:\n{reasons}")
-        if judged.better and right.button("Try the plus preset", width="stretch"):
+        row = st.container(horizontal=True, vertical_alignment="center")
+        row.markdown(f"**{plain(judged.summary)}**", width="stretch")
+        if judged.better and row.button("Try the plus preset", icon=":material/play_arrow:"):
             start_run(run.data, judged.better)
             st.rerun()
+        if judged.reasons:
+            st.markdown(f"Why that can happen: {plain(' '.join(judged.reasons))}")
 
     left, right = st.columns([3, 2], gap="large")
     with left:

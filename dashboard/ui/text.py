@@ -30,8 +30,9 @@ def plain(text: object) -> str:
 def header(title: str, lead: str) -> DeltaGenerator:
     """A page's title and one sentence. Returns the column beside them, for a select box."""
     left, right = st.columns([3, 2], vertical_alignment="bottom")
-    left.title(title, anchor=False)
-    left.caption(lead)
+    with left.container(gap=None):
+        st.title(title, anchor=False)
+        st.caption(lead)
     return right
 
 

@@ -28,7 +28,7 @@ def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
         x=np.arange(len(shown)),
         y=counts[shown],
         marker_color=[theme.color(c) if len(counts) <= MOST_CLASSES else theme.BLUE for c in shown],
-        text=[f"{count / len(data):.0%}" for count in counts[shown]],
+        text=[f"{count / len(data):.1%}" for count in counts[shown]],
         hovertext=[f"class {theme.text(data.classes[c])}: {counts[c]:,} graphs" for c in shown],
         hoverinfo="text",
         textposition="outside",
@@ -101,7 +101,7 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
         raise LabError(f"per_class counts from 1 and page from 0; got {per_class} and {page}.")
     rows = _rows(data, per_class, page)
     traces: list[Trace] = []
-    notes, labels = [], set()
+    notes, colours = [], {}
     for row, (heading, members) in enumerate(rows):
         middle = -row * _CELL[1]
         notes.append({"x": -0.58 * _CELL[0], "y": middle, "text": heading, "textangle": -90})
@@ -119,12 +119,13 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
                 traces.append(rings(planted, size + 6, theme.GREY, "planted motif" * named, 1.5))
             traces.append(node_trace(one, drawing, size=size))
             if one.node_labels is not None:
-                labels |= set(one.node_labels[drawing.nodes].tolist())
+                codes = one.node_labels[drawing.nodes].tolist()
+                colours |= dict(zip(codes, traces[-1]["marker"]["color"], strict=True))
             part = "" if drawing.whole else f"{len(drawing.nodes)} of "
             caption = f"graph {theme.short(one.graph_ids[0])} · {part}{one.num_nodes:,} nodes"
             notes.append({"x": centre[0], "y": middle - 0.44, "text": caption, "font_size": 12})
-    if len(data.label_names) <= len(theme.PALETTE):  # past that, colours repeat
-        traces += [_key(data.label_names[code], theme.color(code)) for code in sorted(labels)]
+    if len(colours) <= len(theme.PALETTE):
+        traces += [_key(data.label_names[code], colours[code]) for code in sorted(colours)]
     across = {"visible": False, "range": [-0.66 * _CELL[0], (per_class - 0.5) * _CELL[0]]}
     down = {"visible": False, "range": [0.45 - len(rows), 0.45], "scaleanchor": "x"}
     return theme.style(

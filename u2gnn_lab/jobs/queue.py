@@ -1,4 +1,4 @@
-"""One device's waiting runs, as files, so that any process can add to them and a restart keeps them.
+"""One device's waiting runs, as files, which any process can add to and a restart keeps.
 
 jobs/DEVICE/waiting/RUN   an empty ticket; the oldest goes first
 jobs/DEVICE/lock          held by the worker for as long as it trains

@@ -43,7 +43,7 @@ class Listing:
 
     @property
     def short_id(self) -> str:
-        """Enough to tell a run from its namesakes: a generated id's random end, or all of another."""
+        """Enough to tell a run from its namesakes: the random end of a generated id."""
         return re.sub(r"^\d{8}-\d{6}-.*-(?=[0-9a-f]{6}$)", "", self.id)
 
 
