@@ -1,5 +1,6 @@
 """The dashboard's frame: `u2gnn-lab dashboard`, or `streamlit run dashboard/app.py`."""
 
+from importlib import import_module
 from pathlib import Path
 
 import streamlit as st
@@ -26,6 +27,13 @@ def start() -> None:
     view.go("datasets")
 
 
+@st.cache_resource(show_spinner="Loading PyTorch")
+def load_library() -> None:
+    """The slow imports: once, by one tab at a time, and before any click waits for them."""
+    import_module("u2gnn_lab.run")
+    import_module("sklearn.model_selection")
+
+
 st.set_page_config("U2GNN Lab", HERE / "icon.svg", layout="wide")
 st.logo(HERE / "icon.svg", size="large")
 st.html(HERE / "style.css")
@@ -39,6 +47,9 @@ page = st.navigation([home, *pages], position="top")
 
 with guard():
     view.restore()
+    if page.url_path in ("", "datasets", "train"):
+        training.warm()
+    load_library()
     training.wake()
 with guard():
     page.run()

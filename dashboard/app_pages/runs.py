@@ -3,6 +3,7 @@
 import io
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from ui import view
 from ui.runs import offer_first_run, open_run
 from ui.text import chart, guard, header, plain
@@ -16,8 +17,7 @@ from u2gnn_lab.store.manage import LONGEST_NAME, Listing, list_runs, rename_run
 from u2gnn_lab.store.transfer import export_run, import_run
 
 PER_PAGE, MOST_COMPARED = 10, 8
-WIDTHS = [0.35, 5, 2.4, 2.2, 2.9]
-COLOURS = {"finished": "green", "running": "blue", "queued": "blue", "created": "gray"}
+WIDTHS = [0.3, 4.6, 3.4, 3.3]
 
 
 def close() -> None:
@@ -79,47 +79,55 @@ def toggle(run_id: str, compared: list[str]) -> None:
 
 
 def show_row(run: Listing, compared: list[str]) -> None:
-    tick, title, score, state, actions = st.columns(WIDTHS, vertical_alignment="center")
+    tick, title, result, last = st.columns(WIDTHS, vertical_alignment="center")
+    title, result = title.container(gap=None), result.container(gap=None)
     title.markdown(f"**{plain(run.name)}**")
-    actions = actions.container(horizontal=True, horizontal_alignment="right", gap="xsmall")
+    actions = last.container(horizontal=True, horizontal_alignment="right")
 
-    def icon(name: str, label: str) -> dict:
-        return {"label": f":material/{name}:", "help": label, "key": f"{label}-{run.id}"}
+    def link(label: str) -> dict:
+        return {"label": label, "key": f"{label}-{run.id}", "type": "tertiary"}
 
-    try:
-        if run.damage or not (run.config and run.created):
-            title.caption(plain(run.damage))
-            state.badge("damaged", color="red")
-            return
-        now, config = training.status(run.path), run.config
+    if run.config and run.created:
+        now = training.status(run.path)
         st.session_state[f"tick-{run.id}"] = ticked = run.id in compared
         tick.checkbox(
             f"Compare {plain(run.title)}", key=f"tick-{run.id}", label_visibility="collapsed",
             on_change=toggle, args=(run.id, compared),
             disabled=not ticked and len(compared) >= MOST_COMPARED,
         )  # fmt: skip
-        about = run.dataset, config.preset, config.mode, f"{run.created:%d %b %H:%M}", run.short_id
-        title.caption(plain(" · ".join(about)))
-        if run.score:
-            how = plain(f"{run.score.metric}; {run.score.protocol}")
-            score.markdown(f"**{run.score.mean:.1f}** ± {run.score.std:.1f}%", help=how)
-            score.caption(plain(run.score.metric))
-        done = "" if now.state == "finished" else f" · {now.epoch}/{config.epochs}"
-        state.badge(now.state + done, color=COLOURS.get(now.state, "orange"))  # type: ignore[arg-type]
-        if now.state != "finished":
-            name, label, act = ("play_arrow", "Resume", training.submit)
-            if now.active:
-                name, label, act = ("pause", "Stop", training.stop)
-            actions.button(**icon(name, label), on_click=guard()(act), args=(run.path,))
-        if actions.button("Open", key=f"Open-{run.id}"):
+        when = f"{run.created:%d %b %H:%M}"
+        title.caption(
+            plain(" · ".join([run.dataset, run.config.preset, run.config.mode, when, run.short_id]))
+        )
+        if now.state == "finished":
+            show_scores(run, result)
+        else:
+            done = f"{now.state} · {now.epoch} of {run.config.epochs} epochs"
+            result.badge(done, color="blue" if now.active else "orange")
+            label, act = ("Stop", training.stop) if now.active else ("Resume", training.submit)
+            actions.button(**link(label), on_click=guard()(act), args=(run.path,))
+        if actions.button(**link("Open")):
             view.go("train", run=run.id, graph=None, node=None)
-        actions.button(**icon("edit", "Rename"), **opener("rename", run))
+        actions.button(**link("Rename"), **opener("rename", run))
         actions.download_button(
-            **icon("download", "Export"), data=lambda: zipped(run), file_name=f"{run.id}.zip",
+            **link("Export"), data=lambda: zipped(run), file_name=f"{run.id}.zip",
             on_click="ignore", disabled=now.active,
         )  # fmt: skip
-    finally:
-        actions.button(**icon("delete", "Delete"), **opener("delete", run))
+    else:
+        title.caption(plain(run.damage))
+        result.badge("damaged", color="red")
+    actions.button(**link("Delete"), **opener("delete", run))
+
+
+def show_scores(run: Listing, where: DeltaGenerator) -> None:
+    if not run.scores:
+        where.caption("finished; no classes to score")
+        return
+    score = run.scores[0]
+    text = f"**{score.mean:.1f}** ± {score.std:.1f}% {plain(score.metric)}"
+    where.markdown(text, help=plain(score.protocol))
+    baselines = [f"{s.label.lower()} {s.mean:.1f}" for s in run.scores if s.kind == "baseline"]
+    where.caption(plain(" · ".join(baselines)))
 
 
 def show_comparison(compared: list[str]) -> None:

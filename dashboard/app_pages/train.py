@@ -3,11 +3,11 @@
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from ui import view
-from ui.datasets import offer_datasets
+from ui.datasets import offer_datasets, open_data
 from ui.progress import follow_run
 from ui.results import show_curves, show_downloads, show_new_graphs, show_result
 from ui.runs import open_run, select_run, start_run, usable_runs
-from ui.settings import config_form
+from ui.settings import collapse, config_form
 from ui.text import guard, header, plain
 
 from u2gnn_lab.config import Config
@@ -34,7 +34,8 @@ def new_run(corner: DeltaGenerator) -> None:
     bar.badge(f"Device: {plain(device)}", icon=":material/memory:", color="gray")
     with bar.popover("Code", icon=":material/code:"):
         show_code(data.name, config, find_upload(view.get("dataset")))
-    if bar.button(f"Train on {plain(data.name)}", type="primary", icon=":material/play_arrow:"):
+    label = f"Train on {plain(data.name)}"
+    if bar.button(label, type="primary", icon=":material/play_arrow:", on_click=collapse):
         start_run(data, config)
 
 
@@ -62,8 +63,8 @@ def show_run(run: Run, bar: DeltaGenerator) -> None:
 
 
 def show_recipe(run: Run) -> None:
-    uploads = [upload for upload in list_uploads() if upload.name == run.dataset_name]
-    upload = uploads[0] if len(uploads) == 1 else None
+    namesakes = (upload for upload in list_uploads() if upload.name == run.dataset_name)
+    upload = next((u for u in namesakes if open_data(u.id).describe() == run.data.describe()), None)
     if not (upload or run.data.catalogue_name):
         st.caption("Put your file's path, and any column options, in place of the dataset's name.")
     if "fixed" in run.splits.description:

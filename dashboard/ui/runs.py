@@ -65,6 +65,7 @@ def select_run(runs: list[Listing]) -> str:
 
 
 def offer_first_run() -> None:
+    training.warm()
     with st.container(border=True, horizontal_alignment="center"):
         st.space()
         st.subheader("No runs yet", anchor=False, text_alignment="center")

@@ -41,7 +41,7 @@ def config_form(
                 _field(name, values[name], key, data)
     names = [n for n in OPTIONS if n not in (*_FIRST, *hide) and _applies(n, values)]
     groups = list(dict.fromkeys(OPTIONS[name].group for name in names))
-    with st.expander("All settings", icon=":material/tune:"):
+    with st.expander("All settings", icon=":material/tune:", key=f"{key}-open", on_change="rerun"):
         for group, tab in zip(groups, st.tabs(groups), strict=True):
             members = [name for name in names if OPTIONS[name].group == group]
             for at in range(0, len(members), 4):
@@ -54,6 +54,11 @@ def config_form(
             st.caption(plain(f"Changed from the preset: {', '.join(changed)}"), width="content")
             st.button("Reset", key=f"{key}-reset", type="tertiary", on_click=_reset, args=(key,))
     return Config(**start | chosen)
+
+
+def collapse(key: str = "train") -> None:
+    """A callback that folds the settings away, to make room for what they started."""
+    st.session_state[f"{key}-open"] = False
 
 
 def remembered(key: str = "train") -> dict[str, Any]:

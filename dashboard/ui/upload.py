@@ -91,8 +91,9 @@ def read_upload(key: str, needed: Sequence[str] = ()) -> Reading | None:
 
 def _form(key: str, tables: dict[str, list[str]], needed: Sequence[str]) -> dict[str, Any]:
     st.markdown("**Which column is which?** The usual names are found automatically.")
-    for file, header in list(tables.items())[:8]:
-        st.caption(plain(f"{file}: {listed(header, 20)}"))
+    found = [f"**{plain(file)}:** {plain(listed(header, 20))}" for file, header in tables.items()]
+    if found:
+        st.caption(" &emsp; ".join(found[:8]))
     names = list(dict.fromkeys(name for header in tables.values() for name in header))
     cells, columns = [cell for _ in range(2) for cell in st.columns(5)], {}
     for (role, meaning), cell in zip(COLUMN_ROLES.items(), cells, strict=False):

@@ -60,7 +60,7 @@ def compare_curves(
     for number, run in enumerate(runs):
         name = f"{number + 1}. {theme.short(run.name, 40)}"
         traces += _band(run.history(), curve, name, theme.color(number), 0.1)
-    axis = _epochs(max((run.config.epochs for run in runs), default=1))
+    axis = _epochs(max((int(trace["x"].max()) for trace in traces), default=1))
     return theme.style(
         go.Figure(traces), height, xaxis=axis, yaxis_title=CURVES[curve], showlegend=True
     )
@@ -79,8 +79,9 @@ def _band(
     by_epoch = history.groupby("epoch")[column]
     x, mean = by_epoch.mean().index.to_numpy(), by_epoch.mean().to_numpy()
     spread = by_epoch.std(ddof=0).to_numpy()
+    top = 100 if column == "validation_score" else None
     band = {
-        "x": np.r_[x, x[::-1]], "y": np.r_[mean + spread, (mean - spread)[::-1]],
+        "x": np.r_[x, x[::-1]], "y": np.r_[mean + spread, (mean - spread)[::-1]].clip(0, top),
         "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False,
         "fill": "toself", "fillcolor": theme.translucent(colour, opacity),
     }  # fmt: skip

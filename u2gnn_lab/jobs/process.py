@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import threading
@@ -15,12 +16,18 @@ def spawn(module: str, *arguments: object, log: Path) -> subprocess.Popen[bytes]
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
         return subprocess.Popen(
-            [sys.executable, "-m", module, *map(str, arguments)],
+            [sys.executable, "-P", "-m", module, *map(str, arguments)],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the same code as here
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             start_new_session=True,
         )
+
+
+def release(process: subprocess.Popen[bytes]) -> None:
+    """Let a spawned process end in its own time, as if this one were gone."""
+    threading.Thread(target=process.communicate, daemon=True).start()
 
 
 def parent_gone() -> threading.Event:

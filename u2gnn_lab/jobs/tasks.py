@@ -19,7 +19,7 @@ from filelock import FileLock
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import open_dataset, save_dataset
 from u2gnn_lab.errors import LabError, LabWarning
-from u2gnn_lab.jobs.process import is_held, spawn
+from u2gnn_lab.jobs.process import is_held, release, spawn
 from u2gnn_lab.paths import home
 from u2gnn_lab.store.folder import RunFolder
 
@@ -60,19 +60,25 @@ class Task:
     def status(self) -> dict[str, Any]:
         """`state` (running, interrupted, stopped, failed or finished), `progress`, `error` and
         `notices`, the warnings that the call gave."""
-        return self.files.status()
+        status = self.files.status()
+        if status["state"] == "starting":
+            status["state"] = "running" if is_held(self.path / "starting") else "interrupted"
+        return status
 
     def result(self) -> Any:
         return self.files.read_json("results.json")["result"]
 
     def start(self) -> None:
         """Make the call, from its beginning, unless it is running or finished."""
-        if self.files.locked or self.files.has("results.json"):
-            return
+        with FileLock(self.path / "starting"):  # two tabs may ask at once
+            if not (self.files.locked or self.files.has("results.json")):
+                self._spawn()
+
+    def _spawn(self) -> None:
         (self.path / "stop").unlink(missing_ok=True)
         self._write("starting")
         process = spawn("u2gnn_lab.jobs.tasks", self.id, log=self.path / "log.txt")
-        threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
+        release(process)
         while self.files.read_json("status.json")["state"] == "starting":
             if process.returncode is not None:
                 self._write("failed", error=f"It could not start: see {self.path / 'log.txt'}.")

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from u2gnn_lab.jobs.process import spawn
+from u2gnn_lab.jobs.process import release, spawn
 from u2gnn_lab.jobs.queue import Queue
+from u2gnn_lab.paths import home
 from u2gnn_lab.store.folder import RunFolder
 from u2gnn_lab.store.manage import delete_run
 from u2gnn_lab.store.record import RunRecord
 
-_workers: dict[Path, subprocess.Popen[bytes]] = {}
+_workers: dict[tuple[Path, str], subprocess.Popen[bytes]] = {}
 _starting = threading.Lock()
 
 
@@ -52,13 +53,24 @@ def devices() -> list[str]:
     return [*(f"cuda:{number}" for number in range(torch.cuda.device_count())), "cpu"]
 
 
+def warm() -> None:
+    """Start the default device's worker ahead of any work, without waiting for torch here."""
+    _ensure("auto")
+
+
 def wake() -> None:
-    """Make sure of a worker for the default device, and for any other that has runs waiting."""
+    """Make sure of a worker for each device that has runs waiting."""
+    for queue in Queue.all():
+        if queue.waiting():
+            _ensure("auto" if queue.device == devices()[0] else queue.device)
+
+
+def _ensure(device: str) -> None:
     with _starting:
-        for queue in [Queue(devices()[0]), *(queue for queue in Queue.all() if queue.waiting())]:
-            if queue.path not in _workers or _workers[queue.path].poll() is not None:
-                log = queue.path / "log.txt"
-                _workers[queue.path] = spawn("u2gnn_lab.jobs.worker", queue.device, log=log)
+        for other in [key for key in _workers if key[0] != home()]:
+            release(_workers.pop(other))
+        if (key := (home(), device)) not in _workers or _workers[key].poll() is not None:
+            _workers[key] = spawn("u2gnn_lab.jobs.worker", device, log=home() / "jobs" / "log.txt")
 
 
 def submit(path: Path) -> None:

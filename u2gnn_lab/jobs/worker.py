@@ -14,6 +14,7 @@ from contextlib import suppress
 
 import torch
 
+from u2gnn_lab.engine.inputs import pick_device
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.jobs.process import parent_gone
 from u2gnn_lab.jobs.queue import Queue
@@ -24,7 +25,8 @@ from u2gnn_lab.store.record import RunRecord
 
 
 def serve(device: str) -> None:
-    queue, gone = Queue(device), parent_gone()
+    # Whether the device is here is checked for each run, which then fails with the reason.
+    queue, gone = Queue(str(pick_device(device)) if device == "auto" else device), parent_gone()
     while True:
         orphaned = gone.is_set()  # read before the queue, or a last ticket could be missed
         if queue.waiting():

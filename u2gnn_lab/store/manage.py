@@ -31,7 +31,7 @@ class Listing:
     created: datetime | None = None
     dataset: str = ""
     config: Config | None = None
-    score: Score | None = None
+    scores: tuple[Score, ...] = ()  # the first is the one to report
 
     @property
     def id(self) -> str:
@@ -67,20 +67,22 @@ def describe_run(path: Path) -> Listing:
         with run.folder.reading("run.json"):
             created = datetime.fromisoformat(run.created).astimezone()
         with run.folder.reading("status.json"):
-            state, score = STATES[STATES.index(run.folder.status()["state"])], None
-        needed = ["folds.json", "data.safetensors"]
+            status = run.folder.status()
+            if (state := status["state"]) not in STATES or {"epoch", "seconds"} - status.keys():
+                raise ValueError("it is not a run's status")
+        needed, scores = ["folds.json", "data.safetensors"], []
         if state == "finished":
             needed += ["history.json", "weights.safetensors", "outputs.safetensors"]
             with run.folder.reading("results.json"):
-                scores = dict(run.folder.read_json("results.json")["scores"])
-                score = next((Score(**kept) for kept in scores.values()), None)
+                readings = dict(run.folder.read_json("results.json")["scores"])
+                scores = [Score(**kept) for kept in readings.values()]
         for name in needed:
             with run.folder.reading(name) as file:
                 file.stat()
     except LabError as error:
         return Listing(path, path.name, "damaged", str(error))
     return Listing(
-        path, str(run.name), state, "", created, str(run.dataset_name), run.config, score
+        path, str(run.name), state, "", created, str(run.dataset_name), run.config, tuple(scores)
     )
 
 
