@@ -1,1 +1,14 @@
-"""Attention, node contributions and projections, as arrays and data frames."""
+"""Attention, node contributions and maps of embeddings, as arrays and data frames."""
+
+from u2gnn_lab.lazy import lazy_exports
+
+_EXPORTS = {
+    "inspection": ["Inspection", "inspect"],
+    "motifs": ["motif_recovery"],
+    "projection": ["Projection", "project"],
+    "space": ["nearest"],
+    "statistics": ["entropy", "label_attention"],
+    "trace": ["Arithmetic"],
+}
+
+__all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)

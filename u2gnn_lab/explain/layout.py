@@ -24,6 +24,7 @@ class Drawing:
     xy: np.ndarray  # (len(nodes), 2)
     edges: np.ndarray  # (edges, 2) rows of `xy`
     total: int  # the nodes of the whole graph
+    bounds: np.ndarray  # the lowest x and y, then the highest
 
     @property
     def whole(self) -> bool:
@@ -48,7 +49,7 @@ def lay_out(graph: GraphDataset, around: Sequence[int] = ()) -> Drawing:
         xy = graph.positions[nodes].astype(float)
     else:
         xy = _stress_layout(len(nodes), edges.tobytes())
-    return Drawing(nodes, xy, edges, graph.num_nodes)
+    return Drawing(nodes, xy, edges, graph.num_nodes, np.array([xy.min(0), xy.max(0)]))
 
 
 @lru_cache(maxsize=256)

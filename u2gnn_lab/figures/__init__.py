@@ -8,6 +8,12 @@ _EXPORTS = {
     "datasets": ["class_balance", "size_distribution", "degree_distribution", "gallery"],
     "training": ["curves", "compare_curves", "scores", "confusion"],
     "graphs": ["graph"],
+    "on_graph": ["attention_graph", "contributions", "contribution_sum"],
+    "weights": ["attention_weights", "attention_steps", "attention_matrix", "what_if"],
+    "arithmetic": ["attention_arithmetic"],
+    "survey": ["attention_entropy", "label_attention", "motif_recovery"],
+    "maps": ["embedding_map", "embedding_epochs"],
+    "widget": ["attention_widget"],
 }
 
 __all__, __getattr__, __dir__ = lazy_exports(__name__, _EXPORTS)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,27 +16,34 @@ from u2gnn_lab.explain.layout import Drawing, lay_out
 from u2gnn_lab.figures import theme
 
 Trace = dict[str, Any]
-_STEADY = {"selected": {"marker": {"opacity": 1}}, "unselected": {"marker": {"opacity": 1}}}
+STEADY = {"selected": {"marker": {"opacity": 1}}, "unselected": {"marker": {"opacity": 1}}}
 
 
 def graph(
     data: GraphDataset,
     graph: Name = 0,
     *,
+    node: int | None = None,
     values: ArrayLike | None = None,
     title: str = "",
     height: int = 380,
 ) -> go.Figure:
     """One graph, its nodes coloured by label, or by `values`: one number for each node.
 
-    Planted motif nodes are ringed. Of a large graph, the best-connected node's surroundings show.
+    Planted motif nodes are ringed, and so is the one at the position `node`. Of a large graph,
+    only the surroundings of that node show, or those of the best-connected one.
     """
     one = data.subset([data.position(graph)])
-    drawing = lay_out(one)
+    if node is not None and node not in range(one.num_nodes):
+        raise LabError(f"node must be from 0 to {one.num_nodes - 1}; got {node!r}.")
+    around = [] if node is None else [node]
+    drawing = lay_out(one, around)
     if values is not None and np.shape(values) != (one.num_nodes,):
         raise LabError(f"values must hold one number for each of the {one.num_nodes} nodes.")
     numbers = None if values is None else np.asarray(values, float)
     traces = [edge_trace(drawing), *motif_rings(one, drawing), node_trace(one, drawing, numbers)]
+    ringed = drawing.xy[np.isin(drawing.nodes, around)]
+    traces[1:1] = [rings(ringed, dot_size(drawing) + 12, theme.RED, width=3)] * len(around)
     return canvas(traces, drawing, height, theme.text(title))
 
 
@@ -45,9 +54,39 @@ def graph_traces(data: GraphDataset, graph: int, size: float = 9) -> list[Trace]
     return [edge_trace(drawing, 1), node_trace(one, drawing, size=size)]
 
 
+def thumbnails(
+    data: GraphDataset, items: Sequence[int], captions: Sequence[str], nodes: bool = False
+) -> go.Figure:
+    """Small graphs in rows of three. Every dot's `customdata` is its picture's item.
+
+    Items are graph positions or, if `nodes`, dataset-wide node numbers, which are then ringed.
+    """
+    traces, notes = [], []
+    for cell, (item, caption) in enumerate(zip(items, captions, strict=True)):
+        position = data.graph_of_node[item] if nodes else item
+        one, around = data.subset([position]), [item - data.graph_ptr[position]] * nodes
+        drawing, centre = lay_out(one, around), np.array([cell % 3, -(cell // 3)])
+        low, high = drawing.bounds
+        scale = 1 / max(*((high - low) / [0.86, 0.56]), 1e-9)
+        drawing = replace(drawing, xy=(drawing.xy - (low + high) / 2) * scale + centre)
+        dots = node_trace(one, drawing, size=dot_size(drawing) / 3.5 + 1)
+        dots |= {"customdata": [int(item)] * len(drawing.nodes), "hovertext": caption}
+        dots["marker"]["line"] = {"width": 0}
+        ringed = drawing.xy[np.isin(drawing.nodes, around)]
+        traces += [edge_trace(drawing, 1), *[rings(ringed, 14, theme.RED)] * nodes, dots]
+        place = {"x": centre[0], "y": centre[1] - 0.32, "yanchor": "top", "showarrow": False}
+        notes.append(place | {"text": caption, "font": {"size": 12}})
+    lines, still = (len(items) + 2) // 3, {"visible": False, "fixedrange": True}
+    return theme.style(
+        go.Figure(traces), 145 * lines, annotations=notes, hovermode="closest",
+        xaxis=still | {"range": [-0.5, 2.5]}, yaxis=still | {"range": [0.36 - lines, 0.36]},
+        margin=dict.fromkeys("lrtb", 0),
+    )  # fmt: skip
+
+
 def canvas(traces: list[Trace], drawing: Drawing, height: int, title: str = "") -> go.Figure:
     """A figure without axes, in which a circle stays a circle."""
-    low, high = drawing.xy.min(0), drawing.xy.max(0)
+    low, high = drawing.bounds
     pad = 0.07 * (high - low).max() or 1
     x, y = (
         {"visible": False, "range": [a - pad, b + pad], "zeroline": False}
@@ -89,7 +128,7 @@ def rings(xy: np.ndarray, size: ArrayLike, colour: str, name: str = "", width: f
     return {
         "type": "scatter", "mode": "markers", "x": xy[:, 0], "y": xy[:, 1],
         "marker": {"size": size, "color": theme.CLEAR, "line": {"color": colour, "width": width}},
-        "hoverinfo": "skip", "name": name, "showlegend": bool(name), **_STEADY,
+        "hoverinfo": "skip", "name": name, "showlegend": bool(name), **STEADY,
     }  # fmt: skip
 
 
@@ -135,5 +174,5 @@ def node_trace(
         "type": "scatter", "mode": "markers+text" if size >= 16 else "markers", "name": "nodes",
         "x": drawing.xy[:, 0], "y": drawing.xy[:, 1], "marker": marker, "textfont": font,
         "text": [theme.short(label, 3) for label in labels], "customdata": nodes.tolist(),
-        "hovertext": hover, "hoverinfo": "text", "showlegend": False, **_STEADY,
+        "hovertext": hover, "hoverinfo": "text", "showlegend": False, **STEADY,
     }  # fmt: skip

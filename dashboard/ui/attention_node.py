@@ -1,0 +1,143 @@
+"""The Attention page's views of one node: its weights, their arithmetic, and the matrices."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from plotly.graph_objects import Figure
+
+from u2gnn_lab import figures
+from u2gnn_lab.explain.inspection import RESAMPLES, Inspection
+from u2gnn_lab.explain.layout import WHOLE_GRAPH
+from u2gnn_lab.explain.trace import Arithmetic
+from u2gnn_lab.run import Run
+from ui import focus, view
+from ui.text import chart, plain
+
+CAUTION = (
+    "**Attention is not by itself an explanation.** A large weight on a small value changes "
+    "little, and other weights can give the same prediction."
+)
+
+
+@dataclass(frozen=True)
+class Spot:
+    """What the page is looking at."""
+
+    run: Run
+    graph: int
+    one: Inspection
+    node: int
+    stage: dict[str, Any]  # hop, step and head
+
+    def name(self, node: int | None = None) -> str:
+        node = self.node if node is None else node
+        return f"node {plain(self.one.names[node])} ({plain(self.one.labels[node])})"
+
+
+def node_picker(figure: Figure) -> None:
+    focus.clickable(figure, "graph", lambda nodes: view.update(node=nodes[0], neighbor=None))
+
+
+def weights(spot: Spot) -> None:
+    one, node, config = spot.one, spot.node, spot.run.config
+    left, right = st.columns([10, 9], gap="medium")
+    with left:
+        node_picker(figures.attention_graph(one, node=node, **spot.stage))
+        st.caption(
+            f"Click any node. It draws {config.neighbors} neighbours at random, with replacement, "
+            f"so one can come twice and another not at all. {CAUTION}"
+        )
+    with right:
+        st.markdown(f"**Where {spot.name()} looks.** {_reading(spot)}")
+        focus.clickable(
+            figures.attention_weights(one, node=node, **spot.stage),
+            "weights",
+            lambda nodes: view.update(view="arithmetic", neighbor=nodes[0]),
+        )
+        st.caption(
+            "Click a bar for the arithmetic behind it. *Uniform* gives every draw the same weight. "
+            f"*Other samples* spans the middle 90% of the weights in {RESAMPLES} samples, counting "
+            "those that drew the neighbour."
+        )
+        if config.hops * config.steps * config.heads > 1:
+            chart(figures.attention_steps(one, node=node), "steps")
+
+
+def _reading(spot: Spot) -> str:
+    """The weights in one sentence."""
+    numbers = spot.one.arithmetic(spot.node, **spot.stage)
+    if not len(spot.one.neighbors(spot.node)):
+        return "It has no neighbours, so it draws itself every time."
+    if np.allclose(numbers.inputs, numbers.inputs[0], atol=1e-6):
+        return "It and all it drew look alike to the model, so the weights only count the draws."
+    ratio = numbers.weights * len(numbers.weights)
+    if np.abs(ratio - 1).max() < 0.1:
+        return "Every draw is within 10% of uniform: here, attention is nearly a plain average."
+    best = numbers.nodes[ratio.argmax()]
+    favourite = "itself" if best == spot.node else spot.name(best)
+    return f"It favours {favourite}: {ratio.max():.2f} times the uniform weight for a draw."
+
+
+def arithmetic(spot: Spot) -> None:
+    one, numbers = spot.one, spot.one.arithmetic(spot.node, **spot.stage)
+    drawn = [int(u) for u in dict.fromkeys([*numbers.nodes[1:], spot.node])]
+    options = {str(u): "itself" if u == spot.node else spot.name(u) for u in drawn}
+    neighbor = int(
+        focus.switch(f"Follow the weight that {spot.name()} gives to", "neighbor", options)
+    )
+    figure = figures.attention_arithmetic(one, node=spot.node, neighbor=neighbor, **spot.stage)
+    chart(figure, "arithmetic")
+    left, right = st.columns([3, 2], gap="medium")
+    left.markdown(_worked(numbers, np.flatnonzero(numbers.nodes == neighbor)))
+    right.caption(
+        "Each row is a *token*: the node itself, or one draw of a neighbour. The node's **query** "
+        "says what it looks for, a token's **key** what it offers, and its **value** what it "
+        "passes on. All three are the token's vector h times a learned matrix: Q, K or V. The "
+        "weighted sum is added to the node's own vector (equations 3, 5 and 6 of the paper)."
+    )
+    if right.toggle("Show each token's vector h"):
+        st.dataframe(numbers.input_table().round(3))
+
+
+def _worked(numbers: Arithmetic, tokens: np.ndarray) -> str:
+    """One weight, worked out line by line."""
+    first, width = tokens[0], len(numbers.query)
+    pairs = zip(numbers.query[:3], numbers.keys[first], strict=False)
+    terms = " + ".join(f"({q:.2f} × {k:.2f})" for q, k in pairs) + " + …" * (width > 3)
+    score, dot = numbers.scores[first], numbers.query @ numbers.keys[first]
+    exps = np.exp(numbers.scores)
+    lines = [
+        f"**Query · key** = {terms} = **{dot:.3f}**",
+        f"**Score** = {dot:.3f} ÷ √{width} = **{score:.3f}**",
+        f"**Softmax** = exp({score:.3f}) ÷ the sum of all {len(exps)} such terms = "
+        f"{exps[first]:.4g} ÷ {exps.sum():.4g} = **{numbers.weights[first]:.3f}**",
+    ]
+    if len(tokens) > 1:
+        parts = " + ".join(f"{x:.3f}" for x in numbers.weights[tokens][:6])
+        parts += " + …" * (len(tokens) > 6)
+        total = numbers.weights[tokens].sum()
+        lines.append(f"**Merged** over its {len(tokens)} tokens = {parts} = **{total:.3f}**")
+    return "  \n".join(lines).replace("-", "−")
+
+
+def matrix(spot: Spot) -> None:
+    left, right = st.columns(2, gap="large")
+    with left:
+        st.markdown(f"**Inside the sequence of {spot.name()}**")
+        merged = not st.session_state.get("every-draw")
+        figure = figures.attention_matrix(spot.one, node=spot.node, merged=merged, **spot.stage)
+        chart(figure, "matrix")
+        st.toggle("Show each draw apart", key="every-draw")
+        st.caption(
+            "Every member attends to every other, and each row adds up to 1. The top row is the "
+            "node's own. The other rows shape what its neighbours offer at the next step."
+        )
+    with right:
+        st.markdown("**Every node of the graph**")
+        if len(spot.one.names) > WHOLE_GRAPH:
+            st.caption(f"This matrix is drawn for graphs of up to {WHOLE_GRAPH} nodes.")
+            return
+        chart(figures.attention_matrix(spot.one, node=None, **spot.stage), "graph-matrix")
+        st.caption("The top row of every node's sequence. A blank cell was not drawn.")

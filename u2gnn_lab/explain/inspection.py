@@ -1,0 +1,241 @@
+"""One graph under one model: its attention, the arithmetic behind it, and its prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import torch
+
+from u2gnn_lab.data.dataset import GraphDataset, Name
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.editing import edited
+from u2gnn_lab.explain.models import Which, held_out_fold, untrained
+from u2gnn_lab.explain.trace import Arithmetic, Tracer
+from u2gnn_lab.sampler import stream
+from u2gnn_lab.training.fitted import Fitted
+
+if TYPE_CHECKING:
+    from u2gnn_lab.run import Run
+
+RESAMPLES = 200
+_LARGEST_MATRIX = 2000
+
+
+def inspect(run: Run | Inspection, graph: Name = 0, fold: Which = None) -> Inspection:
+    """Look inside a run's model as it reads one of the run's graphs.
+
+    `graph` is a position, or an id given as text. `fold="held-out"` takes the model that was
+    tested on this graph, or the final one if there is none, as in an unsupervised run.
+    An `Inspection` is returned as it is, so that every figure can take either.
+    """
+    if isinstance(run, Inspection):
+        return run
+    position = run.data.position(graph)
+    number = held_out_fold(run, position) if fold == "held-out" else fold
+    return Inspection(run.model(number), run.data.subset([position]), number)
+
+
+class Inspection:
+    """A `node` is a position in the graph, or an id given as text. Hop, step and head count from 1.
+
+    `graph` is a dataset of that one graph, and `fold` the model's fold: None for the final model.
+    """
+
+    def __init__(self, model: Fitted, graph: GraphDataset, fold: int | None = None) -> None:
+        self.model, self.graph, self.fold = model, graph, fold
+        self.names = graph.node_names(0)
+        self.unedited, self.origin = graph, np.arange(graph.num_nodes)  # each node's place in it
+        self._tracer = Tracer(model, graph)
+
+    def position(self, node: Name) -> int:
+        if isinstance(node, int | np.integer):
+            if 0 <= node < len(self.names):
+                return int(node)
+            raise LabError(f"node must be from 0 to {len(self.names) - 1}, or an id; got {node}.")
+        ids = [str(name) for name in self.names]
+        if str(node) not in ids:
+            raise LabError(f"Graph {self.graph.graph_ids[0]!r} has no node with the id {node!r}.")
+        return ids.index(str(node))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each node's label, or else its degree."""
+        if self.graph.node_labels is None:
+            return [f"degree {degree}" for degree in self.graph.degrees]
+        return [self.graph.label_names[code] for code in self.graph.node_labels]
+
+    def neighbors(self, node: Name) -> np.ndarray:
+        """The positions of a node's neighbours."""
+        v = self.position(node)
+        return self.graph.indices[self.graph.indptr[v] : self.graph.indptr[v + 1]]
+
+    def most_varied_node(self) -> int:
+        """A good one to look at first: it has the most labels around it, then the most edges."""
+        degrees, codes = self.graph.degrees, pd.factorize(np.array(self.labels))[0]
+        owner = np.repeat(np.arange(len(codes)), degrees)
+        pairs = np.unique(owner * len(codes) + codes[self.graph.indices])
+        kinds = np.bincount(pairs // len(codes), minlength=len(codes))
+        return int(np.argmax(kinds * len(codes) + degrees))
+
+    def sequence(self, node: Name, hop: int = 1) -> np.ndarray:
+        """The positions (v, u1 … uN) that the model reads for this node."""
+        self._tracer.check(hop, 1, 1)
+        return self._tracer.sequences(hop)[self.position(node)].numpy().copy()
+
+    def weights(self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1) -> pd.DataFrame:
+        """A row for the node itself, then for each neighbour, indexed by position.
+
+        Repeated `draws` are merged into one `weight`, which is NaN for a neighbour not drawn.
+        Beside it stand what `uniform` attention and the `untrained` model give the same draws.
+        `mean`, `low` and `high` are the mean and the 5th and 95th percentiles of the weight over
+        those of 200 samples that drew the neighbour: the `share` of them.
+        """
+        self._tracer.check(hop, step, head)
+        v, sequence = self.position(node), self.sequence(node, hop)
+        key = stream(self.model.config.seed, 0, 0, "resampling")
+        keys = key ^ (torch.arange(1, RESAMPLES) << 32)
+        fresh = self._tracer.inputs.sampler.draw(torch.full_like(keys, v), keys)
+        samples = torch.cat([torch.from_numpy(sequence)[None], fresh])
+        trained = self._tracer.own_weights(samples, hop, step)[:, head - 1]
+        before = self._untrained.own_weights(samples[:1], hop, step)[0, head - 1]
+
+        rows = np.append(v, self.neighbors(v))
+        row_of = np.zeros(len(self.names), int)
+        row_of[rows] = np.arange(len(rows))
+        draws, merged = _merged(row_of[samples.numpy()], trained, len(rows))
+        spread, seen = np.full((3, len(rows)), np.nan), draws.any(0)
+        spread[0, seen] = np.nanmean(merged[:, seen], 0)
+        spread[1:, seen] = np.nanpercentile(merged[:, seen], [5, 95], 0)
+        drawn = np.where(draws[0] > 0, 1, np.nan)
+        columns = {
+            "neighbor": [self.names[u] for u in rows],
+            "label": [self.labels[u] for u in rows],
+            "draws": draws[0],
+            "weight": merged[0],
+            "uniform": drawn * draws[0] / len(sequence),
+            "untrained": drawn * np.bincount(row_of[sequence], before, len(rows)),
+            **dict(zip(("mean", "low", "high"), spread, strict=True)),
+            "share": (draws > 0).mean(0),
+        }
+        return pd.DataFrame(columns, pd.Index(rows, name="position"))
+
+    def steps(self, node: Name = 0) -> pd.DataFrame:
+        """The node's merged weights at every hop, step and head: a column for each position."""
+        config, rows = self.model.config, {}
+        for hop, step in product(range(1, config.hops + 1), range(1, config.steps + 1)):
+            sequence = self.sequence(node, hop)
+            alpha = self._tracer.own_weights(torch.from_numpy(sequence)[None], hop, step)[0]
+            members, place = np.unique(sequence, return_inverse=True)
+            for head, weights in enumerate(alpha, 1):
+                rows[hop, step, head] = dict(zip(members, np.bincount(place, weights), strict=True))
+        index = pd.MultiIndex.from_tuples(rows, names=["hop", "step", "head"])
+        columns = np.append(self.position(node), self.neighbors(node))
+        return pd.DataFrame(list(rows.values()), index).reindex(columns=columns)
+
+    def graph_matrix(self, hop: int = 1, step: int = 1, head: int = 1) -> pd.DataFrame:
+        """Every node's merged weights, by position: a row gives, and a column receives.
+
+        A node that was not drawn is NaN. The graph may have up to 2,000 nodes.
+        """
+        self._tracer.check(hop, step, head)
+        count, sequences = len(self.names), self._tracer.sequences(hop)
+        if count > _LARGEST_MATRIX:
+            raise LabError(f"{count:,} nodes are too many for a matrix. Use run.attention(graph).")
+        weights = self._tracer.own_weights(sequences, hop, step)[:, head - 1]
+        return pd.DataFrame(_merged(sequences.numpy(), weights, count)[1])
+
+    def matrix(
+        self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1, merged: bool = True
+    ) -> pd.DataFrame:
+        """The weight that each member of the node's sequence (a row) gives each other (a column).
+
+        Rows and columns are positions in the graph, and each row adds up to 1. If `merged`, the
+        columns of a repeated draw are added and its rows averaged.
+        """
+        sequence, _, alpha = self._attend(node, hop, step, head)
+        table = pd.DataFrame(alpha, sequence, sequence)
+        if merged:
+            table = table.groupby(level=0, sort=False).mean().T.groupby(level=0, sort=False).sum().T
+        return table
+
+    def arithmetic(self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1) -> Arithmetic:
+        """The query, keys, scores and values behind this node's weights, token by token."""
+        sequence, h, alpha = self._attend(node, hop, step, head)
+        queries, keys, values = self._tracer.query_key_value(h, hop, head)
+        columns = [str(column + 1) for column in range(h.shape[1])]
+        if (hop, step, self.model.config.width) == (1, 1, 0):  # the features, as yet unmixed
+            columns = self.model.vocabulary.columns
+        return Arithmetic(
+            sequence, [self.names[u] for u in sequence], [self.labels[u] for u in sequence],
+            columns, h.double().numpy(), queries[0], keys, values, alpha[0],
+        )  # fmt: skip
+
+    def contributions(self) -> pd.DataFrame:
+        """Each node's exact share of each class score: a column's sum plus `bias` is `logits`."""
+        network, classes = self.model.network, self.logits.index
+        head = (network.head.weight * network.sum_scale).detach().double().numpy()
+        nodes = pd.Index(self.names, name="node")
+        return pd.DataFrame(self._tracer.encodings @ head.T, nodes, classes)
+
+    @property
+    def bias(self) -> pd.Series:
+        return pd.Series(self.model.network.head.bias.tolist(), self.logits.index, name="bias")
+
+    @cached_property
+    def logits(self) -> pd.Series:
+        """The class scores, indexed by class."""
+        return self._by_class(self.model.logits(self.graph), "logit")
+
+    @cached_property
+    def probabilities(self) -> pd.Series:
+        return self._by_class(self.model.predict_proba(self.graph), "probability")
+
+    def edit(
+        self,
+        remove_edges: Iterable[tuple[Name, Name]] = (),
+        remove_nodes: Iterable[Name] = (),
+        relabel: Mapping[Name, Name] | None = None,
+    ) -> Inspection:
+        """The same model on a changed copy of the graph. Nodes keep their ids."""
+        graph, kept = edited(
+            self.graph,
+            [(self.position(u), self.position(v)) for u, v in remove_edges],
+            map(self.position, remove_nodes),
+            {self.position(node): label for node, label in (relabel or {}).items()},
+        )
+        after = Inspection(self.model, graph, self.fold)
+        after.unedited, after.origin = self.unedited, self.origin[kept]
+        return after
+
+    @cached_property
+    def _untrained(self) -> Tracer:
+        return Tracer(untrained(self.model, self.fold), self.graph)
+
+    def _attend(
+        self, node: Name, hop: int, step: int, head: int
+    ) -> tuple[np.ndarray, torch.Tensor, np.ndarray]:
+        self._tracer.check(hop, step, head)
+        sequence = self.sequence(node, hop)
+        h, alpha = self._tracer.attend(torch.from_numpy(sequence)[None], hop, step)
+        return sequence, h[0], alpha[0, head - 1].double().numpy()
+
+    def _by_class(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(values[0], pd.Index(self.model.classes, name="class"), name=name)
+
+    def __repr__(self) -> str:
+        model = "the final model" if self.fold is None else f"the model of fold {self.fold}"
+        graph = f"graph {self.graph.graph_ids[0]!r} of {self.graph.name}"
+        return f"<Inspection: {graph}, {len(self.names)} nodes, under {model}>"
+
+
+def _merged(members: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each sequence, how often it holds each of `count` members, and their summed weights."""
+    cell = (np.arange(len(members))[:, None] * count + members).ravel()
+    draws = np.bincount(cell, minlength=len(members) * count).reshape(-1, count)
+    total = np.bincount(cell, weights.ravel(), draws.size).reshape(draws.shape)
+    return draws, np.where(draws > 0, total, np.nan)

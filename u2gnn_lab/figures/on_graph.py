@@ -1,0 +1,181 @@
+"""Attention and contributions, drawn on the graph. A dot's `customdata` is its node's position."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from u2gnn_lab.data.dataset import Name
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.inspection import Inspection, inspect
+from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
+from u2gnn_lab.explain.models import Which
+from u2gnn_lab.figures import graphs, panels, theme
+
+if TYPE_CHECKING:
+    from u2gnn_lab.run import Run
+
+_ROOM_FOR_NUMBERS = 32  # nodes
+
+
+def attention_graph(
+    run: Run | Inspection,
+    graph: Name = 0,
+    node: Name = 0,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+    fold: Which = None,
+) -> go.Figure:
+    """The graph, with one node's weights as thick lines to its neighbours and a ring on itself."""
+    view = inspect(run, graph, fold)
+    weights = view.matrix(node, hop, step, head, merged=False).iloc[0].groupby(level=0).sum()
+    v = view.position(node)
+    drawing, removed = _drawing(view, [v, *weights.index])
+    place = pd.Series(range(len(drawing.nodes)), drawing.nodes)
+    centre, size = drawing.xy[place[v]], graphs.dot_size(drawing)
+
+    def spokes(nodes: list[int]) -> np.ndarray:
+        ends = drawing.xy[place[nodes].to_numpy()]
+        return np.stack([np.broadcast_to(centre, ends.shape), ends], axis=1)
+
+    traces = [*removed, graphs.edge_trace(drawing)]
+    for u, weight in weights.drop(v).items():
+        line = {"color": theme.RED, "width": 1.5 + 0.6 * size * weight}
+        traces.append(graphs.segments(spokes([u]), line))
+    key = {"color": theme.RED, "width": 6}
+    traces.append(graphs.segments(spokes([v]), key, "attention: thicker is more"))
+    if missed := [u for u in view.neighbors(v) if u in place.index and u not in weights.index]:
+        dots = {"color": theme.RED, "width": 2 if len(missed) < 10 else 0.7, "dash": "dot"}
+        traces.append(graphs.segments(spokes(missed), dots, "not drawn"))
+    thickness = 1.5 + 0.3 * size * weights[v]
+    traces.append(graphs.rings(centre[None], size + 5 + thickness, theme.RED, width=thickness))
+    nodes = graphs.node_trace(view.graph, drawing)
+    for u, weight in weights.items():
+        nodes["hovertext"][place[u]] += f"<br>weight <b>{weight:.3f}</b>"
+    figure = _finish(view, [*traces, *graphs.motif_rings(view.graph, drawing), nodes], drawing)
+
+    if len(drawing.nodes) <= _ROOM_FOR_NUMBERS:
+        tag = {"bgcolor": "#FFFFFF", "bordercolor": theme.RED, "borderpad": 1}
+        tag_font = {"color": "#111111", "size": 11}
+        for u, weight in weights.drop(v).items():
+            x, y = spokes([u])[0].mean(0)
+            figure.add_annotation(panels.note(f"{weight:.2f}", x, y, font=tag_font, **tag))
+        dx, dy = _open_side(spokes(list(view.neighbors(v)))) * (size + 6) * [1.35, 1]
+        own = panels.note(f"itself {weights[v]:.2f}", *centre, xshift=dx, yshift=dy)
+        figure.add_annotation(own | tag | {"font": tag_font})
+    return figure
+
+
+def contributions(
+    run: Run | Inspection,
+    graph: Name = 0,
+    target: Name | None = None,
+    *,
+    versus: Name | None = None,
+    node: Name | None = None,
+    fold: Which = "held-out",
+) -> go.Figure:
+    """Nodes coloured by their share of the `target` class's score: by default the predicted one.
+
+    With `versus`, that class's score is subtracted. `node` is ringed, and centres a large graph.
+    """
+    view = inspect(run, graph, fold)
+    shares, _, name = _shares(view, target, versus)
+    around = [] if node is None else [view.position(node)]
+    drawing, removed = _drawing(view, around)
+    ringed = drawing.xy[np.isin(drawing.nodes, around)]
+    traces = [
+        *removed,
+        graphs.edge_trace(drawing),
+        *graphs.motif_rings(view.graph, drawing),
+        graphs.rings(ringed, graphs.dot_size(drawing) + 14, theme.GREY),
+        graphs.node_trace(view.graph, drawing, shares, quantity=f"adds to the {name}"),
+    ]
+    return _finish(view, traces, drawing)
+
+
+def contribution_sum(
+    run: Run | Inspection,
+    graph: Name = 0,
+    target: Name | None = None,
+    *,
+    versus: Name | None = None,
+    fold: Which = "held-out",
+) -> go.Figure:
+    """The bias and the nodes' contributions, label by label, adding up to the class score."""
+    view = inspect(run, graph, fold)
+    shares, bias, name = _shares(view, target, versus)
+    by_label = pd.Series(shares).groupby(view.labels).agg(["sum", "size"])
+    by_label = by_label.sort_values("sum", key=abs, ascending=False)
+    parts = [("bias", bias)]
+    parts += [(f"{n} × {theme.short(label)}", x) for label, x, n in by_label[:7].itertuples()]
+    if len(rest := by_label[7:]):
+        parts.append((f"{rest['size'].sum()} other nodes", rest["sum"].sum()))
+    names, values = [part for part, _ in parts], [value for _, value in parts]
+    trace = {
+        "type": "waterfall", "orientation": "h", "x": [*values, 0], "hoverinfo": "skip",
+        "y": list(range(len(parts) + 1)), "measure": ["relative"] * len(parts) + ["total"],
+        "text": [f"{x:+.3f}" for x in [*values, sum(values)]], "textposition": "auto",
+        "increasing": {"marker": {"color": theme.RED}}, "cliponaxis": False, "textangle": 0,
+        "decreasing": {"marker": {"color": theme.BLUE}}, "constraintext": "none",
+        "totals": {"marker": {"color": theme.GREY}},
+        "connector": {"line": {"color": theme.GREY, "width": 1}},
+    }  # fmt: skip
+    ends = np.cumsum([0, *values])
+    pad = 0.15 * np.ptp(ends) or 1
+    return theme.style(
+        go.Figure(trace), 90 + 34 * (len(parts) + 1),
+        xaxis={"range": [ends.min() - pad, ends.max() + pad], "showgrid": True, "fixedrange": True},
+        yaxis=panels.rows([*names, f"<b>{name}</b>"]), margin={"t": 10},
+    )  # fmt: skip
+
+
+def _shares(
+    view: Inspection, target: Name | None, versus: Name | None
+) -> tuple[np.ndarray, float, str]:
+    classes = [str(name) for name in view.logits.index]
+    chosen = [classes[view.logits.argmax()] if target is None else str(target)]
+    chosen += [] if versus is None else [str(versus)]
+    signs = np.zeros(len(classes))
+    for name, sign in zip(chosen, (1, -1), strict=False):
+        if name not in classes:
+            raise LabError(f"{name!r} is not a class of this run. It has: {', '.join(classes)}.")
+        signs[classes.index(name)] += sign
+    name = ("score of " if versus is None else "lead of ") + " over ".join(map(theme.short, chosen))
+    return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
+
+
+def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[panels.Trace]]:
+    """Nodes where they stood before any edit, and a trace of the edges that edits removed."""
+    before = lay_out(view.unedited, view.origin[around].tolist())
+    if view.unedited is view.graph:
+        return before, []
+    nodes = np.flatnonzero(np.isin(view.origin, before.nodes))
+    kept = np.isin(before.nodes, view.origin)
+    links = np.zeros((len(kept), len(kept)), bool)
+    links[np.ix_(kept, kept)] = adjacency(view.graph)[nodes][:, nodes].toarray()
+    stays = links[before.edges[:, 0], before.edges[:, 1]]
+    edges = (np.cumsum(kept) - 1)[before.edges[stays]]
+    line = {"color": theme.GREY, "width": 1, "dash": "dash"}
+    ghosts = graphs.segments(before.xy[before.edges[~stays]], line, "removed")
+    drawing = Drawing(nodes, before.xy[kept], edges, len(view.names), before.bounds)
+    return drawing, [ghosts] * int(not stays.all())
+
+
+def _finish(view: Inspection, traces: list[panels.Trace], drawing: Drawing) -> go.Figure:
+    traces[-1]["customdata"] = view.origin[drawing.nodes].tolist()  # as before any edit
+    return graphs.canvas(traces, drawing, 440)
+
+
+def _open_side(spokes: np.ndarray) -> np.ndarray:
+    """The direction of the widest gap between a node's edges."""
+    dx, dy = (spokes[:, 1] - spokes[:, 0]).T
+    angles = np.sort(np.arctan2(dy, dx)) if len(spokes) else np.array([-np.pi / 2])
+    gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+    middle = angles[gaps.argmax()] + gaps.max() / 2
+    return np.array([np.cos(middle), np.sin(middle)])

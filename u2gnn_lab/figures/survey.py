@@ -1,0 +1,80 @@
+"""Attention across a dataset."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import plotly.graph_objects as go
+
+from u2gnn_lab.explain import motifs, statistics
+from u2gnn_lab.figures import panels, theme
+
+if TYPE_CHECKING:
+    from u2gnn_lab.run import Run
+
+
+def attention_entropy(
+    run: Run, *, hop: int = 1, step: int = 1, head: int = 1, fold: int | None = None
+) -> go.Figure:
+    """How evenly nodes spread their attention, after training and before it."""
+    table = statistics.entropy(run, hop, step, head, fold)
+    edges = np.linspace(min(table[["trained", "untrained"]].min().min(), 0.9), 1, 21)
+    traces = [
+        {
+            "type": "bar", "name": f"{name}: mean {table[name].mean():.3f}",
+            "x": (edges[1:] + edges[:-1]) / 2, "marker": {"color": colour},
+            "y": np.histogram(table[name], edges)[0] / len(table),
+            "hovertemplate": "%{y:.1%} of nodes near %{x:.3f}<extra></extra>",
+        }
+        for name, colour in (("trained", theme.RED), ("untrained", theme.GREY))
+    ]  # fmt: skip
+    return theme.style(
+        go.Figure(traces), 380, bargap=0.1,
+        xaxis={"title": "entropy: 0 is one token alone, 1 is a plain average"},
+        yaxis={"title": "share of nodes", "tickformat": ".0%"},
+    )  # fmt: skip
+
+
+def label_attention(
+    run: Run,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+    fold: int | None = None,
+    relative: bool = False,
+) -> go.Figure:
+    """Mean attention from each node label to each other. `relative` subtracts uniform attention.
+
+    A pair of labels that never meets is left blank.
+    """
+    table = statistics.label_attention(run, hop, step, head, fold)
+    values = (table["weight"] - relative * table["uniform"]).where(table["uniform"] > 0)
+    labels = int(np.sqrt(len(table)))  # there is one more column than there are rows
+    across = [theme.short(name) for name in table["target"][: labels + 1]]
+    z = values.to_numpy().reshape(labels, -1)
+    trace = panels.grid(z, [f"to {name}" for name in across], across[1:], relative)
+    trace["textfont"] = {"size": 12 if labels < 9 else 9}
+    return theme.style(
+        go.Figure(trace), 380, xaxis=panels.ticks(across, side="top", title="receives"),
+        yaxis=panels.rows(across[1:], title="gives"),
+    )  # fmt: skip
+
+
+def motif_recovery(run: Run) -> go.Figure:
+    """How well contributions, attention and plain degree find the planted nodes."""
+    table = motifs.motif_recovery(run)
+    error = {"array": table["error"].fillna(0), "color": theme.GREY}
+    notes = [
+        panels.note(f"<b>{auc:.2f}</b>", 1, row, xref="paper", xanchor="left")
+        for row, auc in enumerate(table["auc"])
+    ]
+    notes.append(panels.note("chance", 0.5, 1, yref="paper", yanchor="bottom"))
+    title = f"ROC AUC over {table['graphs'][0]:,} graphs with a motif, ± standard error"
+    figure = theme.style(
+        go.Figure(panels.bars(table["auc"], "ROC AUC", theme.GREEN, error_x=error, width=0.6)),
+        110 + 40 * len(table), annotations=notes, margin={"r": 50},
+        xaxis={"range": [0, 1.01], "title": title}, yaxis=panels.rows(list(table["signal"])),
+    )  # fmt: skip
+    return figure.add_vline(0.5, line={"color": theme.GREY, "dash": "dash", "width": 1.5})

@@ -1,0 +1,163 @@
+"""One node's attention as numbers: beside its references, over the steps, and as a matrix."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from u2gnn_lab.data.dataset import Name
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.inspection import Inspection, inspect
+from u2gnn_lab.explain.layout import WHOLE_GRAPH
+from u2gnn_lab.explain.models import Which
+from u2gnn_lab.figures import graphs, panels, theme
+
+if TYPE_CHECKING:
+    from u2gnn_lab.run import Run
+
+_NOT_DRAWN = "<i>not drawn</i>"
+
+
+def attention_weights(
+    run: Run | Inspection,
+    graph: Name = 0,
+    node: Name = 0,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+    fold: Which = None,
+) -> go.Figure:
+    """A node's weights, beside uniform attention, the untrained model, and other samples."""
+    view = inspect(run, graph, fold)
+    everyone = view.weights(node, hop, step, head)
+    table = everyone[panels.listed(everyone["draws"].to_numpy() > 0)]
+    y, top = np.arange(len(table)), table[["weight", "uniform", "untrained", "high"]].max().max()
+    pickable = {"customdata": table.index.tolist(), **graphs.STEADY}
+
+    def marks(column: str, name: str, marker: dict) -> panels.Trace:
+        return {
+            "type": "scatter", "mode": "markers", "x": table[column], "y": y, "name": name,
+            "marker": marker, "hovertemplate": f"{name}: %{{x:.4f}}<extra></extra>", **pickable,
+        }  # fmt: skip
+
+    ends = np.stack([np.column_stack([table[end], y + 0.33]) for end in ("low", "high")], axis=1)
+    tick = {"symbol": "line-ns", "size": 22, "line": {"color": theme.BLUE, "width": 3}}
+    diamond = {"symbol": "diamond", "size": 9, "color": theme.YELLOW}
+    traces = [
+        panels.bars(table["weight"], "trained", theme.RED, width=0.44, **pickable),
+        marks("uniform", "uniform", tick),
+        marks("untrained", "untrained", diamond | {"line": {"color": "#333333", "width": 1}}),
+        graphs.segments(ends, {"color": theme.GREY, "width": 2}, "other samples")
+        | {"mode": "lines+markers", "marker": {"size": 5, "color": theme.GREY}},
+    ]
+    values = [
+        f"<b>{weight:.3f}</b>" + f"  drawn {draws}×" * bool(row) if draws else _NOT_DRAWN
+        for row, (weight, draws) in enumerate(zip(table["weight"], table["draws"], strict=True))
+    ]
+    notes = [
+        panels.note(text, 1, row, xref="paper", xanchor="left") for row, text in enumerate(values)
+    ]
+    hidden = len(everyone) - len(table)
+    title = "weight" + f" ({hidden:,} more neighbours were not drawn)" * bool(hidden)
+    return theme.style(
+        go.Figure(traces), 110 + 40 * max(len(table), 3), annotations=notes, margin={"r": 115},
+        xaxis={"title": title, "range": [0, 1.06 * top], "showgrid": True, "fixedrange": True},
+        yaxis=panels.rows([panels.node_name(view, u, table.index[0]) for u in table.index]),
+    )  # fmt: skip
+
+
+def attention_steps(
+    run: Run | Inspection, graph: Name = 0, node: Name = 0, *, fold: Which = None
+) -> go.Figure:
+    """A node's weights at every hop, step and head."""
+    view = inspect(run, graph, fold)
+    table = view.steps(node)
+    table = table.loc[:, panels.listed(table.notna().any().to_numpy())]
+    varied = [name for name in table.index.names if len(table.index.unique(name)) > 1] or ["step"]
+    stages = table.index.to_frame()[varied].to_dict("records")
+    down = [", ".join(f"{name} {number}" for name, number in row.items()) for row in stages]
+    across = [panels.node_name(view, u, table.columns[0]) for u in table.columns]
+    gaps = np.argwhere(table.isna().to_numpy()) if max(table.shape) <= 17 else []
+    word = _NOT_DRAWN if len(across) <= 6 else "–"
+    return theme.style(
+        go.Figure(panels.grid(table.to_numpy(), across, down)), min(64 + 30 * len(down), 700),
+        xaxis=panels.ticks(across, side="top"), yaxis=panels.rows(down),
+        annotations=[panels.note(word, x, y) for y, x in gaps],
+    )  # fmt: skip
+
+
+def attention_matrix(
+    run: Run | Inspection,
+    graph: Name = 0,
+    node: Name | None = 0,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+    fold: Which = None,
+    merged: bool = True,
+) -> go.Figure:
+    """The weights within a node's sequence. With `node=None`, those of every node of the graph."""
+    view = inspect(run, graph, fold)
+    if node is not None:
+        table = view.matrix(node, hop, step, head, merged)
+        names = [panels.node_name(view, u, table.index[0]) for u in table.index]
+    elif len(view.names) <= WHOLE_GRAPH:
+        table = view.graph_matrix(hop, step, head)
+        names = [panels.node_name(view, u) for u in table.index]
+    else:
+        raise LabError(f"A whole graph's matrix is drawn up to {WHOLE_GRAPH} nodes. Choose a node.")
+    trace = panels.grid(table.to_numpy(), [f"to {name}" for name in names], names)
+    if node is None:
+        trace |= {"texttemplate": "", "showscale": True}
+    font = {"size": 12 if len(names) < 18 else 9}
+    return theme.style(
+        go.Figure(trace), int(np.clip(130 + 48 * len(names), 260, 480)),
+        xaxis=panels.ticks(names, side="top", title="receives", tickfont=font),
+        yaxis=panels.rows(names, title="gives", tickfont=font),
+    )  # fmt: skip
+
+
+def what_if(
+    before: Inspection,
+    after: Inspection,
+    node: Name = 0,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+) -> go.Figure:
+    """A node's weights and the prediction, before and after `before.edit(...)`."""
+    v = before.position(node)
+    old, new = before.weights(v, hop, step, head)["weight"], pd.Series(dtype=float)
+    was = np.searchsorted(before.origin, after.origin)  # each remaining node's place in `before`
+    if v in was:
+        new = after.weights(int(np.searchsorted(was, v)), hop, step, head)["weight"]
+        new.index = was[new.index]
+    old = old[panels.listed((old.notna() | new.reindex(old.index).notna()).to_numpy())]
+    names = [panels.node_name(before, u, v) for u in old.index]
+    pairs = [(old, new.reindex(old.index))]
+    notes = [
+        panels.note(_NOT_DRAWN if u in side.index else "<i>removed</i>", 0, row + shift)
+        | {"xanchor": "left", "font": {"size": 11}}
+        for side, shift in ((old, -0.2), (new, 0.2))
+        for row, u in enumerate(old.index)
+        if np.isnan(side.get(u, np.nan))
+    ]
+    if len(before.model.classes):
+        likely = np.sort(np.argsort(-(before.probabilities + after.probabilities).to_numpy())[:5])
+        pairs.append((before.probabilities.iloc[likely], after.probabilities.iloc[likely]))
+        names += ["", *(f"<b>P(class {theme.short(name)})</b>" for name in pairs[1][0].index)]
+    traces = []
+    for side, (name, colour) in enumerate({"before": theme.GREY, "after": theme.RED}.items()):
+        values = np.concatenate([np.append(pair[side], np.nan) for pair in pairs])[:-1]
+        written = ["" if np.isnan(x) else f"{x:.3f}" for x in values]
+        traces.append(panels.bars(values, name, colour, text=written, textposition="outside"))
+    return theme.style(
+        go.Figure(traces), 80 + 40 * len(names), annotations=notes, barmode="group", bargap=0.2,
+        xaxis={"range": [0, 1.12], "showgrid": True, "fixedrange": True}, yaxis=panels.rows(names),
+    )  # fmt: skip
