@@ -142,3 +142,18 @@ def test_the_example():
     assert (len(data), data.classes, data.attribute_names) == (30, ("central", "chain"), ("years",))
     with pytest.warns(LabWarning, match="nodes.csv, graphs.csv. Give the whole folder"):
         load_dataset(folder / "edges.csv")
+
+
+@pytest.mark.parametrize(
+    ("files", "note"),
+    [
+        ({"e.csv": "graph,source,target\ng,1.0,2\ng,2.0,3\n"}, "Node ids .*'2', '2.0'"),
+        ({"e.csv": "graph,source,target\n1,a,b\n１,b,c\n"}, "Graph ids that look alike"),
+        (FILES | {"graphs.csv": "graph,label\nb,Yes\n01,yes.\n"}, "Classes .*'Yes', 'yes.'"),
+        (FILES | {"nodes.csv": NODES.replace("y,C", "y,c")}, "Node labels .*'C', 'c'"),
+        (FILES | {"edges.csv": "graph,source,target\n"}, "No graph has an edge: check that edges"),
+    ],
+)
+def test_likely_slips_are_pointed_out(write, files, note):
+    with pytest.warns(LabWarning, match=note):
+        load_dataset(write(files))

@@ -79,16 +79,25 @@ def build(sizes: Any, pairs: np.ndarray, labels: Any, **fields: Any) -> GraphDat
         notes.append(f"Repeated edges count once ({counted(repeats, 'repeat')}).")
     if loops := len(pairs) - len(proper):
         notes.append(f"Self-loops are ignored ({counted(loops, 'loop')}).")
-    spellings = pd.Series([str(name) for name in data.classes], dtype=object)
-    if len(alike := spellings[spellings.str.casefold().duplicated(keep=False)]):
-        notes.append(f"Classes that differ only in letter case are kept apart: {listed(alike)}.")
+    notes += lookalikes("Classes", data.classes) + lookalikes("Node labels", data.label_names)
     return noted(data, notes)
+
+
+def lookalikes(what: str, names: Iterable[Any]) -> list[str]:
+    """A note on names that may be one name typed in two ways: Lead and lead, or 1 and 1.0."""
+    distinct = pd.Series([str(name) for name in names], dtype=object).drop_duplicates()
+    usual = distinct.str.normalize("NFKC").str.casefold().str.strip()
+    usual = usual.str.replace("−", "-").str.replace(r"\.0*$", "", regex=True)
+    alike = distinct[usual[usual.duplicated(keep=False)].sort_values(kind="stable").index]
+    return [f"{what} that look alike are kept apart: {listed(map(repr, alike))}."][: len(alike)]
 
 
 def cut_short_note(data: GraphDataset, edge_file: Path) -> list[str]:
     """An edge file cut between two lines is still valid; only its last graphs give it away."""
     edgeless = np.diff(data.indptr[data.graph_ptr]) == 0
-    if edgeless.all() or not edgeless[-1] or not edgeless[edgeless.argmax() :].all():
+    if edgeless.all():
+        return [f"No graph has an edge: check that {edge_file.name} is complete."]
+    if not edgeless[-1] or not edgeless[edgeless.argmax() :].all():
         return []
     first = data.graph_ids[edgeless.argmax()]
     return [f"No graph from {first!r} on has an edge: check that {edge_file.name} is complete."]

@@ -14,6 +14,7 @@ from u2gnn_lab.data.readers.common import (
     build,
     cut_short_note,
     ignored,
+    lookalikes,
     noted,
     simplified,
     typed,
@@ -46,6 +47,8 @@ def read_edge_tables(files: list[Path], name: str, options: Options) -> GraphDat
     if nodes is None:
         options.choose_attributes(f"{name}, which has no node table", [])
         keys, fields = end_keys.unique(), {}
+        # No node table is there to catch a second spelling of an id.
+        notes += lookalikes("Graph ids", keys.levels[0]) + lookalikes("Node ids", keys.levels[1])
     else:
         keys, fields = _read_nodes(nodes, graph_column is None, name, options, notes)
     checks.check_limit(name, len(keys), checks.MAX_NODES, "nodes")
