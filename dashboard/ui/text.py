@@ -70,7 +70,8 @@ def notices() -> Iterator[None]:
     """
     warnings.simplefilter("always", LabWarning)
     warnings.showwarning = _hear
-    _listening.heard = heard = {}
+    heard: dict[str, None] = {}
+    _listening.heard = heard
     try:
         yield
     finally:

@@ -53,7 +53,7 @@ class Received:
         """Pages rerun at every click, so the last outcome is kept, a refusal too."""
         if self._last is None or self._last[0] != options:
             self.skipped.unlink(missing_ok=True)
-            listing = {"skip_invalid": self.skipped} if "skip_invalid" in options else {}
+            listing: dict = {"skip_invalid": self.skipped} if "skip_invalid" in options else {}
             try:
                 with st.spinner("Reading the graphs"):
                     self._last = options, load_dataset(self.path, **options | listing)

@@ -101,7 +101,8 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
         raise LabError(f"per_class counts from 1 and page from 0; got {per_class} and {page}.")
     rows = _rows(data, per_class, page)
     traces: list[Trace] = []
-    notes, colours = [], {}
+    notes: list[dict] = []
+    colours: dict[int, str] = {}
     for row, (heading, members) in enumerate(rows):
         middle = -row * _CELL[1]
         notes.append({"x": -0.58 * _CELL[0], "y": middle, "text": heading, "textangle": -90})

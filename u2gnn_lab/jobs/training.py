@@ -132,7 +132,7 @@ def delete(path: Path, patience: float = 5) -> None:
         RunFolder(path).request_stop()
         if time.monotonic() > deadline:
             with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGTERM)
+                os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))  # not on Windows
         time.sleep(0.05)
     delete_run(path)
 
