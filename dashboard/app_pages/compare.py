@@ -19,6 +19,8 @@ from u2gnn_lab.experiments.roster import (
     model_names,
 )
 
+PILLS = LABELS | {"u2gnn": "U2GNN (the preset below)"}
+
 
 def show(comparison: Comparison) -> None:
     labels = {name: score.label for name, score in comparison.scores.items()}
@@ -62,7 +64,7 @@ require_classes(data)
 experiment = Experiment("compare", view.get("dataset"))
 with st.container(border=True):
     models = st.pills(
-        "Models", LABELS, selection_mode="multi", default=DEFAULT_MODELS, format_func=LABELS.get
+        "Models", LABELS, selection_mode="multi", default=DEFAULT_MODELS, format_func=PILLS.get
     )
     config = config_form(data, "compare")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
@@ -74,6 +76,8 @@ with st.container(border=True):
         asked = experiment.button("leaderboard")
     st.caption("GCN, GraphSAGE, GAT and GIN take the longest. Finished work is never repeated.")
 if asked:
+    twin = f"u2gnn-{config.resolve().preset}" if "u2gnn" in models else None
+    models = [name for name in models if name != twin]
     experiment.start(
         data, models=model_names(models), budget=budget, splits=splits, **config.to_dict()
     )

@@ -32,11 +32,14 @@ def show(sweep: Sweep) -> None:
     (st.info if sweep.score else st.error)(plain(sweep.summary()))
     if sweep.score:
         chart(sweep.figure(), "sweep")
-        st.caption(
-            "Each panel varies one setting, and holds the others."
-            if sweep.one_at_a_time
-            else "At each point, every fold chose the other settings on its validation graphs."
-        )
+        notes = []
+        if len(sweep.grid) > 1 and sweep.one_at_a_time:
+            notes.append("Each panel varies one setting, and holds the others.")
+        elif len(sweep.grid) > 1:
+            notes.append("At each point, every fold chose the other settings for itself.")
+        if sweep.base["mode"] == "supervised":
+            notes.append("Validation scores run high, because those graphs chose the epoch.")
+        st.caption(" ".join(notes))
     st.dataframe(sweep.readable(), hide_index=True)
     with st.container(horizontal=True):
         if sweep.score and st.button("Train the best on validation", icon=":material/play_arrow:"):

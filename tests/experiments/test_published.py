@@ -1,8 +1,14 @@
+import gzip
 import re
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from u2gnn_lab.experiments.published import SOURCES, published
+import u2gnn_lab as lab
+from u2gnn_lab.experiments.published import SOURCES, errica_splits, published
 
 NAMES = {
     "IMDB-B": "IMDB-BINARY",
@@ -58,3 +64,24 @@ def test_every_cell_equals_erricas_table(benchmarks):
     for model, *values in rows:
         expected |= cells("supervised", model, header[1:], values)
     assert shipped("errica") == expected
+
+
+def test_erricas_splits_are_downloaded_once_and_checked(benchmarks, monkeypatch, tmp_path):
+    data = replace(lab.load_dataset("NOISE"), catalogue_name="IMDB-BINARY")
+    local = errica_splits(data)
+    assert local == benchmarks / "errica-splits/COLLABORATIVE_DEGREE/IMDB-BINARY_splits.json.gz"
+    served, content = tmp_path / local.stem, gzip.decompress(local.read_bytes())
+    monkeypatch.delenv("U2GNN_LAB_DATA")
+    monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path / "home"))
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as web:
+        monkeypatch.setenv("U2GNN_LAB_MIRROR", f"http://127.0.0.1:{web.server_port}")
+        threading.Thread(target=web.serve_forever, daemon=True).start()
+        try:
+            served.write_text("[]")
+            with pytest.raises(lab.LabError, match="checksum"):
+                errica_splits(data)
+            served.write_bytes(content)
+            errica_splits(data)
+        finally:
+            web.shutdown()
+    assert errica_splits(data).read_bytes() == content

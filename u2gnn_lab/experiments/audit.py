@@ -79,7 +79,9 @@ def audit(
             shuffled if leak else score, label_histogram(data, folds, config), folds, leak
         ),
     ]
-    advice = "Use negatives=uniform." * (config.has_table and config.negatives == "log-uniform")
+    advice = ""
+    if config.has_table and config.negatives == "log-uniform":
+        advice = "Use negatives=uniform" + ("." if leak else ": log-uniform ones can leak.")
     return Audit(data.name, score, order + rest, advice)
 
 
@@ -185,14 +187,10 @@ class Audit(Report):
         found = {check.name: check for check in self.checks}
         shuffled = f"With the graphs shuffled, the score is {found['shuffled_order'].control:.1f}%."
         if "shuffled_order" in self.flagged:
-            sentences = ["No: the order of the file leaks into it.", shuffled, self.advice]
+            sentences = ["No: the order of the file leaks into it.", shuffled]
         elif self.order_leak:
             leak = "Do not trust it: this method gives away each graph's position in the file"
-            sentences = [
-                f"{leak}, which inflates the score of a sorted one.",
-                shuffled,
-                self.advice,
-            ]
+            sentences = [f"{leak}, which inflates the score of a sorted one.", shuffled]
         else:
             sentences = ["No order leak was found: the score does not come from the file's order."]
         if "duplicates" in self.flagged:
@@ -200,7 +198,7 @@ class Audit(Report):
             sentences.append(f"Take care: {share:.0f}% of test graphs have a copy in training.")
         if (counting := found["baseline"]).control >= counting.measured:
             sentences.append(f"Simple counting does as well or better: {counting.control:.1f}%.")
-        return " ".join(filter(None, sentences))
+        return " ".join([*sentences, self.advice]).strip()
 
     def table(self) -> pd.DataFrame:
         """A row for each check."""

@@ -110,13 +110,14 @@ def duplicates(data: GraphDataset, splits: Splits, correct: np.ndarray) -> Check
     )  # fmt: skip
 
 
-def epoch_choice(fair: float, mean_epoch: float, per_fold: float) -> Check:
+def epoch_choice(audited: float, mean_epoch: float, per_fold: float) -> Check:
+    gains = [round(value, 1) - round(audited, 1) for value in (mean_epoch, per_fold)]
     return Check(
         "epoch_choice", "What would choosing the epoch on test folds add?", "note",
-        f"The fair reading is {fair:.1f}%. The one epoch with the best mean test score would read "
-        f"{mean_epoch:.1f}% ({mean_epoch - fair:+.1f}), and each fold's best test epoch "
-        f"{per_fold:.1f}% ({per_fold - fair:+.1f}). The audited score uses neither.",
-        per_fold, "best test epoch per fold", fair, "fair",
+        f"The one epoch with the best mean test score would read {mean_epoch:.1f}% "
+        f"({gains[0]:+.1f}), and each fold's best test epoch {per_fold:.1f}% ({gains[1]:+.1f}). "
+        f"The audited score, {audited:.1f}%, uses neither.",
+        per_fold, "best test epoch per fold", audited, "as audited",
     )  # fmt: skip
 
 

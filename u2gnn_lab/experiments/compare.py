@@ -151,7 +151,8 @@ class Comparison(Report):
                 gap += f" ({row['low']:+.1f} to {row['high']:+.1f})"
             verdict = ": ".join(filter(None, [row["verdict"], row["error"]]))
             score = plus_minus(row["mean"], row["std"])
-            rows.append([row["label"], score, gap, row["tried"], f"{row['seconds']:.1f}", verdict])
+            cost = str(row["tried"]), f"{row['seconds']:.1f}"
+            rows.append([row["label"], score, gap, *cost, verdict])
         columns = ["Model", "Score", "Difference (95%)", "Tried", "Seconds", "Verdict"]
         return pd.DataFrame(rows, columns=columns)
 

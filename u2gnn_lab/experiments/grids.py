@@ -49,6 +49,9 @@ def read_grid(grid: str | Mapping[str, Any], config: Config) -> Grid:
         if OPTIONS[name].only not in ("", mode) and "mode" not in grid:
             raise LabError(f"{name} has no effect unless mode={OPTIONS[name].only}.")
         values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        values = list(itertools.islice(values, MOST_CANDIDATES + 1))
+        if len(values) > MOST_CANDIDATES:
+            raise LabError(f"{name} has too many values: the limit is {MOST_CANDIDATES:,}.")
         checked[name] = list(dict.fromkeys(OPTIONS[name].check(name, value) for value in values))
         if not checked[name]:
             raise LabError(f"The grid gives no value for {name}.")

@@ -134,8 +134,10 @@ def _in_processes(
                         ProcessPoolExecutor(1, initializer=_follow, initargs=[os.getpid()])
                     )
                     idle.append(pools[-1])
-                (number, trial), pool = waiting.pop(0), idle.pop()
-                running[pool.submit(perform, data, splits, trial)] = number, pool
+                (number, trial), pool = waiting[0], idle.pop()
+                with suppress(BrokenExecutor):  # it died while idle, so the trial takes another
+                    running[pool.submit(perform, data, splits, trial)] = number, pool
+                    del waiting[0]
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 number, pool = running.pop(future)
                 try:

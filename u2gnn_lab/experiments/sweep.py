@@ -109,7 +109,7 @@ class Sweep(Report):
     def best_config(self) -> Config:
         """The candidate with the best mean validation score, for training a model to use.
 
-        Its own cross-validation score is optimistic, as one fold validates on another's test graphs.
+        Its cross-validation score is optimistic: one fold validates on another's test graphs.
         """
         if self.score is None:
             raise LabError(self.summary())

@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+import u2gnn_lab as lab
+from u2gnn_lab.experiments.audit import ORDER_CHECKS, Audit, audit
+
+TABLE = {"mode": "unsupervised", "steps": 1, "hidden": 32, "epochs": 10, "progress": False}
+SMALL = {"folds": 3, "epochs": 4, "hidden": 16, "batch_size": 16, "progress": False}
+
+
+def by_name(found):
+    return {check.name: check for check in found.checks}
+
+
+def test_log_uniform_negatives_are_flagged_on_noise():
+    found = audit("NOISE", negatives="log-uniform", **TABLE)
+    assert found.order_leak
+    assert found.flagged == list(ORDER_CHECKS)
+    assert found.score.mean > 80
+    assert by_name(found)["shuffled_order"].control < 60
+    assert by_name(found)["baseline"].measured < 60  # the leak is not counted as a win
+    assert found.summary().startswith("No:")
+    assert found.summary().endswith("Use negatives=uniform.")
+
+
+def test_log_uniform_negatives_are_flagged_on_ptc(benchmarks):
+    assert audit("PTC", negatives="log-uniform", **TABLE).order_leak
+
+
+def test_uniform_negatives_are_not():
+    found = audit("NOISE", **TABLE)
+    assert not found.order_leak
+    assert found.flagged == []
+
+
+def test_a_real_signal_in_a_sorted_file_is_no_leak(molecules):
+    data = lab.load_dataset(molecules.name)
+    data = data.subset(np.argsort(data.y, kind="stable"))
+    found = audit(data, preset="plus", **SMALL | {"epochs": 8})
+    assert found.score.mean > 72
+    assert not found.order_leak
+
+
+@pytest.mark.parametrize("mode", ["supervised", "unsupervised"])
+def test_a_run_and_its_settings_get_the_same_audit(molecules, mode):
+    settings = SMALL | {"mode": mode, "batch_size": 16 if mode == "supervised" else 256}
+    run, shares = lab.train(molecules, **settings), []
+    found = audit(run, progress=shares.append)
+    assert found.score == run.score
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    assert found == audit(molecules, **settings)
+    assert Audit.from_json(json.loads(json.dumps(found.to_json(), allow_nan=False))) == found
+    choice = by_name(found)["epoch_choice"]
+    assert choice.control == pytest.approx(run.score.mean)
+    assert choice.measured >= choice.control
+    if mode == "supervised":
+        assert choice.measured == run.scores["optimistic_per_fold"].mean
+    with pytest.raises(lab.LabError, match="A run brings its own settings"):
+        audit(run, epochs=2)
+
+
+def test_copies_count_only_when_they_straddle_folds():
+    data = lab.load_dataset("NOISE").subset(np.repeat(np.arange(0, 400, 20), 2))
+    graphs, settings = np.arange(40), SMALL | {"epochs": 1}
+    # Of the ten test graphs, 1, 3 and 5 leave their copy behind, and so does 39.
+    test = [1, 3, 5, 20, 21, 22, 23, 24, 25, 39]
+    found = audit(data, splits=[(np.setdiff1d(graphs, test), test)], **settings)
+    assert by_name(found)["duplicates"].measured == 40
+    assert "duplicates" in found.flagged
+    assert by_name(audit(data, groups=graphs // 2, **settings))["duplicates"].measured == 0
+
+
+def test_too_few_graphs_are_refused(molecules):
+    with pytest.raises(lab.LabError, match="needs 30 graphs"):
+        audit(molecules.subset(np.arange(29)), **SMALL)
