@@ -32,7 +32,9 @@ class Baseline:
         if config.has_table:
             self.table = nn.Embedding(data.num_nodes, d, sparse=True, device=self.device)
             nn.init.xavier_uniform_(self.table.weight)
-            self.optimizers.append(torch.optim.SparseAdam([self.table.weight], config.learning_rate))
+            self.optimizers.append(
+                torch.optim.SparseAdam([self.table.weight], config.learning_rate)
+            )
         places = torch.arange(1.0, config.neighbors + 2, device=self.device)
         self.coordinates = [coordinate_embedding(places, t + 1, d) for t in range(config.steps)]
 
@@ -58,7 +60,9 @@ class Baseline:
                     data.y[batch],
                 )
             )
-            sums = functional.dropout(sum_pool(self.encode(nodes), seat, len(batch)), config.dropout)
+            sums = functional.dropout(
+                sum_pool(self.encode(nodes), seat, len(batch)), config.dropout
+            )
             smoothing = config.label_smoothing
             self.update(functional.cross_entropy(self.head(sums), y, label_smoothing=smoothing))
 

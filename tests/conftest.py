@@ -25,3 +25,13 @@ def benchmarks(monkeypatch):
         pytest.skip("the benchmark files are absent: name their folder in U2GNN_LAB_DATA")
     monkeypatch.setenv("U2GNN_LAB_DATA", str(BENCHMARKS))
     return BENCHMARKS
+
+
+@pytest.fixture
+def float64():
+    """Models are built in double precision, so that comparisons can be tight."""
+    import torch
+
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)

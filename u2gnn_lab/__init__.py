@@ -6,28 +6,29 @@ Names are imported on first use, so that `import u2gnn_lab` does not wait for to
 from importlib import import_module
 from typing import Any
 
+from u2gnn_lab.lazy import lazy_exports
+
 __version__ = "0.1.0"
 
-_HOMES = {
-    "Config": "config",
-    "GraphDataset": "data.dataset",
-    "LabError": "errors",
-    "LabWarning": "errors",
-    "Run": "run",
-    "Score": "evaluation.metrics",
-    "load_dataset": "data.load",
-    "load_run": "run",
-    "train": "run",
+_EXPORTS = {
+    "config": ["Config"],
+    "data.catalogue": ["list_datasets"],
+    "data.dataset": ["GraphDataset"],
+    "data.load": ["example_path", "load_dataset"],
+    "errors": ["LabError", "LabWarning"],
+    "estimators": ["U2GNNClassifier", "U2GNNEmbedder"],
+    "evaluation.metrics": ["Score"],
+    "experiments.audit": ["Audit", "audit"],
+    "experiments.compare": ["Comparison", "compare"],
+    "experiments.published": ["published"],
+    "experiments.sweep": ["Sweep", "sweep"],
+    "run": ["Run", "load_run", "train"],
 }
 
-__all__ = list(_HOMES)
+__all__, _find, __dir__ = lazy_exports(__name__, _EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    if name in ("explain", "export", "figures"):
+        return import_module(f"{__name__}.{name}")
+    return _find(name)

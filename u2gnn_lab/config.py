@@ -119,6 +119,10 @@ class Config:
         "Extensions", 1, "Attention heads. They divide the width between them.", low=1, high=16)
     degree_encoding: bool = _option(
         "Extensions", False, "Add the log of a node's degree, which sampling hides.")
+    walks: int = _option(
+        "Extensions", 0,
+        "Add the chance that a random walk of 2 to this many steps returns, which shows rings.",
+        low=0, high=16)
     scale_sums: bool = _option(
         "Extensions", False, "Divide each graph's sum by the training graphs' mean size.")
 

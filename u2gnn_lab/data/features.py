@@ -9,6 +9,7 @@ import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.walks import return_chances
 from u2gnn_lab.errors import LabError, warn
 
 NO_COLUMN = -1
@@ -19,9 +20,9 @@ _ANCHORS = (1.0, -1.0, 0.0)
 class Vocabulary:
     """The meaning of each feature column, fixed by the training dataset.
 
-    The columns are: one-hot labels, one-hot degrees, attributes, the log degree, and anchors.
-    Anchors are constants. LayerNorm removes a vector's mean and scale, which is all that a
-    narrow vector or a bare attribute has; beside constants, both survive.
+    The columns are: one-hot labels, one-hot degrees, attributes, the log degree, return chances,
+    and anchors. Anchors are constants. LayerNorm removes a vector's mean and scale, which is all
+    that a narrow vector or a bare attribute has; beside constants, both survive.
     """
 
     labels: tuple[str, ...] = ()
@@ -30,6 +31,7 @@ class Vocabulary:
     seen_degrees: tuple[int, ...] = ()
     attributes: tuple[str, ...] = ()
     log_degree: bool = False
+    walks: int = 0  # the longest walk whose return chance has a column
 
     @classmethod
     def fit(cls, data: GraphDataset, config: Config) -> Vocabulary:
@@ -43,6 +45,7 @@ class Vocabulary:
             seen_degrees=tuple(seen.tolist()),
             attributes=data.attribute_names if "attributes" in kinds else (),
             log_degree=config.degree_encoding,
+            walks=config.walks,
         )
 
     @property
@@ -51,7 +54,7 @@ class Vocabulary:
 
     @property
     def numeric_width(self) -> int:
-        return len(self.attributes) + self.log_degree
+        return len(self.attributes) + self.log_degree + max(0, self.walks - 1)
 
     @property
     def anchors(self) -> tuple[float, ...]:
@@ -70,6 +73,7 @@ class Vocabulary:
             ),
             *self.attributes,
             *["log degree"] * self.log_degree,
+            *(f"return in {length}" for length in range(2, self.walks + 1)),
             *(f"constant {value:g}" for value in self.anchors),
         ]
 
@@ -90,6 +94,8 @@ class Vocabulary:
             values.append(self._attribute_values(data))
         if self.log_degree:
             values.append(np.log1p(data.degrees))
+        if self.walks > 1:
+            values.append(return_chances(data, self.walks))
         values += [np.full(data.num_nodes, anchor) for anchor in self.anchors]
         return np.column_stack(hot), np.column_stack(values).astype(np.float32)
 

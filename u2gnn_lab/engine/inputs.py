@@ -11,6 +11,7 @@ from torch import Tensor
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import NO_COLUMN, Vocabulary
+from u2gnn_lab.engine.ordering import distinct
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.sampler import Sampler, fingerprint, stream
 
@@ -39,6 +40,7 @@ class Inputs:
         self.hot = self.tensor(np.pad(hot, ((0, 1), (0, 0)), constant_values=NO_COLUMN))
         self.values = self.tensor(np.pad(values, ((0, 1), (0, 0))))
         self.keys = fingerprint(torch.cat([self.hot, self.values.view(torch.int32)], 1), True)
+        self.examples, self.kinds = distinct(self.keys)  # nodes of a kind have equal features
         # Row NO_COLUMN, the last, is all zeros.
         width = vocabulary.one_hot_width
         self._one_hot = torch.eye(width + 1, width, device=device)

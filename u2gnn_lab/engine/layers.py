@@ -1,89 +1,163 @@
-"""Stand-ins for the model's layers that hold one set of weights per model.
+"""The model's layers with one set of weights per model, and their gradients written out.
 
-Inputs are (models, rows, width). Parameter names are those of the layer replaced.
+Inputs are (models, rows, width). A layer returns its output and a `Back`, which takes the
+output's gradient, adds to the weights' gradients, and returns the input's gradient.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from u2gnn_lab.model.u2gnn import Transition
+from u2gnn_lab.engine.links import Links
+
+Back = Callable[[Tensor], Tensor]
+
+_norm_gradient = torch.ops.aten.native_layer_norm_backward.default
+_relu_gradient = torch.ops.aten.threshold_backward.grad_input
 
 
-class StackedLinear(nn.Module):
-    weight: Tensor
-    bias: Tensor | None
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_parameter("bias", None)
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.bias is None:
-            return torch.bmm(x, self.weight.mT)
-        return torch.baddbmm(self.bias[:, None], x, self.weight.mT)
+class Weight(NamedTuple):
+    value: Tensor
+    grad: Tensor
 
 
-class StackedLayerNorm(nn.Module):
-    weight: Tensor
-    bias: Tensor
+class Linear(NamedTuple):
+    weight: Weight  # (models, out, in)
+    bias: Weight | None = None  # (models, 1, out)
 
-    def forward(self, x: Tensor) -> Tensor:
-        normal = functional.layer_norm(x, x.shape[-1:])
-        return torch.addcmul(self.bias[:, None], normal, self.weight[:, None])
+    def __call__(self, x: Tensor) -> tuple[Tensor, Back]:
+        weight, bias = self
+
+        def back(g: Tensor) -> Tensor:
+            weight.grad.add_(torch.bmm(g.mT, x))
+            if bias:
+                bias.grad.add_(g.sum(1, keepdim=True))
+            return torch.bmm(g, weight.value)
+
+        y = torch.bmm(x, weight.value.mT)
+        return y.add_(bias.value) if bias else y, back
 
 
-class RaggedTransition:
-    """Equation 4 for the CPU: model by model, on real rows only.
+class LayerNorm(NamedTuple):
+    weight: Weight  # (models, 1, d)
+    bias: Weight
 
-    Skipping the padding halves the work on graphs of uneven size, and one model's hidden layer
-    fits in the cache. Weight gradients are added straight into `.grad`.
+    def __call__(self, x: Tensor) -> tuple[Tensor, Back]:
+        (weight, bias), d = self, x.shape[-1:]
+        normal, mean, scale = torch.native_layer_norm(x, d, None, None, 1e-5)
+
+        def back(g: Tensor) -> Tensor:
+            weight.grad.add_(normal.mul_(g).sum(1, keepdim=True))
+            bias.grad.add_(g.sum(1, keepdim=True))
+            wanted = [True, False, False]
+            return _norm_gradient(g * weight.value, x, d, mean, scale, None, None, wanted)[0]
+
+        return torch.addcmul(bias.value, normal, weight.value), back
+
+
+class Transition:
+    """Equation 4. W1 is stored as (d + 1, k) with b1 as its last row, and x gets a column of 1s.
+
+    The k-wide activation is where the time goes. On the CPU, once its products outweigh the cost
+    of calling them, it is computed model by model: without padding, and within the cache.
     """
 
-    def __init__(self, transition: Transition) -> None:
-        weights = [w for layer in transition.children() for w in (layer.weight, layer.bias)]
-        self.weights = list(zip(*(w.detach() for w in weights), strict=True))
-        self.grads = list(zip(*(w.grad for w in weights), strict=True))  # type: ignore[call-overload]
+    _CALLS = 600_000  # what a model's own calls cost, counted in products
+    _ROWS = 384
 
-    def __call__(self, x: Tensor, lengths: list[int]) -> Tensor:
-        return _Ragged.apply(x, self, lengths)
+    def __init__(self, first: Weight, second: Weight, bias: Weight) -> None:
+        self.bias = bias
+        self.all = first.value, first.value[:, :-1], second.value, first.grad, second.grad
+        self.each = list(zip(*self.all, strict=True))
 
+    def __call__(self, x: Tensor, lengths: list[int], training: bool) -> tuple[Tensor, Back]:
+        (models, rows, d), k = x.shape, self.all[0].shape[-1]
+        x = functional.pad(x, (0, 1), value=1.0)
+        per_row, working = k * (d + 16), sum(map(bool, lengths))
+        wasted = (models * rows - sum(lengths)) * per_row
+        apart = x.is_cpu and (wasted > working * self._CALLS or models * rows * k > 2**20)
+        y, inner_back = self._apart(x, lengths, training) if apart else self._together(x)
 
-class _Ragged(torch.autograd.Function):
-    _ROWS = 512
+        def back(g: Tensor) -> Tensor:
+            self.bias.grad.add_(g.sum(1, keepdim=True))
+            return inner_back(g)
 
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, layer: RaggedTransition, lengths: list[int]) -> Tensor:
-        out = torch.zeros_like(x)
-        ctx.layer, ctx.pieces = layer, []
+        return y.add_(self.bias.value), back
+
+    def _together(self, x: Tensor) -> tuple[Tensor, Back]:
+        w1, w1_alone, w2, into_w1, into_w2 = self.all
+        hidden = torch.bmm(x, w1).relu_()
+
+        def back(g: Tensor) -> Tensor:
+            into_w2.add_(torch.bmm(g.mT, hidden))
+            inner = _relu_gradient(torch.bmm(g, w2), hidden, 0, grad_input=hidden)
+            into_w1.add_(torch.bmm(x.mT, inner))
+            return torch.bmm(w1_alone, inner.mT).mT
+
+        return torch.bmm(w2, hidden.mT).mT, back
+
+    def _apart(self, x: Tensor, lengths: list[int], training: bool) -> tuple[Tensor, Back]:
+        y, pieces = x.new_zeros(*x.shape[:2], x.shape[2] - 1), []
         for model, length in enumerate(lengths):
-            w1, b1, w2, b2 = layer.weights[model]
-            for start in range(0, length, _Ragged._ROWS):
-                where = model, slice(start, min(start + _Ragged._ROWS, length))
-                rows = x[where]
-                hidden = torch.addmm(b1, rows, w1.T).relu_()
-                torch.addmm(b2, hidden, w2.T, out=out[where])
-                if ctx.needs_input_grad[0]:
-                    ctx.pieces.append((where, rows, hidden))
-        return out
+            w1, _, w2, _, _ = self.each[model]
+            for start in range(0, length, self._ROWS):
+                where = model, slice(start, min(start + self._ROWS, length))
+                hidden = torch.mm(part := x[where], w1).relu_()
+                torch.mm(hidden, w2.T, out=y[where])
+                if training:
+                    pieces.append((where, part, hidden))
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
-        (grad,) = grads
-        into_x = torch.zeros_like(grad)
-        while ctx.pieces:
-            where, rows, hidden = ctx.pieces.pop()
-            w1, _, w2, _ = ctx.layer.weights[where[0]]
-            into_w1, into_b1, into_w2, into_b2 = ctx.layer.grads[where[0]]
-            above = grad[where]
-            into_w2.addmm_(above.T, hidden)
-            into_b2.add_(above.sum(0))
-            inner = torch.ops.aten.threshold_backward(above @ w2, hidden, 0)
-            into_w1.addmm_(inner.T, rows)
-            into_b1.add_(inner.sum(0))
-            torch.mm(inner, w1, out=into_x[where])
-        return into_x, None, None
+        def back(g: Tensor) -> Tensor:
+            into_x = torch.zeros_like(y)
+            while pieces:
+                where, part, hidden = pieces.pop()
+                _, w1_alone, w2, into_w1, into_w2 = self.each[where[0]]
+                into_w2.addmm_((above := g[where]).T, hidden)
+                inner = _relu_gradient(torch.mm(above, w2), hidden, 0, grad_input=hidden)
+                into_w1.addmm_(part.T, inner)
+                torch.mm(inner, w1_alone.T, out=into_x[where])
+            return into_x
+
+        return y, back
+
+
+def carry(links: Links, x: Tensor) -> tuple[Tensor, Back]:
+    """Each target's sum of its sources: a choice of rows, or pooling."""
+    models, _, d = x.shape
+
+    def back(g: Tensor) -> Tensor:
+        return links.backward(g.reshape(-1, d)).view(models, -1, d)
+
+    return links.forward(x.view(-1, d)).view(models, -1, d), back
+
+
+def attend(
+    links: Links, bias: Tensor, queries: Tensor, keys_and_values: Tensor, heads: int
+) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, Tensor]]]:
+    """Equations 5 and 6, where each link offers its source's key and value to its target."""
+    d = queries.shape[-1]
+    scale = (d // heads) ** -0.5
+    q, kv = queries.view(-1, d).chunk(heads, 1), keys_and_values.view(-1, 2 * d).chunk(2 * heads, 1)
+    k, v = kv[:heads], kv[heads:]
+    alpha = [links.softmax_(bias.add(links.dots(q[h], k[h]), alpha=scale)) for h in range(heads)]
+
+    def back(g: Tensor) -> tuple[Tensor, Tensor]:
+        into_q, into_k, into_v = [], [], []
+        for h, above in enumerate(g.view(-1, d).chunk(heads, 1)):
+            scores = links.dots(above, v[h]).mul_(alpha[h])
+            scores.addcmul_(alpha[h], links.totals(scores), value=-1).mul_(scale)
+            into_q.append(links.forward(k[h], scores))
+            into_k.append(links.backward(q[h], scores))
+            into_v.append(links.backward(above, alpha[h]))
+        return join(into_q).view_as(queries), join(into_k + into_v).view_as(keys_and_values)
+
+    return join([links.forward(v[h], alpha[h]) for h in range(heads)]).view_as(queries), back
+
+
+def join(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts, dim=-1) if len(parts) > 1 else parts[0]

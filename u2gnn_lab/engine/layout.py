@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
+from u2gnn_lab.engine.links import Links, PaddedLinks, SortedLinks
+from u2gnn_lab.engine.ordering import count_along, expand, stable_order, starts
+
+_SORTED = "source", "target", "target_starts", "source_starts", "by_source", "target_by_source"
+
 
 @dataclass
 class Batch:
-    """All that one step reads. Per-model tensors are (models, width, …), padded on the right."""
+    """All that one step reads. An axis has a lane for each model, padded on the right."""
 
     tensors: dict[str, Tensor]
-    lengths: dict[str, list[int]] = field(default_factory=dict)  # per axis: each model's real rows
+    lengths: dict[str, list[int]]  # by axis: each model's real rows
+    rows: dict[str, int]  # by axis: all rows, with the padding
+    ends: dict[str, tuple[str, str]]  # by list of links: its source and target axes
 
     def __getitem__(self, name: str) -> Tensor:
         return self.tensors[name]
+
+    def links(self, name: str) -> Links:
+        padded = f"{name}.real" in self.tensors
+        parts = ("source", "target", "real") if padded else _SORTED
+        sources, targets = (self.rows[axis] for axis in self.ends[name])
+        tensors = (self.tensors[f"{name}.{part}"] for part in parts)
+        return (PaddedLinks if padded else SortedLinks)(sources, targets, *tensors)
 
 
 class Buckets:
@@ -35,86 +50,107 @@ class Buckets:
         return shape
 
 
-@dataclass
 class _Axis:
-    cell: Tensor  # each element's step · lanes + lane, ascending
-    lanes: int
+    """Elements in order of their cell, which is step · lanes + lane."""
 
+    def __init__(self, cell: Tensor, steps: int, lanes: int) -> None:
+        self.cell, self.lanes = cell, lanes
+        self.counts = cell.bincount(minlength=steps * lanes).view(steps, lanes)
+        self.width = self.counts.amax(1)
 
-@dataclass
-class _Column:
-    axis: str
-    values: Tensor
-    fill: float
-    into: str | None
+    def settle(self) -> None:
+        """With the widths final, give each element its `place` overall and its `row` in a step."""
+        sizes = self.width * self.lanes
+        self.sizes: list[int] = sizes.tolist()
+        first = self.width[:, None] * torch.arange(self.lanes, device=sizes.device)
+        skip = first - starts(self.counts.flatten()).view_as(first)
+        self.row = skip.take(self.cell).add_(count_along(self.cell))
+        self.step_starts = starts(sizes)
+        self.place = self.step_starts.repeat_interleave(self.lanes).take(self.cell).add_(self.row)
+
+    def cut(self, values: Tensor, fill: float = 0) -> Sequence[Tensor]:
+        """Each step's flat, padded part of a value for each element."""
+        if len(values) < (room := sum(self.sizes)):
+            values = values.new_full((room,), fill).scatter_(0, self.place, values)
+        return values.split(self.sizes)
+
+    def list_starts(self, places: Tensor) -> Sequence[Tensor]:
+        """For each step: where each row's links start, and at the end how many there are."""
+        before = torch.cat([places.new_zeros(1), places.bincount(minlength=sum(self.sizes))])
+        step, within = expand(self.width * self.lanes + 1)
+        before, first = before.cumsum_(0), self.step_starts.take(step)
+        bounds = before.take(first + within).sub_(before.take(first))
+        return bounds.split([size + 1 for size in self.sizes])
 
 
 class Layout:
-    """Collects axes, such as "tokens", and columns of values along them.
+    """Collects axes, such as "tokens", columns of values along them, and links between them.
 
-    An element's *cell* is step · models + model.
+    An element's *cell* is step · models + model. Every list is in the order of its cells.
     """
 
     def __init__(self, steps: int, models: int) -> None:
         self.steps, self.models = steps, models
         self._axes: dict[str, _Axis] = {}
-        self._columns: dict[str, _Column] = {}
+        self._exact: set[str] = set()
+        self._columns: dict[str, tuple[str, Tensor, float]] = {}
+        self._links: dict[str, dict[str, tuple[str, Tensor]]] = {}
 
-    def axis(self, name: str, cell: Tensor, per_model: bool = True) -> None:
-        """An axis that is not `per_model` lists all models' elements together, unpadded."""
-        lanes = self.models if per_model else 1
-        self._axes[name] = _Axis(cell // (self.models // lanes), lanes)
+    def axis(self, name: str, cell: Tensor, exact: bool = False) -> None:
+        """An `exact` axis is never rounded up to a bucket."""
+        self._axes[name] = _Axis(cell, self.steps, self.models)
+        if exact:
+            self._exact.add(name)
 
-    def column(
-        self, name: str, axis: str, values: Tensor, fill: float = 0, into: str | None = None
-    ) -> None:
-        """With `into`, values number that axis's elements, and become rows of its flat tensor."""
-        self._columns[name] = _Column(axis, values, fill, into)
+    def column(self, name: str, axis: str, values: Tensor, fill: float = 0) -> None:
+        self._columns[name] = axis, values, fill
+
+    def links(self, name: str, source: tuple[str, Tensor], target: tuple[str, Tensor]) -> None:
+        """Each end is an axis and element numbers on it, with targets ascending.
+
+        The list is itself an axis, with one lane for all the models.
+        """
+        step = (self._axes[target[0]].cell // self.models).take(target[1])
+        self._axes[name] = _Axis(step, self.steps, 1)
+        self._links[name] = {"source": source, "target": target}
 
     def batches(self, buckets: Buckets | None = None) -> list[Batch]:
-        counts = {
-            name: axis.cell.bincount(minlength=self.steps * axis.lanes).view(self.steps, -1)
-            for name, axis in self._axes.items()
-        }
-        widths = torch.stack([count.amax(1) for count in counts.values()], dim=1)
         if buckets:
+            axes = [axis for name, axis in self._axes.items() if name not in self._exact]
+            widths = torch.stack([axis.width for axis in axes], dim=1)
             widths = widths.new_tensor([buckets.fit(sizes) for sizes in widths.tolist()])
-        width = dict(zip(counts, widths.unbind(1), strict=True))
+            for axis, width in zip(axes, widths.unbind(1), strict=True):
+                axis.width = width
+        for axis in self._axes.values():
+            axis.settle()
 
-        row, place, room = {}, {}, {}
-        for name, axis in self._axes.items():
-            count, room[name] = counts[name].flatten(), width[name].repeat_interleave(axis.lanes)
-            rank = torch.arange(len(axis.cell), device=count.device)
-            place[name] = rank + (_starts(room[name]) - _starts(count))[axis.cell]
-            lane_start = self._lane_starts(name, width[name])
-            row[name] = rank + (lane_start - _starts(count))[axis.cell]
-
-        pieces = {}
-        for name, column in self._columns.items():
-            axis, values = self._axes[column.axis], column.values
-            if column.into:  # padding points at its own model's first row, so models never meet
-                values = row[column.into][values]
-                first = self._lane_starts(column.into, width[column.into]).view(self.steps, -1)
-                flat = first[:, : axis.lanes].flatten().repeat_interleave(room[column.axis])
-            else:
-                flat = values.new_full((int(room[column.axis].sum()),), column.fill)
-            flat[place[column.axis]] = values
-            parts = flat.split((width[column.axis] * axis.lanes).tolist())
-            pieces[name] = [part.view(axis.lanes, -1) for part in parts]
-
-        lengths = {name: count.tolist() for name, count in counts.items()}
+        pieces = {
+            name: self._axes[axis].cut(values, fill)
+            for name, (axis, values, fill) in self._columns.items()
+        }
+        for name in self._links:
+            parts = self._cut_links(name, padded=buckets is not None)
+            pieces |= {f"{name}.{part}": steps for part, steps in parts.items()}
+        lengths = {name: axis.counts.tolist() for name, axis in self._axes.items()}
+        ends = {name: (end["source"][0], end["target"][0]) for name, end in self._links.items()}
         return [
             Batch(
                 {name: parts[step] for name, parts in pieces.items()},
-                {name: rows[step] for name, rows in lengths.items()},
+                {name: counts[step] for name, counts in lengths.items()},
+                {name: axis.sizes[step] for name, axis in self._axes.items()},
+                ends,
             )
             for step in range(self.steps)
         ]
 
-    def _lane_starts(self, name: str, width: Tensor) -> Tensor:
-        lanes = torch.arange(self._axes[name].lanes, device=width.device)
-        return (width[:, None] * lanes).flatten()
-
-
-def _starts(counts: Tensor) -> Tensor:
-    return counts.cumsum(0) - counts
+    def _cut_links(self, name: str, padded: bool) -> dict[str, Sequence[Tensor]]:
+        own, ends = self._axes[name], self._links[name]
+        rows = {end: self._axes[axis].row.take(ids) for end, (axis, ids) in ends.items()}
+        parts = {end: own.cut(values) for end, values in rows.items()}
+        if padded:
+            return parts | {"real": own.cut(torch.ones_like(own.cell, dtype=torch.bool))}
+        for end, (axis, ids) in ends.items():
+            parts[f"{end}_starts"] = self._axes[axis].list_starts(self._axes[axis].place.take(ids))
+        order = stable_order(ends["source"][1])
+        parts["by_source"] = own.cut(own.row.take(order))
+        return parts | {"target_by_source": own.cut(rows["target"].take(order))}

@@ -1,36 +1,40 @@
 """Finds the work that repeats within each model's batch, and lists the rest once.
 
-For hop h, a batch holds:
+A hop reads *tokens* and writes one vector for each distinct *sequence*. For hop h, a batch holds:
 
-    tokens      h.source   where the token's vector comes from: a node, or hop h − 1's sequence
-                h.bias     the log of how often it occurs in its sequence
-                h.owner    its sequence
-                h.place    its position i, for equation 8
-                h.noise    its random key, for dropout inside the block
-    sequences   h.centre   the token that is the node itself
-    pairs       h.query, h.key, h.pair_bias    tokens of one sequence; only when T > 1
-    nodes       h.result   the sequence that gives this node's encoding
+    0.node      each token's node, whose features it starts from
+    h.entry     links from hop h − 1's sequences to the tokens
+    h.pairs     links between the tokens of one sequence, for every step but the last
+    h.last      links from tokens to their sequence, whose centre alone asks at the last step
+    h.centre    links from each sequence's centre token to the sequence
+    h.readout   links from sequences to the outputs: graphs, or single nodes
+    ….bias      for a pair: the log of how often its source occurs in the sequence
+    h.place     each token's position i, for equation 8
+    ….noise     a random key for each row, for dropout inside the block
 
-Vectors are compared through 64-bit fingerprints.
+When T is 1, a token is still just its node's vector, so all sequences share their tokens.
+Sequences are compared through 64-bit fingerprints.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.engine.layout import Layout
-from u2gnn_lab.sampler import fingerprint, scramble
+from u2gnn_lab.engine.ordering import count_along, distinct, expand, sort, starts
+from u2gnn_lab.sampler import scramble
 
 NOBODY = -1
 """An empty place in a schedule."""
 
 _HIDDEN = -1e9  # the score bias of padding
-_CHUNK_TOKENS = 1_500_000  # how much is planned at a time, which bounds memory
+_CHUNK_TOKENS = {"cpu": 500_000, "cuda": 8_000_000}  # planned at a time, which bounds memory
 
 
 @dataclass
@@ -41,11 +45,11 @@ class Visit:
     nodes: Tensor
     seat: Tensor  # each node's flat position in the schedule
 
-    @property
+    @cached_property
     def cell(self) -> Tensor:
         return self.seat // self.schedule.shape[2]
 
-    @property
+    @cached_property
     def model(self) -> Tensor:
         return self.cell % self.schedule.shape[1]
 
@@ -63,93 +67,104 @@ def make_schedule(orders: list[Tensor], batch_size: int) -> Tensor:
 def visits(inputs: Inputs, schedule: Tensor, whole_graphs: bool = True) -> Iterator[Visit]:
     """Walk through a schedule of graphs, or of single nodes, in chunks of bounded size."""
     sizes = (schedule != NOBODY) * (inputs.sizes[schedule] if whole_graphs else 1)
-    tokens = sizes.sum((1, 2)).cumsum(0) * (inputs.config.neighbors + 1) * inputs.config.hops
-    chunks = (tokens // _CHUNK_TOKENS).unique_consecutive(return_counts=True)[1].tolist()
+    tokens = sizes.sum((1, 2)).cumsum(0) * (inputs.config.neighbors + 1)
+    chunk = tokens // _CHUNK_TOKENS[inputs.device.type]
+    chunks = chunk.unique_consecutive(return_counts=True)[1].tolist()
     for part, size in zip(schedule.split(chunks), sizes.split(chunks), strict=True):
         seat, within = expand(size.flatten())
-        items = part.flatten()[seat]
-        yield Visit(part, inputs.graph_ptr[items] + within if whole_graphs else items, seat)
+        items = part.take(seat)
+        yield Visit(part, inputs.graph_ptr.take(items) + within if whole_graphs else items, seat)
 
 
 def pack(
-    inputs: Inputs, visit: Visit, sequences: list[Tensor], noise: Tensor | None = None
+    inputs: Inputs,
+    visit: Visit,
+    sequences: list[Tensor],
+    noise: Tensor | None = None,
+    pooled: bool = True,
 ) -> Layout:
     """Lay out a visit, given each hop's (nodes, N + 1) sequences.
 
-    `noise` is each node's key for dropout inside the block. Dropout makes every token different,
-    and coordinate embeddings every position, so each turns off the merging that it would break.
+    The outputs are the schedule's items if `pooled`, and otherwise the nodes. `noise` is each
+    node's key for dropout inside the block. Dropout makes every token different, and coordinate
+    embeddings every position, so each turns off the merging that it would break.
     """
     config, cell = inputs.config, visit.cell
     steps, models, batch_size = visit.schedule.shape
     layout = Layout(steps, models)
-    layout.axis("nodes", cell, per_model=False)
-    seats = models * batch_size
-    layout.column("seat", "nodes", visit.seat % seats, fill=seats)
+    seats = count_along(visit.schedule.flatten()) // batch_size
+    layout.axis("outputs", seats if pooled else cell, exact=pooled)
+    output = visit.seat if pooled else count_along(cell)
 
-    keys, result = inputs.keys, visit.nodes
+    # Nodes of one kind have the same vector: the same features, and later the same sequence.
+    kind, kinds = inputs.kinds, len(inputs.examples)
+    shift = (count_along(cell) - visit.nodes)[:, None]  # from node numbers to places in the visit
     for hop, members in enumerate(sequences):
-        if hop:  # from dataset-wide node numbers to positions in this visit
-            members = members + (torch.arange(len(cell), device=cell.device) - visit.nodes)[:, None]
-        member_keys = keys.take(members)
-        keys = fingerprint(member_keys, config.coordinates) if noise is None else noise + hop
-        first, distinct = _distinct(keys + scramble(cell))
-        merge = noise is None and not config.coordinates
-        owner, place, count = _tokens(member_keys[first], merge)
-        source = members[first[owner], place]
-        length = owner.bincount()
-        centre, bias = length.cumsum(0) - length, count.double().log()
-
-        tokens, token_cell = f"{hop}.tokens", cell[first][owner]
-        layout.axis(f"{hop}.sequences", cell[first])
-        layout.axis(tokens, token_cell)
-        if hop:
-            layout.column(f"{hop}.source", tokens, result[source], into=f"{hop - 1}.sequences")
-        else:
-            layout.column("0.source", tokens, source)
-        layout.column(f"{hop}.bias", tokens, bias, fill=_HIDDEN)
-        layout.column(f"{hop}.owner", tokens, owner, into=f"{hop}.sequences")
-        layout.column(f"{hop}.centre", f"{hop}.sequences", centre, into=tokens)
-        layout.column(f"{hop}.result", "nodes", distinct, into=f"{hop}.sequences")
-        if config.coordinates:
-            layout.column(f"{hop}.place", tokens, place)
-        if noise is not None:
-            layout.column(f"{hop}.noise", tokens, scramble(scramble(keys[first])[owner] + place))
-        if config.steps > 1:
-            query, within = expand(length[owner])
-            key = centre[owner][query] + within
-            layout.axis(f"{hop}.pairs", token_cell[query], per_model=False)
-            layout.column(f"{hop}.query", f"{hop}.pairs", query, into=tokens)
-            layout.column(f"{hop}.key", f"{hop}.pairs", key, into=tokens)
-            layout.column(f"{hop}.pair_bias", f"{hop}.pairs", bias[key], fill=_HIDDEN)
-        result = distinct
+        members = kind.take(members + shift if hop else members)
+        keys = _fingerprints(members, kinds, config.coordinates) if noise is None else noise + hop
+        first, kind = distinct(scramble(keys).add_(cell))
+        layout.axis(f"{hop}.sequences", cell.take(first))
+        layout.links(f"{hop}.readout", (f"{hop}.sequences", kind), ("outputs", output))
+        dropout = None if noise is None else scramble(keys.take(first))
+        _pack_hop(layout, inputs, hop, members.index_select(0, first), cell.take(first), dropout)
+        kinds = len(first)
     return layout
 
 
-def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
-    """[2, 0, 3] gives the groups [0, 0, 2, 2, 2] and the places in them [0, 1, 0, 1, 2]."""
-    group = torch.repeat_interleave(counts)
-    starts = counts.cumsum(0) - counts
-    return group, torch.arange(len(group), device=counts.device) - starts[group]
+def _pack_hop(
+    layout: Layout, inputs: Inputs, hop: int, members: Tensor, cell: Tensor, noise: Tensor | None
+) -> None:
+    config, tokens, sequences = inputs.config, f"{hop}.tokens", f"{hop}.sequences"
+    owner, place, kind, count = _tokens(members, merge=noise is None and not config.coordinates)
+    length, bias, token_cell = owner.bincount(), count.to(inputs.values).log_(), cell.take(owner)
+    centre, token = starts(length), count_along(owner)
+
+    shared = config.steps == 1 and not config.coordinates
+    if shared and hop:
+        tokens, token = f"{hop - 1}.sequences", kind
+    elif shared:
+        first, token = distinct(token_cell * len(inputs.examples) + kind)
+        token_cell, kind = token_cell.take(first), kind.take(first)
+    if not (shared and hop):
+        layout.axis(tokens, token_cell)
+    if not hop:
+        layout.column("0.node", tokens, inputs.examples.take(kind))
+    elif not shared:
+        layout.links(f"{hop}.entry", (f"{hop - 1}.sequences", kind), (tokens, token))
+
+    layout.links(f"{hop}.centre", (tokens, token.take(centre)), (sequences, count_along(centre)))
+    layout.links(f"{hop}.last", (tokens, token), (sequences, owner))
+    layout.column(f"{hop}.last.bias", f"{hop}.last", bias, fill=_HIDDEN)
+    if config.steps > 1:
+        query, within = expand(length.take(owner))
+        key = centre.take(owner).take(query).add_(within)
+        layout.links(f"{hop}.pairs", (tokens, key), (tokens, query))
+        layout.column(f"{hop}.pairs.bias", f"{hop}.pairs", bias.take(key), fill=_HIDDEN)
+    if config.coordinates:
+        layout.column(f"{hop}.place", tokens, place)
+    if noise is not None:
+        layout.column(f"{sequences}.noise", sequences, scramble(noise))
+        if config.steps > 1:
+            layout.column(f"{tokens}.noise", tokens, scramble(noise.take(owner) + place))
 
 
-def _distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each distinct key first occurs, ascending, and each key's number in that list."""
-    ordered, order = keys.sort(stable=True)
-    new = torch.ones_like(keys, dtype=torch.bool)
-    new[1:] = ordered[1:] != ordered[:-1]
-    first, by_position = order[new].sort()
-    number = torch.empty_like(first).scatter_(0, by_position, torch.arange(len(first)).to(first))
-    return first, torch.empty_like(keys).scatter_(0, order, number[new.cumsum(0) - 1])
+def _fingerprints(members: Tensor, kinds: int, ordered: bool) -> Tensor:
+    """One key for each sequence of kinds. Unless `ordered`, only the centre's place matters."""
+    hashes = scramble(torch.arange(kinds, device=members.device)).take(members)
+    places = count_along(members[0])
+    factors = scramble(2**32 + (places if ordered else places.clamp(max=1))) | 1
+    return hashes.mul_(factors).sum(1)
 
 
-def _tokens(keys: Tensor, merge: bool) -> tuple[Tensor, Tensor, Tensor]:
-    """Each token's sequence, position and count. A sequence's centre comes first."""
-    new = torch.ones_like(keys, dtype=torch.bool)
-    places = torch.arange(keys.shape[1], device=keys.device).expand_as(keys)
+def _tokens(members: Tensor, merge: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each token's sequence, position, kind and count. A sequence's centre comes first."""
+    new = torch.ones_like(members, dtype=torch.bool)
     if merge:
-        like_centre = keys == keys[:, :1]
-        keys, places = keys.masked_fill(like_centre, -(2**63)).sort(stable=True)
-        new[:, 1:] = keys[:, 1:] != keys[:, :-1]
-    start = new.flatten().nonzero().squeeze(1)
-    count = start.diff(append=start.new_tensor([keys.numel()]))
-    return start // keys.shape[1], places.flatten()[start], count
+        centre = members[:, :1].int()
+        apart = sort(members.int() ^ centre)  # 0 wherever a token is of the centre's kind
+        new[:, 1:] = apart[:, 1:] != apart[:, :-1]
+        members = apart.bitwise_xor_(centre)
+    owner, place = new.nonzero().unbind(1)
+    start = owner * members.shape[1] + place
+    count = start.diff(append=start.new_tensor([members.numel()]))
+    return owner.contiguous(), place, members.take(start).long(), count

@@ -2,124 +2,130 @@
 
 from __future__ import annotations
 
-import copy
-import math
-from typing import Any
+from collections.abc import Callable
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from u2gnn_lab.config import Config
 from u2gnn_lab.engine.inputs import Inputs
-from u2gnn_lab.engine.layers import RaggedTransition, StackedLayerNorm, StackedLinear
+from u2gnn_lab.engine.layers import Back, LayerNorm, Linear, Transition, Weight, attend, carry, join
 from u2gnn_lab.engine.layout import Batch
-from u2gnn_lab.model.u2gnn import U2GNN, coordinate_embedding, sum_pool
+from u2gnn_lab.engine.weights import Weights
+from u2gnn_lab.model.u2gnn import U2GNN, coordinate_embedding
 from u2gnn_lab.sampler import uniform
-
-_STAND_INS = {nn.Linear: StackedLinear, nn.LayerNorm: StackedLayerNorm}
 
 
 class Stack:
-    """Row m of `weights` is all of model m's parameters, and row m of `grads` their gradients.
-
-    `net` is a U2GNN whose parameters are views of those rows, with a leading model axis.
-    """
-
     def __init__(self, models: list[U2GNN], inputs: Inputs) -> None:
-        self.inputs, self.models = inputs, len(models)
-        rows = [nn.utils.parameters_to_vector(model.parameters()).detach() for model in models]
-        self.weights = torch.stack(rows).to(inputs.device)
-        self.grads = torch.zeros_like(self.weights)
+        self.inputs, config = inputs, inputs.config
+        self.weights = weights = Weights(models, inputs.device)
+        self.shift, self.spread = weights.buffer("shift"), weights.buffer("spread")
+        self.sum_scale = weights.buffer("sum_scale")
 
-        self.net: Any = copy.deepcopy(models[0])
-        for name, module in models[0].named_modules():
-            if type(module) in _STAND_INS:
-                self.net.set_submodule(name, _STAND_INS[type(module)]())
-        start = 0
-        for name, like in models[0].named_parameters():
-            columns, start = slice(start, start + like.numel()), start + like.numel()
-            parameter = nn.Parameter(self.weights[:, columns].unflatten(1, like.shape))
-            parameter.grad = self.grads[:, columns].unflatten(1, like.shape)
-            owner, _, attribute = name.rpartition(".")
-            setattr(self.net.get_submodule(owner), attribute, parameter)
-        for name, _ in models[0].named_buffers():
-            values = torch.stack([model.get_buffer(name) for model in models])
-            setattr(self.net, name, values[:, None].to(inputs.device))
+        def linear(name: str) -> Linear:
+            outputs, width = models[0].get_parameter(f"{name}.weight").shape
+            return Linear(
+                weights.matrix(f"{name}.weight", width), weights.matrix(f"{name}.bias", outputs)
+            )
 
-        self._ragged = [RaggedTransition(block.transition) for block in self.net.blocks]
-        places = torch.arange(1, inputs.config.neighbors + 2).to(self.weights)
-        d = models[0].head.in_features // len(models[0].blocks)
-        self._coordinates = [coordinate_embedding(places, t + 1, d) for t in range(self.net.steps)]
+        self.project = linear("project") if config.width else None
+        self.head = linear("head")
+        d = config.width or inputs.vocabulary.width
+        self.blocks = [_Block(weights, config, hop, d) for hop in range(config.hops)]
 
-    def encode(self, batch: Batch) -> Tensor:
-        """Every node's encoding, as `U2GNN.encode` gives it: (nodes, hops·d)."""
-        encodings: list[Tensor] = []
-        h = self.net.read(self.inputs.rows(batch["0.source"]))
-        for hop in range(len(self.net.blocks)):
-            if hop:
-                h = _take(h, batch[f"{hop}.source"])
-            for t in range(self.net.steps):
-                h = self._step(h, batch, hop, t)
-            encodings.append(_take(h, batch[f"{hop}.result"])[0])
-        return torch.cat(encodings, dim=-1) if len(encodings) > 1 else encodings[0]
+    def features(self, nodes: Tensor) -> Tensor:
+        """The standardised features of each model's lane of nodes."""
+        x = self.inputs.rows(nodes.view(len(self.shift), -1)).to(self.shift)
+        return x.sub_(self.shift).div_(self.spread) if self.inputs.vocabulary.numeric_width else x
 
-    def pool(self, encodings: Tensor, batch: Batch) -> Tensor:
-        """The graph embeddings: (models, batch size, hops·d)."""
-        seats = batch["items"].numel()  # padding is summed into one seat more
-        sums = sum_pool(encodings, batch["seat"][0], seats + 1)[:seats]
-        return sums.view(self.models, -1, sums.shape[-1])
+    def encode(self, batch: Batch, training: bool = True) -> tuple[Tensor, Callable]:
+        """The outputs' summed encodings, (models, outputs, hops·d), and the way back from them."""
+        h, outputs, readouts = self.features(batch["0.node"]), [], []
+        tapes: list[list[Back]] = [[] for _ in self.blocks]
 
-    def classify(self, embeddings: Tensor) -> Tensor:
-        """The class scores: (models, graphs, classes)."""
-        return self.net.head(embeddings * self.net.sum_scale)
+        def through(hop: int, result: tuple[Tensor, Back]) -> Tensor:
+            if training:
+                tapes[hop].append(result[1])
+            return result[0]
 
-    def _step(self, h: Tensor, batch: Batch, hop: int, t: int) -> Tensor:
-        """`Block.forward`. It returns tokens, but at the last step only the centres."""
-        block = self.net.blocks[hop]
-        attention, noise = block.attention, batch.tensors.get(f"{hop}.noise")
-        a = h + self._coordinates[t][batch[f"{hop}.place"]] if self.net.coordinates else h
-        k, v = attention.key(a), attention.value(a)
-        if t + 1 < self.net.steps:
-            asker, other = batch[f"{hop}.query"], batch[f"{hop}.key"]
-            k, v, bias = _take(k, other), _take(v, other), batch[f"{hop}.pair_bias"]
-            lengths = batch.lengths[f"{hop}.tokens"]
-        else:
-            centre, asker, bias = (batch[f"{hop}.{part}"] for part in ("centre", "owner", "bias"))
-            h = _take(h, centre)
-            a = _take(a, centre) if self.net.coordinates else h
-            noise = None if noise is None else noise.take(centre)
-            lengths = batch.lengths[f"{hop}.sequences"]
-        attended = _attend(attention.query(a), k, v, asker, bias, attention.heads)
-        x = block.attention_norm(h + self._dropout(attended, noise, 2 * t))
-        changed = self._ragged[hop](x, lengths) if self._is_ragged(x) else block.transition(x)
-        return block.transition_norm(x + self._dropout(changed, noise, 2 * t + 1))
+        if self.project:
+            h = through(0, self.project(h))
+        for hop, block in enumerate(self.blocks):
+            if f"{hop}.entry" in batch.ends:
+                h = through(hop, carry(batch.links(f"{hop}.entry"), h))
+            for t in range(block.config.steps):
+                h = through(hop, block.step(h, batch, t, training))
+            output, readout = carry(batch.links(f"{hop}.readout"), h)
+            outputs.append(output)
+            readouts.append(readout)
 
-    def _is_ragged(self, x: Tensor) -> bool:
-        """Looping over the models pays on the CPU, once the products outweigh the calls."""
-        return x.is_cpu and x[0].numel() * self.inputs.config.hidden > RAGGED[0]
+        def back(gradient: Tensor) -> None:
+            g = None
+            for part in reversed(gradient.chunk(len(tapes), dim=-1)):
+                g = readouts.pop()(part) if g is None else readouts.pop()(part).add_(g)
+                for step in reversed(tapes[len(readouts)]):
+                    g = step(g)
 
-    def _dropout(self, x: Tensor, noise: Tensor | None, site: int) -> Tensor:
+        return join(outputs), back
+
+
+class _Block:
+    """`model.u2gnn.Block`, for one hop."""
+
+    def __init__(self, weights: Weights, config: Config, hop: int, d: int) -> None:
+        def matrix(first: str, columns: int = d, last: str = "") -> Weight:
+            return weights.matrix(f"blocks.{hop}.{first}", columns, f"blocks.{hop}.{last or first}")
+
+        self.config, self.hop = config, hop
+        self.query = Linear(matrix("attention.query.weight"))
+        self.key_and_value = Linear(matrix("attention.key.weight", d, "attention.value.weight"))
+        self.attention_norm, self.transition_norm = (
+            LayerNorm(matrix(f"{name}_norm.weight"), matrix(f"{name}_norm.bias"))
+            for name in ("attention", "transition")
+        )
+        self.transition = Transition(
+            matrix("transition.expand.weight", config.hidden, "transition.expand.bias"),
+            matrix("transition.reduce.weight", config.hidden),
+            matrix("transition.reduce.bias"),
+        )
+        places = torch.arange(1, config.neighbors + 2).to(weights.values)
+        self.coordinates = [coordinate_embedding(places, t + 1, d) for t in range(config.steps)]
+
+    def step(self, h: Tensor, batch: Batch, t: int, training: bool) -> tuple[Tensor, Back]:
+        """It returns the tokens, but at the last step only each sequence's centre."""
+        config, hop, last = self.config, self.hop, t + 1 == self.config.steps
+        pairs, axis = (f"{hop}.last", "sequences") if last else (f"{hop}.pairs", "tokens")
+        asking = offered = h
+        if config.coordinates:
+            asking = offered = h + self.coordinates[t][batch[f"{hop}.place"]].view_as(h)
+        if last:
+            centre = batch.links(f"{hop}.centre")
+            h, centre_back = carry(centre, h)
+            asking = carry(centre, offered)[0] if config.coordinates else h
+        noise = batch.tensors.get(f"{hop}.{axis}.noise")
+        drop_attended, drop_changed = (self._dropout(noise, 2 * t + site, h) for site in (0, 1))
+
+        q, query_back = self.query(asking)
+        kv, key_and_value_back = self.key_and_value(offered)
+        bias = batch[f"{pairs}.bias"]
+        attended, attend_back = attend(batch.links(pairs), bias, q, kv, config.heads)
+        x, attention_norm_back = self.attention_norm(drop_attended(attended).add_(h))  # eq. 3
+        changed, transition_back = self.transition(x, batch.lengths[f"{hop}.{axis}"], training)
+        out, transition_norm_back = self.transition_norm(x + drop_changed(changed))  # eq. 2
+
+        def back(g: Tensor) -> Tensor:
+            g = transition_norm_back(g)
+            g = attention_norm_back(g.add_(transition_back(drop_changed(g))))
+            into_q, into_kv = attend_back(drop_attended(g))
+            g.add_(query_back(into_q))
+            return key_and_value_back(into_kv).add_(centre_back(g) if last else g)
+
+        return out, back
+
+    def _dropout(self, noise: Tensor | None, site: int, like: Tensor) -> Back:
         if noise is None:
-            return x
-        rate = self.inputs.config.block_dropout
-        return x * (uniform(site, noise, x.shape[-1]) >= rate) / (1 - rate)
-
-
-RAGGED = [100_000]
-
-
-def _take(x: Tensor, rows: Tensor) -> Tensor:
-    """Rows of (models, rows, d), numbered through all the models."""
-    return x.flatten(0, 1).index_select(0, rows.flatten()).view(*rows.shape, -1)
-
-
-def _attend(q: Tensor, k: Tensor, v: Tensor, asker: Tensor, bias: Tensor, heads: int) -> Tensor:
-    """Equations 5 and 6 over a list of pairs: row p of k and v is offered to query `asker[p]`."""
-    asker, shape = asker.flatten(), q.shape
-    q, k, v = (x.view(-1, heads, shape[-1] // heads) for x in (q, k, v))
-    products = (q.index_select(0, asker) * k).sum(-1)
-    scores = torch.add(bias.view(-1, 1).to(q.dtype), products, alpha=1 / math.sqrt(q.shape[-1]))
-    per_query, spread = q.new_zeros(q.shape[:2]), asker[:, None].expand_as(scores)
-    top = per_query.scatter_reduce(0, spread, scores.detach(), "amax", include_self=False)
-    weights = (scores - top.gather(0, spread)).exp()
-    alpha = weights / per_query.scatter_add(0, spread, weights).gather(0, spread)
-    return torch.zeros_like(q).index_add_(0, asker, alpha[..., None] * v).view(shape)
+            return lambda x: x
+        rate = self.config.block_dropout
+        keep = (uniform(site, noise, like.shape[-1]) >= rate).view_as(like).to(like) / (1 - rate)
+        return lambda x: x * keep

@@ -9,6 +9,7 @@ from u2gnn_lab.engine.inference import node_embeddings
 from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.store.folder import RunFolder
 from u2gnn_lab.training.session import Session
+from u2gnn_lab.training.threads import suitable_threads
 
 MOST_SNAPSHOTS, MOST_GRAPHS, MOST_NODES = 12, 500, 2000
 
@@ -32,7 +33,8 @@ class Snapshots:
     def take_if_due(self) -> None:
         if self.session.epoch not in self.epochs:
             return
-        sources = {"encoder": node_embeddings(self.session.current_model(), self.inputs)}
+        with suitable_threads(self.inputs, models=1):
+            sources = {"encoder": node_embeddings(self.session.current_model(), self.inputs)}
         if (table := self.session.table) is not None:
             sources["table"] = table[self.nodes]
         arrays = {"graphs": self.graphs, "nodes": self.nodes[self.shown]}

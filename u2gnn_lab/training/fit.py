@@ -13,6 +13,7 @@ from u2gnn_lab.training.fitted import Fitted, attach_probe
 from u2gnn_lab.training.loop import Trainer
 from u2gnn_lab.training.session import Outcome, Session
 from u2gnn_lab.training.supervised import SupervisedSession
+from u2gnn_lab.training.threads import suitable_threads
 from u2gnn_lab.training.unsupervised import UnsupervisedSession
 
 
@@ -51,9 +52,10 @@ def fit(data: GraphDataset, config: Config) -> Fitted:
         warn(notice)
     inputs = Inputs(data, vocabulary, config, pick_device(config.device))
     trainer = Trainer(inputs, [Session.final_learner(inputs)])
-    for epoch in range(1, config.epochs + 1):
-        trainer.run_epoch(epoch)
-    fitted = Fitted(config, vocabulary, trainer.model(0), data.class_values)
+    with suitable_threads(inputs, models=1):
+        for epoch in range(1, config.epochs + 1):
+            trainer.run_epoch(epoch)
+    fitted = Fitted(config, vocabulary, trainer.weights.model(0), data.class_values)
     if config.mode == "unsupervised":
         attach_probe(fitted.network, fitted.graph_embeddings(data), data, config)
     return fitted

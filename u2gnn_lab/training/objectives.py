@@ -16,13 +16,13 @@ from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.engine.layout import Batch, Buckets, Layout
 from u2gnn_lab.engine.packing import NOBODY, Visit, make_schedule, pack, visits
 from u2gnn_lab.engine.stack import Stack
-from u2gnn_lab.model.u2gnn import sampled_softmax_loss
 from u2gnn_lab.training.learner import FINAL, Learner
 from u2gnn_lab.training.optimizers import RowAdam
 
 
 class Objective(ABC):
     whole_graphs = True  # whether a batch's items are graphs, or single nodes
+    pooled = True  # whether the loss reads an encoding for each item, or for each of its nodes
 
     def __init__(self, inputs: Inputs, learners: list[Learner]) -> None:
         self.inputs, self.config, self.learners = inputs, inputs.config, learners
@@ -48,10 +48,9 @@ class Objective(ABC):
             batches = self.lay_out(visit, epoch).batches(buckets)
             present = visit.schedule != NOBODY
             share = present / present.sum(2, keepdim=True).clamp(min=1)
-            extras = {"items": visit.schedule, "active": present.any(2), "share": share}
-            extras |= self.extras(visit.schedule, epoch)
-            for step, batch in enumerate(batches):
-                batch.tensors |= {name: values[step] for name, values in extras.items()}
+            extras = {"active": present.any(2)} | self.extras(visit.schedule, share, epoch)
+            for batch, *values in zip(batches, *extras.values(), strict=True):
+                batch.tensors.update(zip(extras, values, strict=True))
                 yield batch
 
     def streams(self, epoch: int, purpose: str) -> Tensor:
@@ -68,15 +67,18 @@ class Objective(ABC):
         noise = None
         if self.config.block_dropout:
             noise = sampler.scramble(visit.nodes + self.streams(epoch, "block")[visit.model])
-        return pack(self.inputs, visit, self.sequences(visit, epoch), noise)
+        return pack(self.inputs, visit, self.sequences(visit, epoch), noise, self.pooled)
 
-    def extras(self, schedule: Tensor, epoch: int) -> dict[str, Tensor]:
-        """More tensors for the batches, with the steps along the first axis."""
+    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
+        """More tensors for the batches, with the steps along the first axis.
+
+        `share` is each item's weight in its batch's mean loss.
+        """
         return {}
 
     @abstractmethod
-    def loss(self, stack: Stack, batch: Batch) -> Tensor:
-        """Each model's mean loss."""
+    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Each model's mean loss, and its gradient at the encodings."""
 
     def update(self, batch: Batch, rate: Tensor) -> None:  # noqa: B027
         """Step any parameters that the objective owns."""
@@ -104,7 +106,7 @@ class Classification(Objective):
     def outputs(self) -> int:
         return len(self.inputs.data.classes)
 
-    def extras(self, schedule: Tensor, epoch: int) -> dict[str, Tensor]:
+    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
         config, y = self.config, self.y[schedule]
         width = config.hops * (config.width or self.inputs.vocabulary.width)
         draws = sampler.uniform(self.streams(epoch, "dropout")[:, None], schedule, width)
@@ -113,12 +115,14 @@ class Classification(Objective):
         weight = self.class_weights.expand(len(y), -1, -1).gather(2, y)
         return {
             "keep": (draws >= config.dropout) / (1 - config.dropout),
-            "target": target * weight[..., None],
+            "target": target * (weight * share)[..., None],
         }
 
-    def loss(self, stack: Stack, batch: Batch) -> Tensor:
-        logits = stack.classify(stack.pool(stack.encode(batch), batch) * batch["keep"])
-        return (logits.log_softmax(-1) * (batch["target"] * -batch["share"][..., None])).sum((1, 2))
+    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        scale = batch["keep"] * stack.sum_scale
+        logits, back = stack.head(encodings * scale)
+        loss, gradient = cross_entropy(logits, batch["target"])
+        return loss, back(gradient).mul_(scale)
 
 
 class NodeTable(Objective):
@@ -138,26 +142,31 @@ class NodeTable(Objective):
         self.table = self.table.to(inputs.device)
         self.optimizer = RowAdam(self.table)
 
-    def extras(self, schedule: Tensor, epoch: int) -> dict[str, Tensor]:
+    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
         config, first = self.config, schedule[:, 0, :1]
         key = sampler.stream(config.seed, FINAL, epoch, "negatives")
         rivals = sampler.negatives(
             key, first[:, 0], config.negative_samples, len(self.table), config.negatives
         )
         own = schedule[:, 0].where(schedule[:, 0] != NOBODY, first)
-        return {"rows": torch.cat([own, rivals], dim=1)}
+        return {"rows": torch.cat([own, rivals], dim=1), "share": share}
 
-    def loss(self, stack: Stack, batch: Batch) -> Tensor:
-        size, rows = batch["items"].shape[1], batch["rows"]
-        h = stack.pool(stack.encode(batch), batch)[0]  # each seat holds one node
-        self._used = self.table.index_select(0, rows).requires_grad_()
-        own, rivals = self._used.split([size, len(rows) - size])
-        losses = sampled_softmax_loss(h, own, rivals, hits=rows[:size, None] == rows[size:])
-        return (losses * batch["share"]).sum(1)
+    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """`sampled_softmax_loss`, with its gradients."""
+        h, rows, share = encodings[0], batch["rows"], batch["share"].T
+        own, rivals = self.table.index_select(0, rows).tensor_split([len(h)])
+        true = (h * own).sum(1, keepdim=True)
+        false = (h @ rivals.T).masked_fill_(rows[: len(h), None] == rows[len(h) :], -math.inf)
+        top = torch.maximum(true, false.amax(1, keepdim=True))
+        own_odds = true.sub_(top).exp()
+        total = false.sub_(top).exp_().sum(1, keepdim=True).add_(own_odds)
+        into_true, into_false = (own_odds / total).sub_(1).mul_(share), false.mul_(share / total)
+        self.row_grads = torch.cat([into_true * h, into_false.T @ h])
+        loss = total.log_().sub_(true).mul_(share).sum(0)
+        return loss, torch.addmm(into_true * own, into_false, rivals)[None]
 
     def update(self, batch: Batch, rate: Tensor) -> None:
-        assert self._used.grad is not None
-        self.optimizer.step(batch["rows"], self._used.grad, rate)
+        self.optimizer.step(batch["rows"], self.row_grads, rate)
 
     def state(self) -> dict[str, Tensor]:
         return {f"table.{name}": value for name, value in self.optimizer.state().items()}
@@ -165,6 +174,8 @@ class NodeTable(Objective):
 
 class MaskedFeatures(Objective):
     """Hide some nodes' features, and predict them from the nodes around."""
+
+    pooled = False
 
     @property
     def outputs(self) -> int:
@@ -180,18 +191,26 @@ class MaskedFeatures(Objective):
 
     def lay_out(self, visit: Visit, epoch: int) -> Layout:
         layout = super().lay_out(visit, epoch)
-        layout.column("node", "nodes", visit.nodes)
-        layout.column("hidden", "nodes", self.hidden(visit.nodes, epoch))
+        layout.column("node", "outputs", visit.nodes)
+        layout.column("hidden", "outputs", self.hidden(visit.nodes, epoch))
         return layout
 
-    def loss(self, stack: Stack, batch: Batch) -> Tensor:
-        net, hot = stack.net, self.inputs.vocabulary.one_hot_width
-        guess = net.head(stack.encode(batch)[None])
-        truth = ((self.inputs.rows(batch["node"]) - net.shift) / net.spread)[..., : self.outputs]
-        losses = -(guess[..., :hot].log_softmax(-1) * truth[..., :hot]).sum(-1)
-        if self.outputs > hot:
-            losses = losses + (guess[..., hot:] - truth[..., hot:]).square().mean(-1)
-        return (losses * batch["hidden"]).sum(1) / batch["hidden"].sum(1).clamp(min=1)
+    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        hot, hidden = self.inputs.vocabulary.one_hot_width, batch["hidden"].view(1, -1, 1)
+        share = hidden / hidden.sum().clamp(min=1)
+        guess, back = stack.head(encodings)
+        truth = stack.features(batch["node"])[..., : self.outputs]
+        loss, into_hot = cross_entropy(guess[..., :hot], truth[..., :hot] * share)
+        error = guess[..., hot:] - truth[..., hot:]
+        weighted = error * share / max(1, self.outputs - hot)
+        return loss + (error * weighted).sum((1, 2)), back(torch.cat([into_hot, 2 * weighted], -1))
+
+
+def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Each model's total, and the gradient at the logits. A row of `target` sums to its weight."""
+    logs = logits.log_softmax(-1)
+    loss = (logs * target).sum((1, 2)).neg_()
+    return loss, logs.exp_().mul_(target.sum(-1, keepdim=True)).sub_(target)
 
 
 def make_objective(inputs: Inputs, learners: list[Learner]) -> Objective:

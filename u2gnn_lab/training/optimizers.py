@@ -5,6 +5,8 @@ Neither reads a value back from a GPU, so both can be replayed inside a CUDA gra
 
 from __future__ import annotations
 
+from itertools import compress
+
 import torch
 from torch import Tensor
 
@@ -25,29 +27,33 @@ class _Adam:
 class StackAdam(_Adam):
     """AdamW on each row of (models, parameters). A model with no batch is left untouched."""
 
-    def __init__(self, weights: Tensor, weight_decay: float, clip: float) -> None:
+    def __init__(self, weights: Tensor, grads: Tensor, weight_decay: float, clip: float) -> None:
         super().__init__(weights, len(weights))
-        self.weight_decay, self.clip = weight_decay, clip
+        self.grads, self.weight_decay, self.clip = grads, weight_decay, clip
+        self._rows = list(zip(weights, grads, self.mean, self.square, self.count, strict=True))
 
-    def step(self, grads: Tensor, active: Tensor, rate: Tensor) -> None:
+    def step(self, active: Tensor, rate: Tensor) -> None:
+        grads = self.grads
         if self.clip:
             grads.mul_((self.clip / (grads.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1))
         self.count.add_(active)
-        (self._fused if grads.is_cpu else self._masked)(grads, active, rate)
+        (self._fused if grads.is_cpu else self._masked)(active, rate)
+        grads.zero_()
 
-    def _fused(self, grads: Tensor, active: Tensor, rate: Tensor) -> None:
+    def settle(self) -> None:
+        """Zero the means that no longer move any weight, before they decay into slow subnormals."""
+        self.mean.masked_fill_(self.mean.abs() < 1e-22, 0)
+
+    def _fused(self, active: Tensor, rate: Tensor) -> None:
         """The kernel behind `torch.optim.AdamW(fused=True)`, which takes seconds to import."""
-        rows = active.nonzero().flatten().tolist()
-        *tensors, counts = (
-            [x[row] for row in rows]
-            for x in (self.weights, grads, self.mean, self.square, self.count)
-        )
+        *tensors, counts = zip(*compress(self._rows, active.tolist()), strict=True)
         torch._fused_adamw_(
             *tensors, [], counts, lr=float(rate), beta1=BETA1, beta2=BETA2, eps=EPSILON,
             weight_decay=self.weight_decay, amsgrad=False, maximize=False,
         )  # fmt: skip
 
-    def _masked(self, grads: Tensor, active: Tensor, rate: Tensor) -> None:
+    def _masked(self, active: Tensor, rate: Tensor) -> None:
+        grads = self.grads
         on, count = active[:, None].to(grads), self.count[:, None].clamp(min=1).to(grads)
         self.mean.lerp_(grads, on * (1 - BETA1))
         self.square.lerp_(grads.square(), on * (1 - BETA2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 
@@ -19,7 +20,7 @@ class Replay:
         self._graphs: dict[tuple, tuple[torch.cuda.CUDAGraph, Batch]] = {}
 
     def __call__(self, batch: Batch) -> None:
-        shape = tuple(tensor.shape for tensor in batch.tensors.values())
+        shape = tuple(batch.rows.values())
         with torch.cuda.device(self._device):
             if shape not in self._graphs:
                 self._graphs[shape] = self._run_and_record(batch)
@@ -30,7 +31,7 @@ class Replay:
             graph.replay()
 
     def _run_and_record(self, batch: Batch) -> tuple[torch.cuda.CUDAGraph, Batch]:
-        static = Batch({name: x.clone() for name, x in batch.tensors.items()}, batch.lengths)
+        static = replace(batch, tensors={name: x.clone() for name, x in batch.tensors.items()})
         # The real step doubles as the warm-up that recording needs; recording computes nothing.
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):

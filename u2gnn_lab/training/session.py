@@ -16,6 +16,7 @@ from u2gnn_lab.evaluation.metrics import Scores
 from u2gnn_lab.model.u2gnn import U2GNN
 from u2gnn_lab.training.learner import FINAL, Learner
 from u2gnn_lab.training.loop import Trainer
+from u2gnn_lab.training.threads import suitable_threads
 
 
 @dataclass
@@ -36,12 +37,8 @@ class Session(ABC):
     columns: list[int]
 
     def __init__(self, inputs: Inputs, splits: Splits, learners: list[Learner]) -> None:
-        self.inputs, self.splits, self.config, self.data = (
-            inputs,
-            splits,
-            inputs.config,
-            inputs.data,
-        )
+        self.inputs, self.splits = inputs, splits
+        self.config, self.data = inputs.config, inputs.data
         size = self.config.group_size
         self.groups = [learners[start : start + size] for start in range(0, len(learners), size)]
         self.trainers = [Trainer(inputs, group) for group in self.groups]
@@ -67,12 +64,13 @@ class Session(ABC):
 
     def current_model(self) -> U2GNN:
         """The model that learns from every graph, as it stands."""
-        return self.trainers[-1].model(-1)
+        return self.trainers[-1].weights.model(-1)
 
     def advance(self, on_step: Callable[[], None] = lambda: None) -> None:
-        losses = [trainer.run_epoch(self.epoch + 1, on_step) for trainer in self.trainers]
-        self.curves["train_loss"][self.epoch] = np.concatenate(losses)[: len(self.columns)]
-        self.review()
+        with suitable_threads(self.inputs, len(self.groups[0])):
+            losses = [trainer.run_epoch(self.epoch + 1, on_step) for trainer in self.trainers]
+            self.curves["train_loss"][self.epoch] = np.concatenate(losses)[: len(self.columns)]
+            self.review()
         self._epoch += 1
 
     def review(self) -> None:  # noqa: B027

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from u2gnn_lab.engine.inference import embed_graphs, graph_embeddings, plan_inference
+from u2gnn_lab.engine.inference import embed, graph_embeddings, plan_inference
 from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.metrics import measure
@@ -35,7 +35,7 @@ class SupervisedSession(Session):
             list(plan_inference(inputs, [held_out.get(one.fold, one.graphs[:1]) for one in group]))
             for group in self.groups
         ]
-        weights = self.trainers[0].stack.weights
+        weights = self.trainers[0].weights.values
         self._best = weights.new_zeros(len(folds), 1 + final, weights.shape[1])
         self._probabilities = np.full((len(self.data), len(self.data.classes)), np.nan)
 
@@ -45,9 +45,9 @@ class SupervisedSession(Session):
         assert y is not None
         logs, weights = [], []
         for trainer, plan in zip(self.trainers, self._plans, strict=True):
-            logits = trainer.stack.classify(embed_graphs(trainer.stack, plan))
+            logits, _ = trainer.stack.head(embed(trainer.stack, plan) * trainer.stack.sum_scale)
             logs += list(logits.double().log_softmax(-1).cpu().numpy())
-            weights += list(trainer.stack.weights)
+            weights += list(trainer.weights.values)
 
         tested = []
         for k, fold in enumerate(self.splits.folds):
@@ -73,7 +73,7 @@ class SupervisedSession(Session):
         test = self.curves["test_score"][: self.epoch]
         outcome = Outcome(
             models={
-                fold: self.trainers[k // size].model(k % size, self._best[k, 0])
+                fold: self.trainers[k // size].weights.model(k % size, self._best[k, 0])
                 for k, fold in enumerate(self.columns)
             },
             epochs=dict(zip(self.columns, (chosen + 1).tolist(), strict=True)),
@@ -83,7 +83,7 @@ class SupervisedSession(Session):
         )
         if self.final:
             median = np.argsort(chosen, kind="stable")[len(chosen) // 2]
-            outcome.models[FINAL] = self.trainers[-1].model(-1, self._best[median, 1])
+            outcome.models[FINAL] = self.trainers[-1].weights.model(-1, self._best[median, 1])
             outcome.epochs[FINAL] = int(chosen[median]) + 1
             outcome.embeddings["encoder"] = graph_embeddings(outcome.models[FINAL], self.inputs)
         return outcome
