@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import logging
 from typing import Any
 
 from u2gnn_lab.cli.compare import add_experiment_arguments, add_trial_arguments, show
@@ -57,6 +58,8 @@ def _sweep(args: argparse.Namespace) -> None:
     data = load_data(args)
     from u2gnn_lab.experiments.sweep import sweep
 
+    # Dask logs a lost connection as tracebacks. The error that follows says it in a line.
+    logging.getLogger("distributed.client").disabled = True
     names = "one_at_a_time", "budget", "splits", "workers", "scheduler", "cache"
     result = sweep(data, config, grid=grid, **{name: getattr(args, name) for name in names})
     show(result, args)

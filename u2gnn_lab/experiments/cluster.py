@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Generator
+from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from typing import Any
 
@@ -50,8 +51,10 @@ def on_cluster(
                 except KilledWorker:
                     record = Record(error="It killed several workers, most likely by its memory.")
                 except Exception as error:
+                    lost = isinstance(error, CancelledError)
+                    cause = "it dropped the work" if lost else f"{type(error).__name__}: {error}"
                     raise LabError(
-                        f"The cluster failed ({type(error).__name__}: {error}). The scheduler must "
+                        f"The cluster failed ({cause}). The scheduler must "
                         f"stay up, and it and every worker need U2GNN Lab {__version__}. Finished "
                         "trials are saved: run it again to continue."
                     ) from error
