@@ -32,6 +32,7 @@ def load_library() -> None:
     """The slow imports: once, by one tab at a time, and before any click waits for them."""
     import_module("u2gnn_lab.run")
     import_module("sklearn.model_selection")
+    import_module("torch").set_num_threads(1)  # pages do little arithmetic; the cores are workers'
 
 
 st.set_page_config("U2GNN Lab", HERE / "icon.svg", layout="wide")

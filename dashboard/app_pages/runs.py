@@ -103,9 +103,12 @@ def show_row(run: Listing, compared: list[str]) -> None:
             show_scores(run, result)
         else:
             done = f"{now.state} · {now.epoch} of {run.config.epochs} epochs"
-            result.badge(done, color="blue" if now.active else "orange")
-            label, act = ("Stop", training.stop) if now.active else ("Resume", training.submit)
-            actions.button(**link(label), on_click=guard()(act), args=(run.path,))
+            row = result.container(horizontal=True, vertical_alignment="center")
+            row.badge(done, color="blue" if now.active else "orange")
+            if now.active:
+                actions.button(**link("Stop"), on_click=guard()(training.stop), args=(run.path,))
+            else:
+                row.button(**link("Resume"), on_click=guard()(training.submit), args=(run.path,))
         if actions.button(**link("Open")):
             view.go("train", run=run.id, graph=None, node=None)
         actions.button(**link("Rename"), **opener("rename", run))

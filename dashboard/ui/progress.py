@@ -35,16 +35,12 @@ def follow_run(run: Run, also: Callable[[], None] = lambda: None) -> None:
         now = training.status(run.path) if run.path.exists() else None
         if now is None or now.active != first.active or now.state == "finished":
             st.rerun()
-        left, right = st.columns([6, 1], vertical_alignment="center")
         if now.active:
             training.wake()  # in case the worker died with this run still in its queue
-            left.progress(now.progress, _doing(now, run.config.epochs))
-            label, icon, act = "Stop", ":material/pause:", training.stop
+            _going(now.progress, _doing(now, run.config.epochs), lambda: training.stop(run.path))
         else:
             facts = {"epoch": now.epoch, "epochs": run.config.epochs, "error": now.error}
-            left.warning(plain(_HALTED[now.state].format(**facts)))
-            label, icon, act = "Resume", ":material/play_arrow:", training.submit
-        right.button(label, icon=icon, width="stretch", on_click=guard()(act), args=(run.path,))
+            _halted(_HALTED[now.state].format(**facts), lambda: training.submit(run.path))
         also()
 
     live()
@@ -75,14 +71,31 @@ def follow_task(task: Task, doing: str) -> Any:
         now = task.status()
         if now["state"] != first["state"]:
             st.rerun()
-        left, right = st.columns([6, 1], vertical_alignment="center")
         if now["state"] == "running":
-            left.progress(now["progress"], f"{doing}: {now['progress']:.0%}")
-            label, act = "Stop", task.stop
+            _going(now["progress"], f"{doing}: {now['progress']:.0%}", task.stop, task.id)
         else:
-            left.warning(plain(now["error"] or f"{doing}: {now['state']}."))
-            label, act = "Resume", task.start
-        right.button(label, key=f"{label}-{task.id}", width="stretch", on_click=guard()(act))
+            _halted(now["error"] or f"{doing}: {now['state']}.", task.start, task.id)
 
     live()
     return None
+
+
+def _going(share: float, text: str, stop: Callable[[], None], key: str = "run") -> None:
+    left, right = st.columns([6, 1], vertical_alignment="center")
+    left.progress(share, text)
+    with right:
+        _button("Stop", "pause", stop, key)
+
+
+def _halted(text: str, resume: Callable[[], None], key: str = "run") -> None:
+    """Resume stands far from where Stop will, so that a second click cannot undo the first."""
+    left, right = st.columns([1, 6], vertical_alignment="center")
+    right.warning(plain(text))
+    with left:
+        _button("Resume", "play_arrow", resume, key)
+
+
+def _button(label: str, icon: str, act: Callable[[], None], key: str) -> None:
+    st.button(
+        label, f"{label}-{key}", icon=f":material/{icon}:", width="stretch", on_click=guard()(act)
+    )

@@ -80,8 +80,11 @@ def offer_first_run() -> None:
 
 
 def start_run(data: GraphDataset, config: Config, name: str | None = None) -> None:
-    """Queue a new run, and make it the one in view."""
+    """Queue a new run, and make it the one in view. A repeated click finds the same run."""
+    asked, path = st.session_state.get("_started", (None, None))
     with st.spinner(f"Preparing {plain(data.name)}"):
-        path = create_run(data, config, name=name)
-        training.submit(path)
+        if asked != (data, config, name) or not path.exists() or not training.status(path).active:
+            path = create_run(data, config, name=name)
+            training.submit(path)
+            st.session_state["_started"] = (data, config, name), path
         view.update(run=path.name, graph=None, node=None)

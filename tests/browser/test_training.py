@@ -113,7 +113,7 @@ def test_an_upload_is_mapped_trained_downloaded_and_applied_to_new_graphs(page, 
     expect(page.get_by_text("edges.csv has no column 'source'")).to_be_visible()
     choose(page, "Source", "boss")
     expect(page.get_by_test_id("stMetricValue").first).to_have_text("30")
-    expect(page.get_by_text("Classes:")).to_contain_text("<b>a</b> **b** $c$")
+    expect(page.get_by_text("Classes:").locator("..")).to_contain_text(MARKUP[:18])
     button(page, "Use these graphs").click()
     button(page, "Choose settings").click()
     page.get_by_text("All settings").click()

@@ -54,6 +54,15 @@ def test_with_no_runs_one_button_starts_one(page):
     assert (run.dataset, training.status(run.path).state) == ("MUTAG", "queued")
 
 
+def test_a_repeated_click_queues_one_run():
+    press(app := visit("train"), "Train on")
+    press(app, "Train on")
+    assert len(list_runs()) == 1
+    app.number_input(key="train-seed").set_value(1).run()
+    press(app, "Train on")
+    assert len(list_runs()) == 2
+
+
 def test_every_setting_is_on_the_form_with_its_help():
     app = visit("train")
     captions = said(app.caption).replace(":red[]", "")

@@ -108,3 +108,15 @@ def test_a_worker_outlives_its_server_only_to_empty_the_queue(tmp_path, monkeypa
     release(worker := spawn("u2gnn_lab.jobs.worker", "cpu", log=tmp_path / "log.txt"))
     assert worker.wait(120) == 0
     assert [training.status(path).state for path in paths] == ["finished"] * 2
+
+
+def test_a_worker_that_cannot_start_fails_its_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path))
+    path = new_run(2)
+    monkeypatch.setattr(training, "spawn", lambda *_, log: spawn("no_such_module", log=log))
+    training.submit(path)
+    deadline = time.monotonic() + 120
+    while training.status(path).active and time.monotonic() < deadline:
+        training.wake()
+        time.sleep(0.02)
+    assert str(tmp_path / "jobs" / "log.txt") in training.status(path).error

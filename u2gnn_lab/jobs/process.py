@@ -13,11 +13,14 @@ from filelock import FileLock, Timeout
 
 def spawn(module: str, *arguments: object, log: Path) -> subprocess.Popen[bytes]:
     """Run `python -m module` in a session of its own, so that Ctrl-C here leaves it working."""
+    # OpenMP's threads spin while they wait, which is ruinous when a browser wants the same cores.
+    environment = {"GOMP_SPINCOUNT": "3000", **os.environ}
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)  # the same code as here
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", module, *map(str, arguments)],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # the same code as here
+            env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

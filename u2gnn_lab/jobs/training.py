@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.jobs.process import release, spawn
 from u2gnn_lab.jobs.queue import Queue
 from u2gnn_lab.paths import home
 from u2gnn_lab.store.folder import RunFolder
-from u2gnn_lab.store.manage import delete_run
+from u2gnn_lab.store.manage import delete_run, run_path
 from u2gnn_lab.store.record import RunRecord
 
 _workers: dict[tuple[Path, str], subprocess.Popen[bytes]] = {}
@@ -61,8 +62,24 @@ def warm() -> None:
 def wake() -> None:
     """Make sure of a worker for each device that has runs waiting."""
     for queue in Queue.all():
-        if queue.waiting():
-            _ensure("auto" if queue.device == devices()[0] else queue.device)
+        if not (waiting := queue.waiting()):
+            continue
+        device = "auto" if queue.device == devices()[0] else queue.device
+        if (worker := _workers.get((home(), device))) and worker.poll() == 1:
+            _workers.pop((home(), device), None)  # it raised, and the next would do the same
+            for run_id in filter(queue.remove, waiting):
+                mark_failed(run_id, f"The training worker could not run: see {_log()}.")
+        else:
+            _ensure(device)
+
+
+def mark_failed(run_id: str, error: str) -> None:
+    with suppress(LabError, OSError):  # it may be deleted, or the disk full
+        RunFolder(run_path(run_id)).update_status(state="failed", error=error)
+
+
+def _log() -> Path:
+    return home() / "jobs" / "log.txt"
 
 
 def _ensure(device: str) -> None:
@@ -70,7 +87,7 @@ def _ensure(device: str) -> None:
         for other in [key for key in _workers if key[0] != home()]:
             release(_workers.pop(other))
         if (key := (home(), device)) not in _workers or _workers[key].poll() is not None:
-            _workers[key] = spawn("u2gnn_lab.jobs.worker", device, log=home() / "jobs" / "log.txt")
+            _workers[key] = spawn("u2gnn_lab.jobs.worker", device, log=_log())
 
 
 def submit(path: Path) -> None:

@@ -10,16 +10,15 @@ import logging
 import os
 import sys
 import time
-from contextlib import suppress
 
 import torch
 
 from u2gnn_lab.engine.inputs import pick_device
-from u2gnn_lab.errors import LabError
 from u2gnn_lab.jobs.process import parent_gone
 from u2gnn_lab.jobs.queue import Queue
+from u2gnn_lab.jobs.training import mark_failed
 from u2gnn_lab.store.execute import execute
-from u2gnn_lab.store.folder import RunBusy, RunFolder
+from u2gnn_lab.store.folder import RunBusy
 from u2gnn_lab.store.manage import run_path
 from u2gnn_lab.store.record import RunRecord
 
@@ -45,8 +44,7 @@ def _train(run_id: str, device: str) -> None:
         pass  # a terminal or a notebook resumed it meanwhile
     except Exception as error:
         logging.exception("Run %s failed.", run_id)
-        with suppress(LabError, OSError):
-            RunFolder(run_path(run_id)).update_status(state="failed", error=str(error))
+        mark_failed(run_id, str(error))
     finally:
         torch.cuda.empty_cache()
 
