@@ -64,7 +64,11 @@ require_classes(data)
 experiment = Experiment("compare", view.get("dataset"))
 with st.container(border=True):
     models = st.pills(
-        "Models", LABELS, selection_mode="multi", default=DEFAULT_MODELS, format_func=PILLS.get
+        "Models",
+        LABELS,
+        selection_mode="multi",
+        default=DEFAULT_MODELS,
+        format_func=PILLS.__getitem__,
     )
     config = config_form(data, "compare")
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):

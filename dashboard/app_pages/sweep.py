@@ -59,7 +59,7 @@ with st.container(border=True):
     base = config.resolve(data.catalogue_name)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         kind = st.segmented_control(
-            "Grid", GRIDS, default="steps-neighbors", required=True, format_func=GRIDS.get,
+            "Grid", GRIDS, default="steps-neighbors", required=True, format_func=GRIDS.__getitem__,
             help="T and N, in the unsupervised mode, redraws the paper's Figures 2, 4 and 5.",
         )  # fmt: skip
         budget = st.number_input("Most candidates", 1, value=None, placeholder="All", width=170)

@@ -41,6 +41,12 @@ def test_a_comparison_shows_folds_means_and_intervals():
     assert len(comparison(gin=[]).figure().layout.annotations) == 1
 
 
+def test_one_split_is_drawn_without_a_verdict():
+    found = comparison(gin=[90], u2gnn=[60])
+    assert [trace.x[0] for trace in found.figure().data[1:3]] == [90, 30]
+    assert "One split gives no interval" in found.summary()
+
+
 def test_an_audit_sets_each_value_beside_its_control():
     marks = {trace.name: list(trace.x) for trace in audit().figure().data}
     assert marks == {"Flagged": [91], "For information": [78], "Control": [50, 70]}

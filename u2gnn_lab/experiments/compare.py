@@ -164,11 +164,13 @@ class Comparison(Report):
         for verdict, words in [
             ("better", f"Clearly better than {label}"),
             ("worse", f"Clearly worse than {label}"),
-            ("unclear", f"Too close to {label} for these folds to tell"),
+            ("unclear", f"Not clearly different from {label}"),
             ("failed", "Failed"),
         ]:
             if labels := table.loc[table["verdict"] == verdict, "label"].tolist():
                 sentences.append(f"{words}: {', '.join(labels)}.")
+        if len(self.entries[name].folds) == 1:
+            sentences.append("One split gives no interval, so no difference can be clear.")
         return " ".join(sentences)
 
     @classmethod

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _VERDICTS = {
     "better": ("Clearly better", theme.GREEN, "triangle-up"),
-    "unclear": ("Too close to tell", theme.GREY, "circle"),
+    "unclear": ("Not clearly different", theme.GREY, "circle"),
     "worse": ("Clearly worse", theme.RED, "triangle-down"),
     "reference": ("Reference", theme.BLUE, "diamond"),
 }
