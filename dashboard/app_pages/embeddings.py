@@ -96,10 +96,10 @@ with left:
     if method == "epochs":
         figure = figures.embedding_epochs(run, color=color, level=level, source=recipe.source)
         table = partial(epoch_table, run, level, recipe.source)
+        count = sum(len(trace.x) for trace in figure.data)
         notes = [
-            f"The model that trains on all graphs, seen through {sum(len(t.x) for t in figure.data):,} "
-            f"of the {level}. Epoch 0 is before any training. Each epoch has its own PCA, scaled "
-            "and turned to match the next."
+            f"{count:,} {level}, as the model that trains on all graphs saw them. Epoch 0 is "
+            "before any training. Each epoch has its own PCA, scaled and turned to match the next."
         ]
     else:
         made = None if method == "pca" else projection.saved(run, recipe)

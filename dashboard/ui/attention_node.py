@@ -11,6 +11,7 @@ from u2gnn_lab import figures
 from u2gnn_lab.explain.inspection import RESAMPLES, Inspection
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.trace import Arithmetic
+from u2gnn_lab.figures.panels import kind
 from u2gnn_lab.run import Run
 from ui import focus, view
 from ui.text import chart, plain
@@ -33,7 +34,7 @@ class Spot:
 
     def name(self, node: int | None = None) -> str:
         node = self.node if node is None else node
-        return f"node {plain(self.one.names[node])} ({plain(self.one.labels[node])})"
+        return f"node {plain(self.one.names[node])} ({plain(kind(self.one, node))})"
 
 
 def node_picker(figure: Figure) -> None:
@@ -50,7 +51,7 @@ def weights(spot: Spot) -> None:
             f"so one can come twice and another not at all. {CAUTION}"
         )
     with right:
-        st.markdown(f"**Where {spot.name()} looks.** {_reading(spot)}")
+        st.container(key="reading").markdown(f"**Where {spot.name()} looks.** {_reading(spot)}")
         focus.clickable(
             figures.attention_weights(one, node=node, **spot.stage),
             "weights",
@@ -61,7 +62,8 @@ def weights(spot: Spot) -> None:
             f"*Other samples* spans the middle 90% of the weights in {RESAMPLES} samples, counting "
             "those that drew the neighbour."
         )
-        if config.hops * config.steps * config.heads > 1:
+    if config.hops * config.steps * config.heads > 1:
+        with left if len(one.neighbors(node)) > 4 else right:  # whichever is shorter
             chart(figures.attention_steps(one, node=node), "steps")
 
 
@@ -71,13 +73,13 @@ def _reading(spot: Spot) -> str:
     if not len(spot.one.neighbors(spot.node)):
         return "It has no neighbours, so it draws itself every time."
     if np.allclose(numbers.inputs, numbers.inputs[0], atol=1e-6):
-        return "It and all it drew look alike to the model, so the weights only count the draws."
+        return "It and its draws look alike to the model, so each gets the same weight."
     ratio = numbers.weights * len(numbers.weights)
     if np.abs(ratio - 1).max() < 0.1:
-        return "Every draw is within 10% of uniform: here, attention is nearly a plain average."
+        return "Nearly a plain average: every draw is within 10% of uniform."
     best = numbers.nodes[ratio.argmax()]
     favourite = "itself" if best == spot.node else spot.name(best)
-    return f"It favours {favourite}: {ratio.max():.2f} times the uniform weight for a draw."
+    return f"It favours {favourite}: {ratio.max():.2f} × uniform."
 
 
 def arithmetic(spot: Spot) -> None:

@@ -44,7 +44,7 @@ def contributions(spot: Spot) -> None:
         shares = one.contributions().to_numpy()[spot.node]
         share = shares[classes.index(target)] - (shares[classes.index(versus)] if versus else 0)
         st.caption(
-            f"Red raises the score and blue lowers it: {spot.name()} adds **{share:+.3f}**. A "
+            f"Orange raises the score and blue lowers it: {spot.name()} adds **{share:+.3f}**. A "
             "node's share also reflects the neighbours that it attended to."
         )
 
@@ -52,7 +52,11 @@ def contributions(spot: Spot) -> None:
 def _verdict(one: Inspection) -> str:
     chances, truth = one.probabilities, one.graph.labels
     who = "The final model" if one.fold is None else f"Fold {one.fold}'s model"
-    text = f"{who} predicts **class {plain(chances.idxmax())}** with {chances.max():.0%}."
+    best, second = one.logits.nlargest(2)
+    text = (
+        f"{who} predicts **class {plain(chances.idxmax())}** with {chances.max():.0%}: it scores "
+        f"{best:+.3f}, and the next class {second:+.3f}."
+    )
     if truth is None:
         return text
     wrong = f" That is wrong: the class is {plain(truth[0])}."

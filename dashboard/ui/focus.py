@@ -8,6 +8,7 @@ import streamlit as st
 from plotly.graph_objects import Figure
 
 from u2gnn_lab.explain.inspection import Inspection, inspect
+from u2gnn_lab.figures.panels import kind
 from u2gnn_lab.run import Run
 from ui import view
 from ui.text import chart, guard
@@ -98,4 +99,4 @@ def graph_title(run: Run, graph: int) -> str:
 
 
 def node_title(one: Inspection, node: int) -> str:
-    return f"{one.names[node]} · {one.labels[node]}"
+    return f"{one.names[node]} · {kind(one, node)}"

@@ -75,7 +75,7 @@ def show(run: Run, selection: Selection) -> None:
         return
     row = space.describe(run, level, np.array([item])).astype(object).iloc[0]
     graph = int(row["position"])
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="headline"):
         st.markdown(_headline(row), width="stretch")
         if st.button("Open in Attention", type="primary", icon=":material/hub:"):
             view.go("attention")

@@ -75,12 +75,10 @@ class Inspection:
         return self.graph.indices[self.graph.indptr[v] : self.graph.indptr[v + 1]]
 
     def most_varied_node(self) -> int:
-        """A good one to look at first: it has the most labels around it, then the most edges."""
-        degrees, codes = self.graph.degrees, pd.factorize(np.array(self.labels))[0]
-        owner = np.repeat(np.arange(len(codes)), degrees)
-        pairs = np.unique(owner * len(codes) + codes[self.graph.indices])
-        kinds = np.bincount(pairs // len(codes), minlength=len(codes))
-        return int(np.argmax(kinds * len(codes) + degrees))
+        """A good one to look at first: its sequence has the most labels, then it the most edges."""
+        codes = pd.factorize(np.array(self.labels))[0][self._tracer.sequences(1).numpy()]
+        changes = np.count_nonzero(np.diff(np.sort(codes), axis=1), axis=1)
+        return int(np.argmax(changes * len(codes) + self.graph.degrees))
 
     def sequence(self, node: Name, hop: int = 1) -> np.ndarray:
         """The positions (v, u1 … uN) that the model reads for this node."""

@@ -77,5 +77,7 @@ def _stress_layout(count: int, edges: bytes) -> np.ndarray:
 
     xy = xy @ np.linalg.svd(xy, full_matrices=False)[2].T  # the long side lies flat
     xy = xy * np.where(xy[0] > 0, -1, 1)
+    if count > 30:  # a long chain would be a crowded ribbon
+        xy[:, 1] *= np.clip(np.ptp(xy[:, 0]) / np.ptp(xy[:, 1]).clip(1e-9) / 1.6, 1, 2.5)
     xy.flags.writeable = False  # it is shared through the cache
     return xy

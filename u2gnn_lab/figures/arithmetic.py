@@ -62,15 +62,14 @@ def attention_arithmetic(
         if single:
             trace["text"] = [["" if np.isnan(x) else f"{x:.3f}"] for x in z[:, 0]]
         trace["texttemplate"] = "%{text}" if single or width <= _WRITTEN else ""
-        trace["textfont"] = {"size": 13 if single else 11}
         traces.append(trace)
         layout[f"xaxis{axis}"] = {"domain": domain, "visible": False, "fixedrange": True}
         notes.append(panels.note(title, sum(domain) / 2, 1, xref="paper", yref="paper"))
-        notes[-1] |= {"xanchor": "center", "yanchor": "bottom"}
+        notes[-1] |= {"xanchor": "center", "yanchor": "bottom", "yshift": 3}
     chosen = [] if neighbor is None else np.flatnonzero(numbers.nodes == view.position(neighbor))
     outline = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": theme.GREEN}}
-    return theme.style(
-        go.Figure(traces), 62 + (tokens + 2) * (34 if tokens < 8 else 24), margin={"t": 48},
+    return theme.build(
+        traces, 62 + (tokens + 2) * (34 if tokens < 8 else 24), margin={"t": 48},
         yaxis=panels.rows(down), annotations=notes,
         shapes=[outline | {"y0": row + 0.5, "y1": row + 1.5} for row in chosen], **layout,
     )  # fmt: skip

@@ -77,14 +77,16 @@ def thumbnails(
         place = {"x": centre[0], "y": centre[1] - 0.32, "yanchor": "top", "showarrow": False}
         notes.append(place | {"text": caption, "font": {"size": 12}})
     lines, still = (len(items) + 2) // 3, {"visible": False, "fixedrange": True}
-    return theme.style(
-        go.Figure(traces), 145 * lines, annotations=notes, hovermode="closest",
+    return theme.build(
+        traces, 145 * lines, annotations=notes, hovermode="closest",
         xaxis=still | {"range": [-0.5, 2.5]}, yaxis=still | {"range": [0.36 - lines, 0.36]},
         margin=dict.fromkeys("lrtb", 0),
     )  # fmt: skip
 
 
-def canvas(traces: list[Trace], drawing: Drawing, height: int, title: str = "") -> go.Figure:
+def canvas(
+    traces: list[Trace], drawing: Drawing, height: int, title: str = "", notes: Sequence[dict] = ()
+) -> go.Figure:
     """A figure without axes, in which a circle stays a circle."""
     low, high = drawing.bounds
     pad = 0.07 * (high - low).max() or 1
@@ -92,16 +94,14 @@ def canvas(traces: list[Trace], drawing: Drawing, height: int, title: str = "") 
         {"visible": False, "range": [a - pad, b + pad], "zeroline": False}
         for a, b in zip(low, high, strict=True)
     )
-    figure = theme.style(
-        go.Figure(traces), height, title,
+    if not drawing.whole:
+        text = f"Neighbourhood view: {len(drawing.nodes)} of {drawing.total:,} nodes"
+        corner = {"x": 0, "y": 0, "xref": "paper", "yref": "paper", "xanchor": "left"}
+        notes = [*notes, corner | {"text": text, "showarrow": False}]
+    return theme.build(
+        traces, height, title, annotations=notes,
         xaxis=x, yaxis=y | {"scaleanchor": "x"}, hovermode="closest", dragmode="pan",
     )  # fmt: skip
-    if not drawing.whole:
-        figure.add_annotation(
-            text=f"Neighbourhood view: {len(drawing.nodes)} of {drawing.total:,} nodes",
-            x=0, y=0, xref="paper", yref="paper", showarrow=False, xanchor="left",
-        )  # fmt: skip
-    return figure
 
 
 def dot_size(drawing: Drawing) -> float:
@@ -147,7 +147,7 @@ def node_trace(
     size: float | None = None,
     quantity: str = "value",
 ) -> Trace:
-    """The dots, lettered with their labels where there is room."""
+    """The dots, lettered with their labels, or else their ids, where there is room."""
     nodes, size = drawing.nodes, size or dot_size(drawing)
     names, degrees = one.node_names(0), one.degrees
     codes = np.zeros(len(nodes), int) if one.node_labels is None else one.node_labels[nodes]
@@ -161,18 +161,18 @@ def node_trace(
     ]
     marker: dict[str, Any] = {"size": size, "opacity": 1, "line": {"color": theme.GREY, "width": 1}}
     if values is None:
-        marker["color"] = [theme.color(code) for code in codes]
-        ink = [theme.ink_on(colour) for colour in marker["color"]]
+        colours = theme.label_colors(one.label_names or [""])
+        marker["color"] = [colours[code] for code in codes]
     else:
         top = float(np.abs(values[nodes]).max()) or 1
         bar = {"title": {"text": quantity, "side": "right"}, "thickness": 10, "len": 0.7}
-        marker |= {"color": values[nodes], "colorscale": theme.DIVERGING, "colorbar": bar}
+        marker |= {"color": values[nodes], "colorscale": theme.SIGNED, "colorbar": bar}
         marker |= {"cmin": -top, "cmax": top}
-        ink = np.where(np.abs(values[nodes]) > 0.7 * top, "#FFFFFF", "#111111").tolist()
-    font = {"color": ink, "size": round(size * 0.46)}
+    font = {"color": theme.INK, "size": round(size * 0.46)}
+    letters = labels if one.label_names else [names[v] for v in nodes]
     return {
         "type": "scatter", "mode": "markers+text" if size >= 16 else "markers", "name": "nodes",
         "x": drawing.xy[:, 0], "y": drawing.xy[:, 1], "marker": marker, "textfont": font,
-        "text": [theme.short(label, 3) for label in labels], "customdata": nodes.tolist(),
+        "text": [theme.short(label, 3) for label in letters], "customdata": nodes.tolist(),
         "hovertext": hover, "hoverinfo": "text", "showlegend": False, **STEADY,
     }  # fmt: skip

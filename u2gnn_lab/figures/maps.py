@@ -61,7 +61,15 @@ def embedding_map(
         | {"zeroline": False, "showline": True, "mirror": True, "linecolor": theme.FAINT}
         for number, axis in enumerate("xy", 1)
     }
-    return theme.style(go.Figure(traces), 520, hovermode="closest", showlegend=True, **axes)
+    return theme.build(
+        traces,
+        520,
+        hovermode="closest",
+        showlegend=True,
+        margin={"t": 44},
+        legend={"y": 1.01},
+        **axes,
+    )
 
 
 def embedding_epochs(
@@ -97,8 +105,8 @@ def embedding_epochs(
         {"visible": False, "range": [low - 0.15, high + 0.15]}
         for low, high in zip(everything.min(0), everything.max(0), strict=True)
     )
-    return theme.style(
-        go.Figure(traces, frames=frames), 520, sliders=[slider], updatemenus=[play],
+    return theme.build(
+        traces, 520, frames=frames, sliders=[slider], updatemenus=[play],
         xaxis=x, yaxis=y, hovermode="closest", showlegend=True,
     )  # fmt: skip
 
@@ -142,8 +150,9 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
             for code, name in enumerate(names)
             if name in common
         }
-        if len(names) > len(theme.PALETTE):  # the codes would repeat colours
-            kinds = {kind: (kinds[kind][0], theme.color(n)) for n, kind in enumerate(kinds)}
+        if color == "label" or len(names) > len(theme.PALETTE):  # the commonest come first
+            order = [kind for kind in values.value_counts().index if kind in kinds]
+            kinds = {kind: (kinds[kind][0], theme.color(n)) for n, kind in enumerate(order)}
     traces = []
     for number, (kind, (name, colour)) in enumerate(kinds.items()):
         rows = values.isin([kind]).to_numpy()

@@ -18,7 +18,8 @@ from u2gnn_lab.figures import graphs, panels, theme
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
-_ROOM_FOR_NUMBERS = 32  # nodes
+_MOST_TAGS = 6
+_CANVAS = (540, 350)  # about the pixels that a graph gets on a page
 
 
 def attention_graph(
@@ -57,18 +58,15 @@ def attention_graph(
     nodes = graphs.node_trace(view.graph, drawing)
     for u, weight in weights.items():
         nodes["hovertext"][place[u]] += f"<br>weight <b>{weight:.3f}</b>"
-    figure = _finish(view, [*traces, *graphs.motif_rings(view.graph, drawing), nodes], drawing)
+    traces += [*graphs.motif_rings(view.graph, drawing), nodes]
 
-    if len(drawing.nodes) <= _ROOM_FOR_NUMBERS:
-        tag = {"bgcolor": "#FFFFFF", "bordercolor": theme.RED, "borderpad": 1}
-        tag_font = {"color": "#111111", "size": 11}
-        for u, weight in weights.drop(v).items():
-            x, y = spokes([u])[0].mean(0)
-            figure.add_annotation(panels.note(f"{weight:.2f}", x, y, font=tag_font, **tag))
-        dx, dy = _open_side(spokes(list(view.neighbors(v)))) * (size + 6) * [1.35, 1]
-        own = panels.note(f"itself {weights[v]:.2f}", *centre, xshift=dx, yshift=dy)
-        figure.add_annotation(own | tag | {"font": tag_font})
-    return figure
+    largest = weights.sort_values(ascending=False, kind="stable").index[:_MOST_TAGS]
+    tags = {
+        place[u]: f"{'itself' if u == v else theme.short(view.names[u], 8)}: "
+        f"<b>{weights[u]:.2f}</b>"
+        for u in dict.fromkeys([v, *largest])
+    }
+    return _finish(view, traces, drawing, _tags(drawing, tags))
 
 
 def contributions(
@@ -96,7 +94,7 @@ def contributions(
         graphs.rings(ringed, graphs.dot_size(drawing) + 14, theme.GREY),
         graphs.node_trace(view.graph, drawing, shares, quantity=f"adds to the {name}"),
     ]
-    return _finish(view, traces, drawing)
+    return _finish(view, traces, drawing, [])
 
 
 def contribution_sum(
@@ -110,7 +108,8 @@ def contribution_sum(
     """The bias and the nodes' contributions, label by label, adding up to the class score."""
     view = inspect(run, graph, fold)
     shares, bias, name = _shares(view, target, versus)
-    by_label = pd.Series(shares).groupby(view.labels).agg(["sum", "size"])
+    kinds = np.array([panels.kind(view, v) for v in range(len(shares))])
+    by_label = pd.Series(shares).groupby(kinds).agg(["sum", "size"])
     by_label = by_label.sort_values("sum", key=abs, ascending=False)
     parts = [("bias", bias)]
     parts += [(f"{n} × {theme.short(label)}", x) for label, x, n in by_label[:7].itertuples()]
@@ -128,8 +127,8 @@ def contribution_sum(
     }  # fmt: skip
     ends = np.cumsum([0, *values])
     pad = 0.15 * np.ptp(ends) or 1
-    return theme.style(
-        go.Figure(trace), 90 + 34 * (len(parts) + 1),
+    return theme.build(
+        [trace], 90 + 34 * (len(parts) + 1),
         xaxis={"range": [ends.min() - pad, ends.max() + pad], "showgrid": True, "fixedrange": True},
         yaxis=panels.rows([*names, f"<b>{name}</b>"]), margin={"t": 10},
     )  # fmt: skip
@@ -146,7 +145,9 @@ def _shares(
         if name not in classes:
             raise LabError(f"{name!r} is not a class of this run. It has: {', '.join(classes)}.")
         signs[classes.index(name)] += sign
-    name = ("score of " if versus is None else "lead of ") + " over ".join(map(theme.short, chosen))
+    name = ("score of class " if versus is None else "lead of class ") + " over ".join(
+        map(theme.short, chosen)
+    )
     return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
 
 
@@ -167,15 +168,26 @@ def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[panels.
     return drawing, [ghosts] * int(not stays.all())
 
 
-def _finish(view: Inspection, traces: list[panels.Trace], drawing: Drawing) -> go.Figure:
+def _finish(
+    view: Inspection, traces: list[panels.Trace], drawing: Drawing, notes: list[dict]
+) -> go.Figure:
     traces[-1]["customdata"] = view.origin[drawing.nodes].tolist()  # as before any edit
-    return graphs.canvas(traces, drawing, 440)
+    return graphs.canvas(traces, drawing, 440, notes=notes)
 
 
-def _open_side(spokes: np.ndarray) -> np.ndarray:
-    """The direction of the widest gap between a node's edges."""
-    dx, dy = (spokes[:, 1] - spokes[:, 0]).T
-    angles = np.sort(np.arctan2(dy, dx)) if len(spokes) else np.array([-np.pi / 2])
-    gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
-    middle = angles[gaps.argmax()] + gaps.max() / 2
-    return np.array([np.cos(middle), np.sin(middle)])
+def _tags(drawing: Drawing, tags: dict[int, str]) -> list[dict]:
+    """Small notes beside some dots, each put where it hides the least."""
+    pixels = drawing.xy / (np.ptp(drawing.bounds, axis=0) / _CANVAS).max().clip(1e-9)
+    taken = np.vstack([pixels, pixels[drawing.edges].mean(1)])
+    angles, radius = np.linspace(0, 2 * np.pi, 16, endpoint=False), graphs.dot_size(drawing) / 2
+    around = np.column_stack([np.cos(angles) * (radius + 36), np.sin(angles) * (radius + 19)])
+    look = {"bgcolor": "#FFFFFF", "bordercolor": theme.RED, "borderpad": 2}
+    notes = []
+    for dot, text in tags.items():
+        others = np.delete(taken, dot, axis=0)
+        gaps = np.abs(pixels[dot] + around[:, None] - others) / (radius + np.array([30, 10]))
+        shift = around[(1 / (0.1 + gaps.max(-1)) ** 4).sum(1).argmin()]
+        taken = np.vstack([taken, pixels[dot] + shift + [[-20, 0], [0, 0], [20, 0]]])
+        note = panels.note(text, *drawing.xy[dot], xshift=shift[0], yshift=shift[1], **look)
+        notes.append(note | {"font": {"color": theme.INK, "size": 12}})
+    return notes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +15,15 @@ Trace = dict[str, Any]
 MOST_ROWS = 10  # neighbours listed, unless more than that were drawn
 
 
+def kind(view: Inspection, position: int) -> str:
+    """A node's label, as it is written beside its id. A bare number would read as another id."""
+    label = view.labels[position]
+    return f"label {label}" if label.isdecimal() else label
+
+
 def node_name(view: Inspection, position: int, centre: int | None = None) -> str:
     """A node as an axis shows it: its id and its label."""
-    name = f"{theme.short(view.names[position], 12)} · {theme.short(view.labels[position], 12)}"
+    name = f"{theme.short(view.names[position], 12)} · {theme.short(kind(view, position), 12)}"
     return f"<b>{name}</b> (itself)" if position == centre else name
 
 
@@ -31,7 +38,7 @@ def ticks(names: Sequence[str], **more: Any) -> dict[str, Any]:
     return {
         "tickvals": list(range(0, len(names), every)), "ticktext": list(names[::every]),
         "range": [-0.5, len(names) - 0.5], "showgrid": False, "zeroline": False,
-        "fixedrange": True, "automargin": True,
+        "fixedrange": True, "automargin": True, "ticks": "",
     } | more  # fmt: skip
 
 
@@ -45,18 +52,22 @@ def grid(
 ) -> Trace:
     """A heat map with its numbers written in, if they fit. NaN leaves a gap."""
     top = float(np.abs(np.nan_to_num(z)).max()) or 1
-    written = [["" if np.isnan(x) else f"{round(x, 2) + 0:.2f}" for x in row] for row in z]
+    written = [["" if math.isnan(x) else f"{x:z.2f}" for x in row] for row in z.tolist()]
     hover = [
-        [f"{a}<br>{b}<br><b>{x:.4f}</b>" for b, x in zip(across, row, strict=True)]
-        for a, row in zip(down, z, strict=True)
+        [
+            "" if math.isnan(x) else f"{a}<br>{b}<br><b>{x:.4f}</b>"
+            for b, x in zip(across, row, strict=True)
+        ]
+        for a, row in zip(down, z.tolist(), strict=True)
     ]
-    fits = max(z.shape) <= 17
+    fits, size = max(z.shape) <= 17, 13 if z.shape[1] < 7 else 11 if z.shape[1] < 12 else 9
     return {
         "type": "heatmap", "z": z, "xgap": 2 if fits else 0.5, "ygap": 2 if fits else 0.5,
-        "colorscale": theme.DIVERGING if signed else theme.SEQUENTIAL,
+        "colorscale": theme.SIGNED if signed else theme.AMOUNT,
         "zmin": -top if signed else 0, "zmax": top, "showscale": not fits,
         "colorbar": {"thickness": 10}, "text": written, "texttemplate": "%{text}" if fits else "",
-        "textfont": {"size": 12}, "hovertext": hover, "hoverinfo": "text", "hoverongaps": False,
+        "textfont": {"size": size, "color": theme.INK}, "hovertext": hover, "hoverinfo": "text",
+        "hoverongaps": False,
     } | more  # fmt: skip
 
 

@@ -29,8 +29,8 @@ def attention_entropy(
         }
         for name, colour in (("trained", theme.RED), ("untrained", theme.GREY))
     ]  # fmt: skip
-    return theme.style(
-        go.Figure(traces), 380, bargap=0.1,
+    return theme.build(
+        traces, 380, bargap=0.1,
         xaxis={"title": "entropy: 0 is one token alone, 1 is a plain average"},
         yaxis={"title": "share of nodes", "tickformat": ".0%"},
     )  # fmt: skip
@@ -55,9 +55,8 @@ def label_attention(
     across = [theme.short(name) for name in table["target"][: labels + 1]]
     z = values.to_numpy().reshape(labels, -1)
     trace = panels.grid(z, [f"to {name}" for name in across], across[1:], relative)
-    trace["textfont"] = {"size": 12 if labels < 9 else 9}
-    return theme.style(
-        go.Figure(trace), 380, xaxis=panels.ticks(across, side="top", title="receives"),
+    return theme.build(
+        [trace], 380, xaxis=panels.ticks(across, side="top", title="receives"),
         yaxis=panels.rows(across[1:], title="gives"),
     )  # fmt: skip
 
@@ -72,8 +71,8 @@ def motif_recovery(run: Run) -> go.Figure:
     ]
     notes.append(panels.note("chance", 0.5, 1, yref="paper", yanchor="bottom"))
     title = f"ROC AUC over {table['graphs'][0]:,} graphs with a motif, ± standard error"
-    figure = theme.style(
-        go.Figure(panels.bars(table["auc"], "ROC AUC", theme.GREEN, error_x=error, width=0.6)),
+    figure = theme.build(
+        [panels.bars(table["auc"], "ROC AUC", theme.GREEN, error_x=error, width=0.6)],
         110 + 40 * len(table), annotations=notes, margin={"r": 50},
         xaxis={"range": [0, 1.01], "title": title}, yaxis=panels.rows(list(table["signal"])),
     )  # fmt: skip

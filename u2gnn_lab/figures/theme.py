@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any
 
 import plotly.graph_objects as go
@@ -15,11 +16,22 @@ SKY, RED, YELLOW = "#56B4E9", "#D55E00", "#F0E442"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, "#882255", "#999933", "#44AA99", "#AA4499")
 GREY = "#7A7F8A"  # text and reference marks: about 4:1 on white and on near-black
 FAINT = "rgba(128,132,143,0.22)"
+INK = "#111111"  # text on a light fill
 CLEAR = "rgba(0,0,0,0)"
 
 SEQUENTIAL = [[0, "#EAF2F9"], [0.5, "#6BAED6"], [1, "#08467F"]]
 DIVERGING = [[0, BLUE], [0.5, "#F2F0EB"], [1, RED]]
+# Light enough to carry dark text from end to end.
+AMOUNT = [[0, "#FBF3EA"], [1, "#EE8A3C"]]
+SIGNED = [[0, "#3E9BD6"], [0.5, "#F2F0EB"], [1, "#E97B2E"]]
 ORDERED = "Viridis"  # for points, which a pale end would hide
+
+# Node labels take Paul Tol's light colours, so that they differ from classes and from attention.
+LIGHT = (
+    "#77AADD", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#EE8866", "#BBCC33", "#AAAA00",
+    "#C2A5CF", "#C4C8CE",
+)  # fmt: skip
+_ELEMENTS = {"C": LIGHT[9], "N": LIGHT[0], "O": LIGHT[3], "H": "#F2F0EB", "S": LIGHT[1]}
 
 _AXIS = {"gridcolor": FAINT, "linecolor": FAINT, "zerolinecolor": FAINT, "automargin": True}
 _TEMPLATE = {
@@ -53,27 +65,40 @@ def color(number: int) -> str:
     return PALETTE[number % len(PALETTE)]
 
 
+def label_colors(labels: Sequence[str]) -> list[str]:
+    """A colour for each of a dataset's node labels. Common elements get their usual ones."""
+    fixed = _ELEMENTS if {"C", "N", "O"} <= set(labels) else {}
+    others = cycle(colour for colour in LIGHT if colour not in fixed.values())
+    return [fixed.get(label) or next(others) for label in labels]
+
+
 def translucent(colour: str, opacity: float = 0.18) -> str:
     return "rgba({},{},{},{})".format(*hex_to_rgb(colour), opacity)
-
-
-def ink_on(colour: str) -> str:
-    """Black or white, whichever reads better on this colour."""
-    red, green, blue = hex_to_rgb(colour)
-    return "#111111" if 0.3 * red + 0.59 * green + 0.11 * blue > 135 else "#FFFFFF"
 
 
 def style(figure: go.Figure, height: int = 360, title: str = "", **layout: Any) -> go.Figure:
     """Give a figure the common look, then `layout`. The title is markup: use `text` on names."""
     figure.layout.template = _TEMPLATE
-    figure.update_layout(
-        height=height,
-        paper_bgcolor=CLEAR,
-        plot_bgcolor=CLEAR,
-        margin={"l": 10, "r": 10, "t": 64 if title else 34, "b": 10},
-        legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR},
-    )
-    if title:
-        place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 10}}
-        figure.update_layout(title={"text": title, "font": {"size": 15}, **place})
-    return figure.update_layout(**layout)
+    return figure.update_layout(_common(height, title)).update_layout(**layout)
+
+
+def build(
+    traces: list[dict], height: int, title: str = "", frames: list | None = None, **layout: Any
+) -> go.Figure:
+    """A new figure with the common look. Quicker than `style`, as Plotly reads everything once."""
+    common = _common(height, title) | {"template": _TEMPLATE}
+    for name in common.keys() & layout.keys():
+        layout[name] = common[name] | layout[name]
+    return go.Figure(traces, common | layout, frames)
+
+
+def _common(height: int, title: str) -> dict[str, Any]:
+    place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 10}}
+    return {
+        "height": height,
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "modebar": {"bgcolor": CLEAR, "color": GREY, "activecolor": BLUE},
+        "margin": {"l": 10, "r": 10, "t": 64 if title else 34, "b": 10},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR},
+    } | ({"title": {"text": title, "font": {"size": 15}, **place}} if title else {})

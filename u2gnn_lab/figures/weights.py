@@ -63,8 +63,8 @@ def attention_weights(
     ]
     hidden = len(everyone) - len(table)
     title = "weight" + f" ({hidden:,} more neighbours were not drawn)" * bool(hidden)
-    return theme.style(
-        go.Figure(traces), 110 + 40 * max(len(table), 3), annotations=notes, margin={"r": 115},
+    return theme.build(
+        traces, 100 + 36 * max(len(table), 3), annotations=notes, margin={"r": 115},
         xaxis={"title": title, "range": [0, 1.06 * top], "showgrid": True, "fixedrange": True},
         yaxis=panels.rows([panels.node_name(view, u, table.index[0]) for u in table.index]),
     )  # fmt: skip
@@ -83,8 +83,8 @@ def attention_steps(
     across = [panels.node_name(view, u, table.columns[0]) for u in table.columns]
     gaps = np.argwhere(table.isna().to_numpy()) if max(table.shape) <= 17 else []
     word = _NOT_DRAWN if len(across) <= 6 else "–"
-    return theme.style(
-        go.Figure(panels.grid(table.to_numpy(), across, down)), min(64 + 30 * len(down), 700),
+    return theme.build(
+        [panels.grid(table.to_numpy(), across, down)], min(44 + 26 * len(down), 700),
         xaxis=panels.ticks(across, side="top"), yaxis=panels.rows(down),
         annotations=[panels.note(word, x, y) for y, x in gaps],
     )  # fmt: skip
@@ -115,8 +115,8 @@ def attention_matrix(
     if node is None:
         trace |= {"texttemplate": "", "showscale": True}
     font = {"size": 12 if len(names) < 18 else 9}
-    return theme.style(
-        go.Figure(trace), int(np.clip(130 + 48 * len(names), 260, 480)),
+    return theme.build(
+        [trace], int(np.clip(130 + 48 * len(names), 260, 480)),
         xaxis=panels.ticks(names, side="top", title="receives", tickfont=font),
         yaxis=panels.rows(names, title="gives", tickfont=font),
     )  # fmt: skip
@@ -157,7 +157,7 @@ def what_if(
         values = np.concatenate([np.append(pair[side], np.nan) for pair in pairs])[:-1]
         written = ["" if np.isnan(x) else f"{x:.3f}" for x in values]
         traces.append(panels.bars(values, name, colour, text=written, textposition="outside"))
-    return theme.style(
-        go.Figure(traces), 80 + 40 * len(names), annotations=notes, barmode="group", bargap=0.2,
+    return theme.build(
+        traces, 80 + 40 * len(names), annotations=notes, barmode="group", bargap=0.2,
         xaxis={"range": [0, 1.12], "showgrid": True, "fixedrange": True}, yaxis=panels.rows(names),
     )  # fmt: skip
