@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c "" 2>/dev/nu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: dashboard test setup lab lint bench gpu results
+.PHONY: dashboard test setup lab notebooks lint bench gpu results
 
 dashboard: $(READY)
 	$(BIN)/u2gnn-lab dashboard
@@ -15,6 +15,9 @@ setup: $(READY)
 
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks
+
+notebooks: $(READY)
+	$(BIN)/python notebooks/refresh.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

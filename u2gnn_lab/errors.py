@@ -1,6 +1,13 @@
 """What the library raises, and how it warns."""
 
+import os
+import sys
+import traceback
 import warnings
+from itertools import takewhile
+from pathlib import Path
+
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 class LabError(ValueError):
@@ -12,4 +19,12 @@ class LabWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, LabWarning, stacklevel=3)
+    """Warn from the user's own line: the first one on the stack that is outside the package."""
+    frames = traceback.walk_stack(sys._getframe())
+    inside = takewhile(lambda pair: pair[0].f_code.co_filename.startswith(_PACKAGE), frames)
+    warnings.warn(message, LabWarning, stacklevel=1 + len(list(inside)))
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """On the CPU, torch reports a refused allocation as a plain RuntimeError."""
+    return "MemoryError" in type(error).__name__ or "allocate memory" in str(error)

@@ -42,7 +42,7 @@ def train(
     `data` is a `GraphDataset`, a catalogue name or a path. Any `Config` field, such as
     `folds=5`, may also be given here, and then wins. Graphs with the same value in `groups` stay
     in one fold. `splits` fixes the folds: (train, test) or (train, validation, test) positions
-    for each, or a JSON file in the format of Errica et al.
+    for each, a JSON file in the format of Errica et al., or "errica" for their own.
     """
     config = (config or Config()).replace(**settings)
     run = Run(

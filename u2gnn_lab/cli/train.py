@@ -19,7 +19,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     about = "Train U2GNN, and score it beside two baselines."
     train = commands.add_parser("train", help=about, description=about)
     add_data_arguments(train)
-    train.add_argument("--splits", metavar="FILE", help="fixed folds, as JSON")
+    train.add_argument("--splits", metavar="FILE", help="fixed folds: a JSON file, or errica")
     train.add_argument("--name", help="what the dashboard calls this run")
     train.add_argument("--path", metavar="FOLDER", help="keep the run here, not in the runs folder")
     add_config_arguments(train)

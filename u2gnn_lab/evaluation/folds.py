@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.published_splits import errica_splits
 from u2gnn_lab.errors import LabError
 
 PARTS = ("train", "validation", "test")
@@ -59,7 +60,8 @@ def make_splits(
     """Stratified folds that keep each group together, or the given `splits`, checked.
 
     `splits` is a list, or a JSON file of one. Each fold is (train, test), (train, validation,
-    test), a mapping with those keys, or an entry in the format of Errica et al.
+    test), a mapping with those keys, or an entry in the format of Errica et al. "errica" stands
+    for their published splits of a benchmark.
     """
     if data.y is None:
         return Splits([], "no classes")
@@ -71,6 +73,9 @@ def make_splits(
     if splits is None:
         parts = [{"train": a, "test": b} for a, b in _stratified(y, grouping, config)]
         description = f"stratified {config.folds}-fold" + (", grouped" * (grouping is not None))
+    elif isinstance(splits, str) and splits.lower() == "errica":
+        parts = _fixed(errica_splits(data), len(data))
+        description = f"Errica's {len(parts)} splits"
     else:
         parts = _fixed(splits, len(data))
         description = f"{len(parts)} fixed splits"

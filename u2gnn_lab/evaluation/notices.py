@@ -7,6 +7,7 @@ import numpy as np
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.evaluation.folds import Splits
 
 
 def before_training(
@@ -44,11 +45,11 @@ def before_training(
     return notices
 
 
-def after_training(data: GraphDataset, probabilities: np.ndarray) -> list[str]:
-    predicted = np.unique(probabilities[~np.isnan(probabilities[:, 0])].argmax(1))
-    if len(predicted) > 1:
+def after_training(splits: Splits, probabilities: np.ndarray) -> list[str]:
+    guesses = [probabilities[fold.test].argmax(1) for fold in splits.folds if len(fold.test) > 1]
+    if not guesses or any(np.ptp(fold) for fold in guesses):
         return []
     return [
-        f"The model predicts {data.classes[predicted[0]]!r} for every graph: it has not learned "
-        "to tell the classes apart. Try more epochs, other features, or preset=plus."
+        "In each fold, the model predicts one class for every graph: it has not learned to tell "
+        "the classes apart. Try more epochs, other features, or preset=plus."
     ]

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 from tqdm.auto import tqdm
 
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, out_of_memory
 from u2gnn_lab.evaluation.baselines import baselines
 from u2gnn_lab.evaluation.notices import after_training
 from u2gnn_lab.store.record import RunRecord
@@ -49,14 +49,14 @@ def execute(run: RunRecord, progress: bool = True, device: str | None = None) ->
             message = f"Cannot write the run ({error}). Free some disk space, then: {again}"
             end("failed", message)
             raise LabError(message) from error
-        except (torch.OutOfMemoryError, MemoryError) as error:
+        except Exception as error:
+            if not out_of_memory(error):
+                end("failed", str(error))
+                raise
             first = "group_size, then " if run.config.mode == "supervised" else ""
             message = f"Out of memory. Lower {first}batch_size, neighbors or hidden."
             end("failed", message)
             raise LabError(message) from error
-        except Exception as error:
-            end("failed", str(error))
-            raise
 
 
 class _Execution:
@@ -77,9 +77,9 @@ class _Execution:
     def train(self, progress: bool) -> None:
         session, epochs = self.session, self.run.config.epochs
         snapshots = Snapshots(session, self.folder)
-        layout = "{desc}: {percentage:3.0f}%|{bar}| epoch {n:.1f}/{total} [{elapsed}<{remaining}]"
+        layout = "{desc}: {percentage:3.0f}%|{bar}| {unit} [{elapsed}<{remaining}]"
         self._bar = tqdm(
-            desc=self.run.dataset_name, total=epochs, initial=session.epoch,
+            desc=self.run.dataset_name, total=epochs, initial=session.epoch, unit="",
             bar_format=layout, disable=not progress, mininterval=0.25,
         )  # fmt: skip
         with self._bar:
@@ -103,6 +103,7 @@ class _Execution:
     def _report(self) -> None:
         self._reported = time.monotonic()
         done = self.session.epoch + self._step / self.session.steps_per_epoch
+        self._bar.unit = f"{self.session.epoch}/{self.run.config.epochs} epochs"
         self._bar.update(done - self._bar.n)
         self.folder.update_status(
             epoch=self.session.epoch,
@@ -125,7 +126,7 @@ class _Execution:
         if outcome.probabilities is not None:
             outputs["probabilities"] = outcome.probabilities
             outcome.scores |= baselines(run.data, run.splits, run.config)
-            notices = after_training(run.data, outcome.probabilities)
+            notices = after_training(run.splits, outcome.probabilities)
         scores = sorted(outcome.scores.items(), key=lambda item: item[1].kind == "optimistic")
         self.folder.write_arrays("weights.safetensors", weights)
         self.folder.write_arrays("outputs.safetensors", outputs)

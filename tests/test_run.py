@@ -1,0 +1,145 @@
+import shutil
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+import u2gnn_lab as lab
+from tests.samples import random_graphs
+from u2gnn_lab.training.fit import fit
+
+pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+
+QUICK = {"epochs": 3, "folds": 3, "hidden": 16, "progress": False}
+DATA = random_graphs(30).with_labels(["toxic", "safe"] * 15)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return lab.train(DATA, **QUICK | {"epochs": 15, "learning_rate": 0.01})
+
+
+def test_the_score_is_out_of_fold_and_stands_beside_its_baselines(run):
+    assert list(run.scores) == [
+        "u2gnn", "label_histogram", "majority", "optimistic_mean_epoch", "optimistic_per_fold",
+    ]  # fmt: skip
+    assert run.score.protocol == "stratified 3-fold; epoch chosen on validation graphs"
+    table = run.predictions()
+    assert (table.groupby("fold")["correct"].mean() * 100).tolist() == pytest.approx(
+        run.score.folds
+    )
+    for fold in run.splits.folds:
+        again = run.predict_proba(DATA.subset(fold.test), fold=fold.number)
+        np.testing.assert_allclose(again, table.loc[fold.test, ["p(safe)", "p(toxic)"]], atol=1e-5)
+    assert set(run.predict(DATA)) <= {"toxic", "safe"}
+
+
+def test_the_final_model_is_trained_on_every_graph_for_the_median_chosen_epoch(run):
+    *chosen, final = run.chosen_epochs.values()
+    assert final == np.median(chosen)
+    alone = fit(DATA, run.config.replace(epochs=final))
+    np.testing.assert_allclose(run.graph_embeddings(), alone.graph_embeddings(DATA), atol=1e-3)
+
+
+def test_embeddings_and_attention_are_in_the_datasets_order(run):
+    sums = np.add.reduceat(run.node_embeddings(), DATA.graph_ptr[:-1])
+    np.testing.assert_allclose(run.graph_embeddings(), sums, atol=1e-4)
+    table = run.attention(graph=0)
+    assert list(table) == ["node", "neighbor", "hop", "step", "head", "draws", "weight"]
+    totals = table.groupby(["node", "step"])[["draws", "weight"]].sum()
+    np.testing.assert_allclose(totals, [[5, 1]] * (2 * DATA.sizes[0]), atol=1e-6)
+
+
+def test_a_run_opens_by_id_and_after_it_has_moved(run, tmp_path):
+    assert lab.load_run(run.path.name).score == run.score
+    moved = lab.load_run(shutil.copytree(run.path, tmp_path / "elsewhere"))
+    assert moved.attention(1).equals(run.attention(1))
+
+
+def test_a_finished_folder_is_bounded_and_holds_no_pickle(run):
+    files = [path for path in run.path.rglob("*.*") if path.is_file()]
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert not (run.path / "checkpoint.safetensors").exists()
+    assert 1 < len(list((run.path / "snapshots").iterdir())) <= 12
+
+
+@pytest.mark.parametrize("preset", ["paper", "plus"])
+@pytest.mark.parametrize("mode", ["supervised", "unsupervised"])
+def test_the_seed_alone_decides_the_result(mode, preset):
+    state = torch.get_rng_state()
+    a, b, c = (lab.train(DATA, mode=mode, preset=preset, seed=s, **QUICK) for s in (0, 0, 1))
+    assert a.history().equals(b.history())
+    assert np.array_equal(a.graph_embeddings(), b.graph_embeddings())
+    assert not np.allclose(a.graph_embeddings(), c.graph_embeddings())
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_smaller_groups_give_the_same_curves():
+    whole, split = (lab.train(DATA, group_size=size, **QUICK) for size in (16, 3))
+    np.testing.assert_allclose(whole.history(), split.history(), atol=1e-4)
+    np.testing.assert_allclose(whole.graph_embeddings(), split.graph_embeddings(), atol=1e-4)
+
+
+def test_a_folds_test_graphs_do_not_reach_its_model():
+    data, splits = random_graphs(30, attributes=1), [(range(20), range(20, 30))]
+    later = data.graph_of_node[:, None] >= 20
+    changed = replace(
+        data, attributes=data.attributes + 9 * later, y=data.y ^ (np.arange(30) >= 20)
+    )
+    a, b = (lab.train(one, splits=splits, preset="plus", **QUICK) for one in (data, changed))
+    assert a.score.mean != b.score.mean
+    torch.testing.assert_close(*(one.model(0).network.state_dict() for one in (a, b)))
+
+
+def test_an_unsupervised_run_scores_the_table_and_the_encoder():
+    run = lab.train(DATA, mode="unsupervised", **QUICK)
+    assert list(run.scores) == ["table", "encoder", "label_histogram", "majority"]
+    sums = np.add.reduceat(run.node_embeddings("table"), DATA.graph_ptr[:-1])
+    np.testing.assert_allclose(run.graph_embeddings(), sums)
+    with pytest.warns(lab.LabWarning, match="through the encoder") as caught:
+        np.testing.assert_allclose(run.embed(DATA), run.graph_embeddings("encoder"), atol=1e-5)
+    assert caught[0].filename == __file__
+
+
+def test_graphs_without_classes_can_be_embedded_but_not_scored():
+    data = random_graphs(classes=0)
+    run = lab.train(data, mode="unsupervised", **QUICK)
+    assert run.score is None
+    assert run.graph_embeddings().shape == (len(data), 4)
+    with pytest.raises(lab.LabError, match="without classes"):
+        run.predict(data)
+    with pytest.raises(lab.LabError, match="mode=unsupervised"):
+        lab.train(data)
+
+
+@pytest.mark.parametrize("settings", [{}, {"coordinates": True}, {"preset": "plus"}], ids=str)
+class TestInference:
+    @pytest.fixture
+    def model(self, settings):
+        return fit(random_graphs(30, largest=14), lab.Config(epochs=1, hidden=16, **settings))
+
+    def test_renumbering_nodes_or_changing_batch_mates_changes_nothing(self, model):
+        data = random_graphs(12, seed=1, largest=14)
+        rng, shuffled = np.random.default_rng(0), []
+        for graph in data.to_networkx():
+            shuffled.append(nx.Graph())
+            shuffled[-1].add_nodes_from((v, graph.nodes[v]) for v in rng.permutation(len(graph)))
+            shuffled[-1].add_edges_from(graph.edges)
+        expected = model.graph_embeddings(data)
+        renumbered = lab.GraphDataset.from_networkx(shuffled)
+        assert not np.array_equal(renumbered.indices, data.indices)
+        np.testing.assert_allclose(model.graph_embeddings(renumbered), expected, atol=1e-4)
+        np.testing.assert_allclose(
+            model.graph_embeddings(data.subset([7, 2])), expected[[7, 2]], atol=1e-4
+        )
+
+    def test_an_edge_changes_the_nodes_near_it_and_no_distant_one(self, model):
+        path, labels = [(v, v + 1) for v in range(29)], np.arange(30) % 4
+        before, after = (
+            model.node_embeddings(lab.GraphDataset.from_edges([30], edges, node_labels=labels))
+            for edges in (path, [*path, (0, 2)])
+        )
+        assert np.abs(before - after)[0].max() > 1e-3
+        np.testing.assert_allclose(before[15:], after[15:], atol=1e-5)

@@ -1,0 +1,14 @@
+import pytest
+
+import u2gnn_lab as lab
+
+SETTINGS = {"mode": "unsupervised", "steps": 1, "epochs": 20, "progress": False}
+
+
+@pytest.mark.parametrize("name", ["NOISE", "PTC"])
+def test_log_uniform_negatives_inflate_the_table_and_the_defaults_do_not(name, request):
+    if name == "PTC":
+        request.getfixturevalue("benchmarks")
+    with pytest.warns(lab.LabWarning, match="follows its classes"):
+        assert lab.train(name, negatives="log-uniform", **SETTINGS).score.mean > 80
+    assert lab.train(name, **SETTINGS).score.mean < 65
