@@ -92,7 +92,9 @@ def arithmetic(spot: Spot) -> None:
     figure = figures.attention_arithmetic(one, node=spot.node, neighbor=neighbor, **spot.stage)
     chart(figure, "arithmetic")
     left, right = st.columns([3, 2], gap="medium")
-    left.markdown(_worked(numbers, np.flatnonzero(numbers.nodes == neighbor)))
+    left.container(key="worked").markdown(
+        _worked(numbers, np.flatnonzero(numbers.nodes == neighbor))
+    )
     right.caption(
         "Each row is a *token*: the node itself, or one draw of a neighbour. The node's **query** "
         "says what it looks for, a token's **key** what it offers, and its **value** what it "

@@ -44,9 +44,12 @@ class Worker:
 
         self.tell(path, stage="Reading the embeddings")
         try:
+            import torch
+
             from u2gnn_lab.explain.projection import Recipe, compute, save, saved
             from u2gnn_lab.run import Run
 
+            torch.set_num_threads(1)  # OpenMP's threads wait on each other when cores are shared
             asked = json.loads(path.read_bytes())
             if Path(asked["run"]).exists():
                 run = Run(Path(asked["run"]))
