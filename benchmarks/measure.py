@@ -40,7 +40,8 @@ def time_epochs(data: Any, config: Any, seconds: float) -> dict[str, float]:
     from u2gnn_lab import train
     from u2gnn_lab.training.session import Session
 
-    starts, advance = [], Session.advance
+    starts: list[float] = []
+    advance = Session.advance
 
     def timed(session: Session, on_step: Callable[[], None]) -> None:
         starts.append(time.time())

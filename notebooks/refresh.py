@@ -25,7 +25,7 @@ FOLDER = Path(__file__).parent
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 FIGURE = "application/vnd.plotly.v1+json"
 WIDGET = "application/vnd.jupyter.widget-view+json"
-WIDTH = 860
+WIDTH = 900
 
 
 def execute(notebook: NotebookNode) -> NotebookNode:
@@ -86,7 +86,7 @@ def _picture(figure: dict[str, Any], page: Any) -> str:
     }"""
     page.evaluate(draw, figure)
     image = Image.open(io.BytesIO(page.locator("#figure").screenshot())).convert("RGB")
-    image.quantize(128, Image.Quantize.FASTOCTREE).save(file := io.BytesIO(), "png", optimize=True)
+    image.quantize(256, Image.Quantize.FASTOCTREE).save(file := io.BytesIO(), "png", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 
 
