@@ -52,7 +52,9 @@ def main() -> None:
             one = isolated(time_loading, "COLLAB", home)
             print_row(f"Loading COLLAB {when}", f"{one['seconds']:.2f}", f"{one['memory']:.2f}")
 
-    print_header("PROTEINS", "Nodes", "Seconds per epoch", "Milliseconds per step", "Peak memory, GB")
+    print_header(
+        "PROTEINS", "Nodes", "Seconds per epoch", "Milliseconds per step", "Peak memory, GB"
+    )
     for mode in "supervised", "unsupervised":
         for copies in 1, 10:
             one = isolated(time_copies, copies, Config(mode=mode, device="cpu").resolve())

@@ -35,7 +35,11 @@ def execute(notebook: NotebookNode) -> NotebookNode:
         env = os.environ | {"U2GNN_LAB_HOME": f"{scratch}/home", "U2GNN_LAB_DATA": ""}
         env["PLOTLY_RENDERER"] = "plotly_mimetype"
         client = NotebookClient(
-            notebook, timeout=900, startup_timeout=300, record_timing=False, store_widget_state=False
+            notebook,
+            timeout=900,
+            startup_timeout=300,
+            record_timing=False,
+            store_widget_state=False,
         )
         return client.execute(cwd=scratch, env=env)
 

@@ -30,7 +30,9 @@ def write() -> None:
 def render() -> dict[Path, str]:
     tables = _Tables()
     template = Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8"))
-    page = template.substitute({name: getattr(tables, name)() for name in template.get_identifiers()})
+    page = template.substitute(
+        {name: getattr(tables, name)() for name in template.get_identifiers()}
+    )
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     block = r"(?s)(?<=<!-- results -->\n).*(?=<!-- end -->)"
     return {

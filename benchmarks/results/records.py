@@ -13,9 +13,9 @@ from benchmarks.measure import hardware
 from benchmarks.results.plan import Cell
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.load import load_dataset
+from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.paired import overlap
-from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.experiments.runner import run_trials, shared_splits
 from u2gnn_lab.experiments.trials import PLACEMENT, chosen_readings
 

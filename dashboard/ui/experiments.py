@@ -9,7 +9,7 @@ import streamlit as st
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.experiments.published import has_errica_splits
+from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.experiments.report import Report
 from u2gnn_lab.experiments.runner import shared_splits
 from u2gnn_lab.export import to_csv

@@ -8,7 +8,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 import u2gnn_lab as lab
-from u2gnn_lab.experiments.published import SOURCES, errica_splits, published
+from u2gnn_lab.data.published_splits import errica_splits
+from u2gnn_lab.experiments.published import SOURCES, published
 
 NAMES = {
     "IMDB-B": "IMDB-BINARY",

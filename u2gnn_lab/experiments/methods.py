@@ -14,7 +14,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.engine.inference import graph_embeddings
 from u2gnn_lab.engine.inputs import Inputs
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, out_of_memory
 from u2gnn_lab.evaluation import kernels
 from u2gnn_lab.evaluation.baselines import histograms, majority
 from u2gnn_lab.evaluation.folds import Splits
@@ -43,8 +43,7 @@ def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     except LabError as error:
         return Record(error=str(error))
     except Exception as error:
-        # On the CPU, torch reports a refused allocation as a plain RuntimeError.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate mem" in str(error):
+        if out_of_memory(error):
             return Record(error="Out of memory.")
         return Record(error=f"{type(error).__name__}: {error}")
     finally:

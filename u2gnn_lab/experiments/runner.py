@@ -25,7 +25,6 @@ from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.experiments.cluster import on_cluster
 from u2gnn_lab.experiments.devices import gpus_for
 from u2gnn_lab.experiments.methods import perform
-from u2gnn_lab.experiments.published import errica_splits
 from u2gnn_lab.experiments.trials import Cache, Record, Trial
 
 Progress = bool | Callable[[float], None]
@@ -39,9 +38,6 @@ def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) 
     if data.y is None:
         raise LabError(f"{data.name} has no classes, so there is nothing to score. Add them.")
     config = config.replace(mode="supervised").resolve()
-    if isinstance(splits, str) and splits.lower() == "errica":
-        folds = make_splits(data, config, groups, errica_splits(data)).folds
-        return Splits(folds, f"Errica's {len(folds)} splits")
     return make_splits(data, config, groups, splits)
 
 
