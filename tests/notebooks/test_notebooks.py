@@ -2,6 +2,7 @@
 
 import re
 from importlib.util import find_spec
+from itertools import pairwise
 
 import nbformat
 import pytest
@@ -27,7 +28,7 @@ def count(kind, cells):
 
 def solved(cells):
     """Each solution, followed by the cell above it, which marks the exercise."""
-    for marker, cell in zip(cells, cells[1:], strict=False):
+    for marker, cell in pairwise(cells):
         if solution := re.search(r"<details>.*?```python\n(.*?)```", cell.source, re.DOTALL):
             yield new_code_cell(f"{solution[1]}\n{marker.source}")
 

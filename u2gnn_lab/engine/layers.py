@@ -67,7 +67,7 @@ class Transition:
     of calling them, it is computed model by model: without padding, and within the cache.
     """
 
-    _CALLS = 600_000  # what a model's own calls cost, counted in products
+    _CALLS = 200_000  # what a model's own calls cost, counted in products
     _ROWS = 384
 
     def __init__(self, first: Weight, second: Weight, bias: Weight) -> None:

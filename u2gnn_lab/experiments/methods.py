@@ -24,6 +24,7 @@ from u2gnn_lab.experiments.networks import score_network
 from u2gnn_lab.experiments.trials import Reading, Record, Trial, best_of, judge
 from u2gnn_lab.training.fit import prepare, start_session
 from u2gnn_lab.training.session import Session
+from u2gnn_lab.training.threads import threads
 
 SVM_COSTS = (0.1, 1, 10, 100, 1000)
 
@@ -33,10 +34,8 @@ def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
 
     Whatever goes wrong is the record's `error`, so that the other trials can go on.
     """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
     try:
-        with claim_device(trial.config.device or "cpu") as device, threadpool_limits(1):
+        with claim_device(trial.config.device or "cpu") as device, threads(1), threadpool_limits(1):
             placed, start = trial.config.replace(device=device), time.monotonic()
             record = METHODS[trial.method](data, splits, replace(trial, config=placed))
             return replace(record, seconds=time.monotonic() - start, device=device)
@@ -46,8 +45,6 @@ def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
         if out_of_memory(error):
             return Record(error="Out of memory.")
         return Record(error=f"{type(error).__name__}: {error}")
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _majority(data: GraphDataset, splits: Splits, trial: Trial) -> Record:

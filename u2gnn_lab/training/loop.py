@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.engine.layout import Batch, Buckets
@@ -57,7 +56,3 @@ class Trainer:
         self.optimizer.step(batch["active"], self._rate)
         self.objective.update(batch, self._rate)
         self._loss += loss
-
-    def state(self) -> dict[str, Tensor]:
-        """The live tensors that training changes. Copying into them restores a checkpoint."""
-        return self.optimizer.state() | self.objective.state()

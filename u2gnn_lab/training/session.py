@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from u2gnn_lab.evaluation.metrics import Scores
 from u2gnn_lab.model.u2gnn import U2GNN
 from u2gnn_lab.training.learner import FINAL, Learner
 from u2gnn_lab.training.loop import Trainer
-from u2gnn_lab.training.threads import suitable_threads
+from u2gnn_lab.training.threads import group_size, suitable_threads, two_at_a_time
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Session(ABC):
     def __init__(self, inputs: Inputs, splits: Splits, learners: list[Learner]) -> None:
         self.inputs, self.splits = inputs, splits
         self.config, self.data = inputs.config, inputs.data
-        size = self.config.group_size
+        size = group_size(inputs, len(learners))
         self.groups = [learners[start : start + size] for start in range(0, len(learners), size)]
         self.trainers = [Trainer(inputs, group) for group in self.groups]
         self._epoch = torch.zeros((), dtype=torch.long)
@@ -67,8 +68,11 @@ class Session(ABC):
         return self.trainers[-1].weights.model(-1)
 
     def advance(self, on_step: Callable[[], None] = lambda: None) -> None:
-        with suitable_threads(self.inputs, len(self.groups[0])):
-            losses = [trainer.run_epoch(self.epoch + 1, on_step) for trainer in self.trainers]
+        jobs = [partial(trainer.run_epoch, self.epoch + 1) for trainer in self.trainers]
+        with suitable_threads(self.inputs, sum(map(len, self.groups[:2]))):
+            cores = torch.get_num_threads() if self.inputs.device.type == "cpu" else 1
+            at_once = cores > 1 and len(jobs) > 1
+            losses = two_at_a_time(jobs, on_step) if at_once else [job(on_step) for job in jobs]
             self.curves["train_loss"][self.epoch] = np.concatenate(losses)[: len(self.columns)]
             self.review()
         self._epoch += 1
@@ -90,6 +94,9 @@ class Session(ABC):
     def state(self) -> dict[str, Tensor]:
         state = {"epoch": self._epoch}
         state |= {name: torch.from_numpy(curve) for name, curve in self.curves.items()}
-        for number, trainer in enumerate(self.trainers):
-            state |= {f"{number}.{name}": tensor for name, tensor in trainer.state().items()}
+        # By fold, not by group: a run may be resumed on a device that groups them differently.
+        for group, trainer in zip(self.groups, self.trainers, strict=True):
+            state |= trainer.objective.state()
+            for name, rows in trainer.optimizer.state().items():
+                state |= {f"{one.fold}.{name}": row for one, row in zip(group, rows, strict=True)}
         return state

@@ -69,7 +69,7 @@ class SupervisedSession(Session):
         return best_epochs(score, loss, self.config.selection)
 
     def outcome(self) -> Outcome:
-        chosen, size = self._chosen(self.epoch), self.config.group_size
+        chosen, size = self._chosen(self.epoch), len(self.groups[0])
         test = self.curves["test_score"][: self.epoch]
         outcome = Outcome(
             models={

@@ -1,28 +1,82 @@
-"""How many threads training uses."""
+"""How training uses the CPU's cores."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from queue import SimpleQueue
+from threading import Event
+from typing import TypeVar
 
 import torch
 
 from u2gnn_lab.engine.inputs import Inputs
 
-_WORTH_SHARING = 40_000_000  # products of the feed-forward layer in one step, before merging
+T = TypeVar("T")
+OnStep = Callable[[], None]
+
+_WORTH_SHARING = 40_000_000  # products in one step, before merging
+
+
+def _is_large(inputs: Inputs, models: int) -> bool:
+    config = inputs.config
+    d = config.width or inputs.vocabulary.width
+    nodes = config.batch_size * (1 if config.has_table else inputs.data.sizes.mean())
+    products = config.hops * config.steps * d * (config.hidden + 8 * d)
+    return models * nodes * products >= _WORTH_SHARING
+
+
+def group_size(inputs: Inputs, models: int) -> int:
+    """How many models to stack. Large steps on the CPU get two groups, to train at once.
+
+    The number of cores has no say, so that it has none in the rounding either.
+    """
+    halve = inputs.device.type == "cpu" and _is_large(inputs, models)
+    return min(inputs.config.group_size, math.ceil(models / 2) if halve else models)
 
 
 @contextmanager
-def suitable_threads(inputs: Inputs, models: int) -> Iterator[None]:
-    """Keep small steps on one thread.
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def suitable_threads(inputs: Inputs, models: int) -> AbstractContextManager[None]:
+    """Small steps stay on one thread.
 
     More threads gain them little, and on a busy machine every small operation then waits for a
     thread that is not running, which can make training a hundred times slower.
     """
-    config, threads = inputs.config, torch.get_num_threads()
-    nodes = config.batch_size * (1 if config.has_table else inputs.data.sizes.mean())
-    products = config.steps * (config.width or inputs.vocabulary.width) * config.hidden
-    if models * nodes * config.hops * products < _WORTH_SHARING:
-        torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    return threads(torch.get_num_threads() if _is_large(inputs, models) else 1)
+
+
+def two_at_a_time(jobs: Sequence[Callable[[OnStep], T]], on_step: OnStep) -> list[T]:
+    """Run jobs on two threads, each with half the cores.
+
+    `on_step` is called in this thread, and whatever it raises stops the jobs at their next step.
+    """
+    stepped: SimpleQueue[bool] = SimpleQueue()
+    cancelled = Event()
+
+    def report() -> None:
+        if cancelled.is_set():
+            raise CancelledError
+        stepped.put(True)
+
+    with threads(torch.get_num_threads() // 2), ThreadPoolExecutor(2) as pool:
+        try:
+            futures = [pool.submit(job, report) for job in jobs]
+            for future in futures:
+                future.add_done_callback(lambda _: stepped.put(False))
+            for _ in futures:
+                while stepped.get():
+                    on_step()
+        finally:
+            cancelled.set()
+    return [future.result() for future in futures]

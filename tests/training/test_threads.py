@@ -1,0 +1,59 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from tests.samples import random_graphs
+from u2gnn_lab import Config
+from u2gnn_lab.evaluation.folds import make_splits
+from u2gnn_lab.training import threads
+from u2gnn_lab.training.fit import prepare, start_session
+
+DATA = random_graphs(24)
+
+
+def new_session(**settings):
+    config, vocabulary = prepare(DATA, Config(folds=4, hidden=16, device="cpu", **settings))
+    return start_session(DATA, config, vocabulary, make_splits(DATA, config))
+
+
+def test_groups_trained_at_once_learn_what_one_group_does(monkeypatch, float64):
+    whole, steps = new_session(), []
+    whole.advance()
+    monkeypatch.setattr(threads, "_WORTH_SHARING", 0)
+    halves = new_session()
+    with threads.threads(2):
+        halves.advance(lambda: steps.append(1))
+        assert torch.get_num_threads() == 2
+    assert [len(one.groups) for one in (whole, halves)] == [1, 2]
+    assert len(steps) == halves.steps_per_epoch
+    torch.testing.assert_close(halves.state(), whole.state(), equal_nan=True)
+
+
+def test_a_checkpoint_continues_in_groups_of_another_size(float64):
+    first, second = new_session(), new_session(group_size=2)
+    first.advance()
+    for name, tensor in second.state().items():
+        tensor.copy_(first.state()[name])
+    first.advance()
+    second.advance()
+    assert second.epoch == 2
+    np.testing.assert_allclose(second.curves["validation_loss"], first.curves["validation_loss"])
+
+
+def test_an_interruption_ends_both_jobs():
+    def endless(step):
+        for _ in itertools.count():
+            step()
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with threads.threads(2), pytest.raises(KeyboardInterrupt):
+        threads.two_at_a_time([endless, endless], interrupt)
+
+
+def test_a_jobs_error_reaches_the_caller():
+    with threads.threads(2), pytest.raises(ZeroDivisionError):
+        threads.two_at_a_time([lambda step: 1, lambda step: 1 / 0], lambda: None)
