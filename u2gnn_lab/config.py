@@ -242,6 +242,7 @@ _PLUS = {
     "hops": 3,
     "heads": 2,
     "degree_encoding": True,
+    "walks": 8,
     "scale_sums": True,
     "batch_size": 16,
     "learning_rate": 3e-3,
@@ -250,7 +251,10 @@ _PLUS = {
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {"supervised": {}, "unsupervised": {}},  # the defaults above
-    "plus": {"supervised": _PLUS, "unsupervised": _PLUS | {"objective": "masked"}},
+    "plus": {
+        "supervised": _PLUS | {"epochs": 40, "dropout": 0.1},
+        "unsupervised": _PLUS | {"epochs": 20, "objective": "masked"},
+    },
 }
 
 # Section 4.2 of the paper.
