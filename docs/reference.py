@@ -1,0 +1,159 @@
+"""Write docs/configuration.md and docs/interface.md from the code: `make docs`."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import u2gnn_lab as lab
+from u2gnn_lab.cli import build_parser
+from u2gnn_lab.config import OPTIONS, PAPER_UNSUPERVISED, Option, flag
+
+FOLDER = Path(__file__).parent
+NOTE = "<!-- `make docs` writes this page from the code. -->"
+
+CONFIGURATION = """\
+Every setting is a field of `lab.Config`, a keyword of `lab.train`, a flag of `u2gnn-lab train`
+(`batch_size` is `--batch-size`) and a control on the dashboard's Train page.
+
+A field that you leave unset takes its value from the preset, the mode and the dataset. One that
+you set always wins. A run stores the resolved values in `run.config`.
+
+```python
+import u2gnn_lab as lab
+
+config = lab.Config(preset="plus", hops=2)
+print(config.resolve("MUTAG").width)
+```
+
+`paper` is the model as published, and the default. `plus` is [our extension](method.md#plus) of
+it. Its column is empty where the two agree."""
+
+INTERFACE = """\
+What is listed here is public, and a program that uses it keeps working in later releases.
+Everything else in the package may change. `help(name)` gives the full text. Wherever `**settings`
+appears beside `config`, it takes the [fields of `Config`](configuration.md)."""
+
+COMMANDS = """\
+`u2gnn-lab COMMAND --help` lists a command's flags. Progress and warnings go to standard error, and
+with `--json` standard output is one object. Bad input exits with 2, and Ctrl-C with 130."""
+
+FIELDS = {  # the public attributes that are plain data
+    "GraphDataset": "name graph_ids graph_ptr indptr indices node_labels label_names attributes "
+    "attribute_names y classes groups motif credit notes",
+    "Run": "path name config",
+    "Score": "label folds metric protocol kind",
+    "Audit": "score checks advice",
+    "Comparison": "entries",
+    "Sweep": "candidates",
+    "Inspection": "graph fold names",
+    "Projection": "xy trustworthiness notes",
+    "Arithmetic": "nodes neighbors labels inputs query keys values",
+}
+
+
+def configuration() -> Iterator[str]:
+    yield from ("# Configuration", NOTE, CONFIGURATION)
+    for group, options in groupby(OPTIONS.items(), key=lambda item: item[1].group):
+        yield f"## {group}"
+        header = "Setting", "Symbol", "`paper`", "`plus`", "Allowed", "Meaning"
+        yield table(header, [_setting(*item) for item in options])
+    yield "## The paper's choices for the node table"
+    yield (
+        "With the `table` objective, `batch_size` counts nodes and is "
+        f"{lab.Config(mode='unsupervised').resolve().batch_size}. These datasets differ:"
+    )
+    rows = [
+        (name, ", ".join(f"`{key}={value}`" for key, value in values.items()))
+        for name, values in PAPER_UNSUPERVISED.items()
+    ]
+    yield table(("Dataset", "Setting"), rows)
+
+
+def _setting(name: str, option: Option) -> tuple[str, ...]:
+    paper, plus = (
+        getattr(lab.Config(preset=preset, mode=option.only or "supervised").resolve(), name)
+        for preset in ("paper", "plus")
+    )
+    only = f" {option.only.capitalize()} only." if option.only else ""
+    differs = f"`{plus}`" if plus != paper else ""
+    return f"`{name}`", option.symbol, f"`{paper}`", differs, option.allowed, option.help + only
+
+
+def interface() -> Iterator[str]:
+    yield from ("# Interface reference", NOTE, INTERFACE)
+    for module in lab, lab.explain, lab.figures, lab.export:
+        things = {name: getattr(module, name) for name in sorted(module.__all__)}
+        yield f"## `{module.__name__}`"
+        yield _listing(things)
+        for name, kind in things.items():
+            if inspect.isclass(kind) and (members := _members(kind)):
+                yield f"### `{name}`"
+                if name in FIELDS:
+                    yield f"Attributes: {', '.join(f'`{one}`' for one in FIELDS[name].split())}."
+                yield _listing(members)
+    yield from ("## Command line", COMMANDS, table(("Command", "Does", "Flags"), _commands()))
+
+
+def _members(kind: type) -> dict[str, Any]:
+    ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("u2gnn_lab")]
+    kinds = property, cached_property, classmethod
+    return {
+        name: getattr(kind, name)
+        for base in ours
+        for name, member in vars(base).items()
+        if not name.startswith("_") and (isinstance(member, kinds) or inspect.isfunction(member))
+    }
+
+
+def _listing(things: dict[str, Any]) -> str:
+    rows = [
+        (f"`{name}{_parameters(thing)}`", (thing.__doc__ or "").split("\n")[0])
+        for name, thing in things.items()
+    ]
+    return table(("Name", "Summary"), rows)
+
+
+def _parameters(thing: Any) -> str:
+    if not (inspect.isfunction(thing) or inspect.ismethod(thing)):
+        return ""
+    bare = [
+        one.replace(annotation=one.empty)
+        for one in inspect.signature(thing).parameters.values()
+        if one.name != "self"
+    ]
+    return re.sub(r"<.*?>", "…", str(inspect.Signature(bare)))
+
+
+def _commands() -> list[tuple[str, ...]]:
+    settings, rows = set(map(flag, OPTIONS)), []
+    commands: Any = build_parser()._actions[-1].choices
+    for name, parser in commands.items():
+        given = [str(one.metavar or one.dest) for one in parser._actions if not one.option_strings]
+        flags = [max(one.option_strings, key=len) for one in parser._actions if one.option_strings]
+        flags = [one.replace("--no-", "--", one.replace("no-", "") in settings) for one in flags]
+        shown = [f"`{one}`" for one in flags if one != "--help"]
+        if settings <= set(flags):
+            shown = [one for one in shown if one.strip("`") not in settings] + ["any setting"]
+        rows.append((f"`{' '.join([name, *given])}`", parser.description, ", ".join(shown)))
+    return rows
+
+
+def table(header: tuple[str, ...], rows: list[Any]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(c.replace("|", "\\|") for c in row) + " |" for row in lines)
+
+
+def render() -> dict[Path, str]:
+    pages = configuration, interface
+    return {FOLDER / f"{page.__name__}.md": "\n\n".join(page()) + "\n" for page in pages}
+
+
+if __name__ == "__main__":
+    for path, text in render().items():
+        path.write_text(text, encoding="utf-8")
