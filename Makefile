@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c "" 2>/dev/nu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: dashboard test setup lab notebooks lint bench gpu results
+.PHONY: dashboard test setup lab notebooks docs lint bench gpu results
 
 dashboard: $(READY)
 	$(BIN)/u2gnn-lab dashboard
@@ -19,6 +19,9 @@ lab: $(READY)
 notebooks: $(READY)
 	$(BIN)/python notebooks/refresh.py
 
+docs: $(READY)
+	$(BIN)/python docs/reference.py
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -27,6 +30,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.dashboard
 
 results: $(READY)
 	$(BIN)/python -m benchmarks.results

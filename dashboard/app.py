@@ -39,9 +39,8 @@ st.set_page_config("U2GNN Lab", HERE / "icon.svg", layout="wide")
 st.logo(HERE / "icon.svg", size="large")
 st.html(HERE / "style.css")
 pages = [
-    st.Page(path, title=name.title(), icon=f":material/{icon}:", url_path=name)
+    st.Page(HERE / f"app_pages/{name}.py", title=name.title(), icon=f":material/{icon}:")
     for name, icon in PAGES.items()
-    if (path := HERE / "app_pages" / f"{name}.py").exists()
 ]
 home = st.Page(start, title="U2GNN Lab", default=True, visibility="hidden")
 page = st.navigation([home, *pages], position="top")

@@ -53,7 +53,7 @@ FIELDS = {  # the public attributes that are plain data
     "Sweep": "candidates",
     "Inspection": "graph fold names",
     "Projection": "xy trustworthiness notes",
-    "Arithmetic": "nodes neighbors labels inputs query keys values",
+    "Arithmetic": "nodes neighbors labels inputs query keys values weights",
 }
 
 
@@ -101,19 +101,21 @@ def interface() -> Iterator[str]:
 
 
 def _members(kind: type) -> dict[str, Any]:
+    """A member with no docstring is not public."""
     ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("u2gnn_lab")]
-    kinds = property, cached_property, classmethod
+    kinds = property, cached_property, classmethod, staticmethod
     return {
         name: getattr(kind, name)
         for base in ours
         for name, member in vars(base).items()
         if not name.startswith("_") and (isinstance(member, kinds) or inspect.isfunction(member))
+        if inspect.getdoc(getattr(kind, name))
     }
 
 
 def _listing(things: dict[str, Any]) -> str:
     rows = [
-        (f"`{name}{_parameters(thing)}`", (thing.__doc__ or "").split("\n")[0])
+        (f"`{name}{_parameters(thing)}`", (inspect.getdoc(thing) or "").split("\n")[0])
         for name, thing in things.items()
     ]
     return table(("Name", "Summary"), rows)
@@ -130,13 +132,13 @@ def _parameters(thing: Any) -> str:
     return re.sub(r"<.*?>", "…", str(inspect.Signature(bare)))
 
 
-def _commands() -> list[tuple[str, ...]]:
+def _commands() -> list[tuple[str, str, str]]:
     settings, rows = set(map(flag, OPTIONS)), []
     commands: Any = build_parser()._actions[-1].choices
     for name, parser in commands.items():
         given = [str(one.metavar or one.dest) for one in parser._actions if not one.option_strings]
-        flags = [max(one.option_strings, key=len) for one in parser._actions if one.option_strings]
-        flags = [one.replace("--no-", "--", one.replace("no-", "") in settings) for one in flags]
+        spellings = (one.option_strings for one in parser._actions if one.option_strings)
+        flags = [next(one for one in each if one.startswith("--")) for each in spellings]
         shown = [f"`{one}`" for one in flags if one != "--help"]
         if settings <= set(flags):
             shown = [one for one in shown if one.strip("`") not in settings] + ["any setting"]

@@ -47,7 +47,8 @@ class Option:
         if self.type is bool:
             valid = value in (True, False)
         elif self.type is str:
-            valid = re.fullmatch("|".join(self.choices) or r"auto|cpu|cuda(:\d+)?", str(value))
+            pattern = "|".join(self.choices) or r"auto|cpu|cuda(:\d+)?"
+            valid = bool(re.fullmatch(pattern, str(value)))
         else:
             number = isinstance(value, Integral if self.type is int else Real)
             valid = number and not isinstance(value, bool) and self.low <= value <= self.high
@@ -201,6 +202,7 @@ class Config:
         return {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
 
     def replace(self, **changes: Any) -> Config:
+        """A copy with these fields changed."""
         for name in changes.keys() - OPTIONS.keys():
             close = difflib.get_close_matches(name, OPTIONS, n=1)
             hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(OPTIONS)}."

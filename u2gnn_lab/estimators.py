@@ -92,6 +92,7 @@ class U2GNNClassifier(ClassifierMixin, _Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class of each graph, from `classes_`."""
         data = self._new(X)
         return self.model_.predict(data)
 

@@ -75,6 +75,7 @@ class Run(RunRecord):
 
     @property
     def train_seconds(self) -> float:
+        """The time spent training, over every resumption."""
         return self.folder.status()["seconds"]
 
     def resume(self, *, progress: bool = True, device: str | None = None) -> Run:

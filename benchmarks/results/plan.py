@@ -44,7 +44,7 @@ class Cell:
     budget: int = 1
 
     def trials(self, device: str | None = None) -> list[Trial]:
-        config = Config(device=device, **self.settings)
+        config = Config(**self.settings).replace(device=device)
         return [trial for _, trial in candidates(self.model, config, self.budget, self.dataset)]
 
 

@@ -109,7 +109,7 @@ with left:
         figure = figures.embedding_map(
             made, color=color, selected=selection.items, near=selection.near
         )
-        table, notes = made.table, [trust(made), *map(plain, made.notes)]
+        table, notes = partial(made.table), [trust(made), *map(plain, made.notes)]
         if len({*map(tuple, made.xy)}) < len(made.xy):
             notes.append("Equal embeddings are fanned out into small discs.")
     if color in ("prediction", "error"):

@@ -103,6 +103,9 @@ def _editor(spot: Spot, edits: list[Edit], near: list[int], remaining: list[int]
             placeholder="Choose", disabled=not options,
         )  # fmt: skip
 
+    def undo() -> None:
+        del edits[-1:]
+
     node, here = spot.node, [spot.node] * (spot.node in remaining)
     with st.container(horizontal=True):
         action("Remove its edge to", near, title, lambda u: ("edge", node, u))
@@ -118,5 +121,5 @@ def _editor(spot: Spot, edits: list[Edit], near: list[int], remaining: list[int]
         }
         done = "; ".join(words[kind](a, b) for kind, a, b in edits)
         st.caption(f"You {done}." if edits else f"Edit around {spot.name()}, or click another.")
-        st.button("Undo", on_click=lambda: edits and edits.pop(), disabled=not edits)
+        st.button("Undo", on_click=undo, disabled=not edits)
         st.button("Reset", on_click=edits.clear, disabled=not edits)

@@ -35,7 +35,8 @@ def check_graphs(name: str, sizes: np.ndarray, ids: Sequence[Any]) -> None:
     check_length("graph ids", ids, len(sizes), "graph")
     check_limit(name, int(sizes.sum()), MAX_NODES, "nodes")
     if sizes.min() < 1:
-        raise LabError(f"Graph {ids[sizes.argmin()]!r} has no nodes. Remove it, or give it a node.")
+        empty = ids[int(sizes.argmin())]
+        raise LabError(f"Graph {empty!r} has no nodes. Remove it, or give it a node.")
     repeated = pd.Index(map(str, ids)).duplicated()
     if repeated.any():
         raise LabError(f"Two graphs have the id {ids[repeated.argmax()]!r}. Give each its own.")
@@ -64,7 +65,7 @@ def check_classes(y: np.ndarray, classes: Sequence[Any], ids: Sequence[Any]) -> 
     """`y` holds positions in `classes`, and -1 where the class was missing."""
     if y.min() < 0:
         raise LabError(
-            f"Graph {ids[y.argmin()]!r} has no class (it is None or NaN). "
+            f"Graph {ids[int(y.argmin())]!r} has no class (it is None or NaN). "
             "Give every graph a class, or none of them."
         )
     if not all(isinstance(value, int | float) for value in classes):

@@ -199,6 +199,7 @@ class GraphDataset:
 
     @property
     def num_nodes(self) -> int:
+        """The node count of all graphs together."""
         return len(self.indptr) - 1
 
     @cached_property
@@ -208,10 +209,12 @@ class GraphDataset:
 
     @cached_property
     def degrees(self) -> np.ndarray:
+        """Each node's number of neighbours."""
         return np.diff(self.indptr)
 
     @cached_property
     def graph_of_node(self) -> np.ndarray:
+        """The position of each node's graph."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
     @property

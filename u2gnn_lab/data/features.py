@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,6 +33,11 @@ class Vocabulary:
     attributes: tuple[str, ...] = ()
     log_degree: bool = False
     walks: int = 0  # the longest walk whose return chance has a column
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Vocabulary:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
+        return cls(**fields)
 
     @classmethod
     def fit(cls, data: GraphDataset, config: Config) -> Vocabulary:
@@ -84,7 +90,7 @@ class Vocabulary:
     def encode(self, data: GraphDataset) -> tuple[np.ndarray, np.ndarray]:
         """Each node's one-hot column numbers, and its values in the remaining columns."""
         hot = [np.empty((data.num_nodes, 0), np.int64)]
-        values = [np.empty((data.num_nodes, 0), np.float32)]
+        values: list[np.ndarray] = [np.empty((data.num_nodes, 0), np.float32)]
         if self.labels:
             hot.append(self._label_columns(data))
         if self.degrees:

@@ -93,7 +93,7 @@ def _ring_with_path(rng: np.random.Generator, shape: int, present: bool) -> _Gra
     """A is node 0. B is three edges away, or at least six. D nodes hang from the ring."""
     size, branches = 16 + shape // 3, 1 + shape % 3
     while True:
-        b = 3 if present else rng.integers(6, size - 5)
+        b = 3 if present else int(rng.integers(6, size - 5))
         forks = rng.integers(size, size=branches)
         if np.diff(np.sort([0, b, *forks, size])).min() >= 3:
             break

@@ -42,10 +42,12 @@ class Score:
 
     @property
     def mean(self) -> float:
+        """The mean over folds."""
         return float(np.mean(self.folds))
 
     @property
     def std(self) -> float:
+        """The standard deviation over folds."""
         return float(np.std(self.folds))
 
     def __repr__(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse, special
@@ -13,7 +14,7 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.metrics import measure
 
-Matrix = np.ndarray | sparse.csr_array
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 _CERTAIN = 30.0  # the score for or against a class when training saw only one side
 
 

@@ -218,6 +218,7 @@ class Audit(Report):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Audit:
+        """The result that `to_json` described."""
         found = [Check(**check) for check in stored["checks"]]
         return cls._build(stored, score=Score(**stored["score"]), checks=found)
 

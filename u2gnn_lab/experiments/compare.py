@@ -175,6 +175,7 @@ class Comparison(Report):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Comparison:
+        """The result that `to_json` described."""
         entries = {name: Entry(**entry) for name, entry in stored["entries"].items()}
         return cls._build(stored, entries=entries)
 

@@ -189,6 +189,7 @@ class Sweep(Report):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Sweep:
+        """The result that `to_json` described."""
         return cls._build(stored, records=[Record.from_json(one) for one in stored["records"]])
 
 

@@ -53,6 +53,7 @@ class Inspection:
         self._tracer = Tracer(model, graph)
 
     def position(self, node: Name) -> int:
+        """Where a node stands in the graph."""
         if isinstance(node, int | np.integer):
             if 0 <= node < len(self.names):
                 return int(node)
@@ -182,6 +183,7 @@ class Inspection:
 
     @property
     def bias(self) -> pd.Series:
+        """The part of each class score that comes from no node."""
         return pd.Series(self.model.network.head.bias.tolist(), self.logits.index, name="bias")
 
     @cached_property
@@ -191,6 +193,7 @@ class Inspection:
 
     @cached_property
     def probabilities(self) -> pd.Series:
+        """The probability of each class."""
         return self._by_class(self.model.predict_proba(self.graph), "probability")
 
     def edit(

@@ -38,14 +38,17 @@ class Arithmetic:
 
     @property
     def scale(self) -> float:
+        """The √d of equation 6."""
         return math.sqrt(len(self.query))
 
     @property
     def scores(self) -> np.ndarray:
+        """Each token's score, before the softmax."""
         return self.keys @ self.query / self.scale
 
     @property
     def output(self) -> np.ndarray:
+        """The weighted mean of the values."""
         return self.weights @ self.values
 
     def table(self) -> pd.DataFrame:

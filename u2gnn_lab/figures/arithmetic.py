@@ -66,7 +66,7 @@ def attention_arithmetic(
         layout[f"xaxis{axis}"] = {"domain": domain, "visible": False, "fixedrange": True}
         notes.append(panels.note(title, sum(domain) / 2, 1, xref="paper", yref="paper"))
         notes[-1] |= {"xanchor": "center", "yanchor": "bottom", "yshift": 3}
-    chosen = [] if neighbor is None else np.flatnonzero(numbers.nodes == view.position(neighbor))
+    chosen = np.flatnonzero(numbers.nodes == (-1 if neighbor is None else view.position(neighbor)))
     outline = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": theme.GREEN}}
     return theme.build(
         traces, 62 + (tokens + 2) * (34 if tokens < 8 else 24), margin={"t": 48},

@@ -56,7 +56,7 @@ def embedding_map(
             size = _dot_size(len(xy)) + (10 if len(items) < 20 else 3)
             traces.append(graphs.rings(xy[ringed], size, colour, name, 2.5))
     name = NAMES[made.recipe.method]
-    axes = {
+    axes: dict[str, Any] = {
         f"{axis}axis": {"title": f"{name} {number}", "showticklabels": False, "showgrid": False}
         | {"zeroline": False, "showline": True, "mirror": True, "linecolor": theme.FAINT}
         for number, axis in enumerate("xy", 1)
@@ -80,12 +80,13 @@ def embedding_epochs(
     table = space.describe(run, level, items)
     traces = _points(run, table, maps[0 if 0 in maps else min(maps)], color)
     members = [table.index.get_indexer(trace["customdata"]) for trace in traces]
-    frames = [
-        {"name": str(epoch), "data": [{"x": xy[rows, 0], "y": xy[rows, 1]} for rows in members]}
+    frames: list[dict[str, Any]] = [
+        {
+            "name": str(epoch),
+            "data": [{"type": "scatter", "x": xy[rows, 0], "y": xy[rows, 1]} for rows in members],
+        }
         for epoch, xy in maps.items()
     ]
-    for frame in frames:
-        frame["data"] = [{"type": "scatter", **trace} for trace in frame["data"]]
 
     def animate(epochs: list[str] | None, pause: int) -> dict[str, Any]:
         timing = {"frame": {"duration": pause, "redraw": False}, "transition": {"duration": 300}}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -181,7 +181,7 @@ def _tags(drawing: Drawing, tags: dict[int, str]) -> list[dict]:
     taken = np.vstack([pixels, pixels[drawing.edges].mean(1)])
     angles, radius = np.linspace(0, 2 * np.pi, 16, endpoint=False), graphs.dot_size(drawing) / 2
     around = np.column_stack([np.cos(angles) * (radius + 36), np.sin(angles) * (radius + 19)])
-    look = {"bgcolor": "#FFFFFF", "bordercolor": theme.RED, "borderpad": 2}
+    look: dict[str, Any] = {"bgcolor": "#FFFFFF", "bordercolor": theme.RED, "borderpad": 2}
     notes = []
     for dot, text in tags.items():
         others = np.delete(taken, dot, axis=0)

@@ -81,7 +81,7 @@ def attention_steps(
     stages = table.index.to_frame()[varied].to_dict("records")
     down = [", ".join(f"{name} {number}" for name, number in row.items()) for row in stages]
     across = [panels.node_name(view, u, table.columns[0]) for u in table.columns]
-    gaps = np.argwhere(table.isna().to_numpy()) if max(table.shape) <= 17 else []
+    gaps = np.argwhere(table.isna().to_numpy()).tolist() if max(table.shape) <= 17 else []
     word = _NOT_DRAWN if len(across) <= 6 else "–"
     return theme.build(
         [panels.grid(table.to_numpy(), across, down)], min(44 + 26 * len(down), 700),

@@ -33,9 +33,7 @@ class RunRecord:
             self.config = Config(**record["config"]).resolve()
             self.chosen = Config(**record["chosen"])  # only what the user set
             self.early_notices: list[str] = record["notices"]
-            self.vocabulary = Vocabulary(
-                **{k: tuple(v) if type(v) is list else v for k, v in record["vocabulary"].items()}
-            )
+            self.vocabulary = Vocabulary.from_json(record["vocabulary"])
 
     @cached_property
     def data(self) -> GraphDataset:
@@ -45,5 +43,6 @@ class RunRecord:
 
     @cached_property
     def splits(self) -> Splits:
+        """Its `folds` hold each fold's `train`, `validation` and `test` positions."""
         with self.folder.reading("folds.json"):
             return Splits.from_json(self.folder.read_json("folds.json"))

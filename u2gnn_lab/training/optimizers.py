@@ -46,10 +46,11 @@ class StackAdam(_Adam):
 
     def _fused(self, active: Tensor, rate: Tensor) -> None:
         """The kernel behind `torch.optim.AdamW(fused=True)`, which takes seconds to import."""
-        *tensors, counts = zip(*compress(self._rows, active.tolist()), strict=True)
+        rows = compress(self._rows, active.tolist())
+        weights, grads, means, squares, counts = zip(*rows, strict=True)
         torch._fused_adamw_(
-            *tensors, [], counts, lr=float(rate), beta1=BETA1, beta2=BETA2, eps=EPSILON,
-            weight_decay=self.weight_decay, amsgrad=False, maximize=False,
+            weights, grads, means, squares, [], counts, lr=float(rate), beta1=BETA1, beta2=BETA2,
+            eps=EPSILON, weight_decay=self.weight_decay, amsgrad=False, maximize=False,
         )  # fmt: skip
 
     def _masked(self, active: Tensor, rate: Tensor) -> None:

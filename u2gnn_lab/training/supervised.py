@@ -60,7 +60,7 @@ class SupervisedSession(Session):
             self.curves["test_score"][row, k] = measure(metric, y[fold.test], test)
             tested.append(test)
 
-        for k in np.flatnonzero(self._chosen(row + 1) == row):
+        for k in np.flatnonzero(self._chosen(row + 1) == row).tolist():
             self._best[k] = torch.stack([weights[k]] + weights[-1:] * self.final)
             self._probabilities[self.splits.folds[k].test] = tested[k]
 

@@ -44,9 +44,10 @@ def read_edge_tables(files: list[Path], name: str, options: Options) -> GraphDat
     ends = np.column_stack([edges.text(column) for column in end_columns]).ravel()
     end_keys = pd.MultiIndex.from_arrays([np.repeat(edge_graphs, 2), ends])
 
+    fields: dict[str, Any] = {}
     if nodes is None:
         options.choose_attributes(f"{name}, which has no node table", [])
-        keys, fields = end_keys.unique(), {}
+        keys = end_keys.unique()
         # No node table is there to catch a second spelling of an id.
         notes += lookalikes("Graph ids", keys.levels[0]) + lookalikes("Node ids", keys.levels[1])
     else:

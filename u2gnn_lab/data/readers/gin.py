@@ -34,7 +34,8 @@ def is_gin(file: Path) -> bool:
 def read_gin(path: Path) -> GraphDataset:
     lines = numbered_lines(path)
     count = int(next(lines)[1])
-    sizes, classes, labels, degrees, targets = [], [], [], [], []
+    sizes, classes, degrees, targets = [], [], [], []
+    labels: list[str] = []
     attributes: list[list[float]] = []
     for graph in range(count):
         number, cells = _next(lines, path, graph, count)

@@ -63,7 +63,7 @@ def read_sdf(path: Path, options: Options) -> GraphDataset:
         for number, block in enumerate(blocks or [tail], 1):
             block = block.partition("\n")[2] if number > 1 else block
             supplier.SetData(f"{block}\n$$$$\n")
-            molecule = next(iter(supplier), None)
+            molecule: Any = next(iter(supplier), None)
             records.append(_Record(f"molecule {number}", block.split("\n")[0].strip(), molecule))
             keys = molecule.GetPropNames() if molecule else ()
             properties.append({key: molecule.GetProp(key).strip() for key in keys})
