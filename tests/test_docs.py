@@ -1,0 +1,57 @@
+"""The manual is true: its examples run, its generated pages are current, and its links resolve."""
+
+import re
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from benchmarks.results import page
+from docs import reference
+from u2gnn_lab.cli import build_parser
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "notebooks/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
+
+
+def each_page(language=None):
+    pages = [path for path in PAGES if not language or blocks(path, language)]
+    return pytest.mark.parametrize("path", pages, ids=lambda path: str(path.relative_to(ROOT)))
+
+
+@each_page("python")
+@pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, which carries MUTAG, is absent")
+@pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+def test_the_examples_run_and_print(path, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(path, "python")), path.name, "exec"), {})
+    assert capsys.readouterr().out.strip()
+
+
+def test_the_commands_are_real():
+    lines = [line for path in PAGES for block in blocks(path, "sh") for line in block.splitlines()]
+    commands = [line.partition("#")[0].split() for line in lines]
+    ours = [words[1:] for words in commands if words[:1] == ["u2gnn-lab"]]
+    assert ours and all(build_parser().parse_args(words).handler for words in ours)
+    targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    assert {words[1] for words in commands if words[:1] == ["make"]} <= set(targets)
+
+
+@pytest.mark.parametrize("writer", [reference, page], ids=["make docs", "make results"])
+def test_the_generated_pages_are_current(writer):
+    for path, text in writer.render().items():
+        assert path.read_text("utf-8") == text, path.name
+
+
+@each_page()
+def test_the_links_resolve(path):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        target = path.parent / file if file else path
+        assert target.exists(), file
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
