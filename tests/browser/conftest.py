@@ -52,8 +52,9 @@ class Server:
         self.process.wait()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Closed after each file: Playwright's event loop would get in the way of other tests'."""
     path = next(filter(None, map(shutil.which, BROWSERS)), None)
     if path is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium or Chrome on the PATH")

@@ -22,8 +22,13 @@ def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("U2GNN_LAB_HOME", str(home := tmp_path_factory.mktemp("jobs")))
         yield home
-        for path in home.glob("runs/*"):
-            training.delete(path)
+
+
+@pytest.fixture(autouse=True)
+def no_run_left_training(home):
+    yield
+    for path in home.glob("runs/*"):
+        training.delete(path)
 
 
 def new_run(epochs):
@@ -37,6 +42,13 @@ def wait_for(path, state, epoch=0):
         assert time.monotonic() < deadline, now
         time.sleep(0.01)
     return now
+
+
+def test_tickets_made_in_one_instant_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path))
+    for name in "zyxwvuz":
+        Queue("cpu").add(name)
+    assert Queue("cpu").waiting() == list("zyxwvu")
 
 
 def test_runs_take_turns_and_can_be_stopped_or_withdrawn():

@@ -1,12 +1,13 @@
 """One device's waiting runs, as files, which any process can add to and a restart keeps.
 
-jobs/DEVICE/waiting/RUN   an empty ticket; the oldest goes first
+jobs/DEVICE/waiting/RUN   a ticket that holds the time it was made; the oldest goes first
 jobs/DEVICE/lock          held by the worker for as long as it trains
 jobs/DEVICE/current       that worker's process id and run
 """
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,15 +29,16 @@ class Queue:
 
     def waiting(self) -> list[str]:
         tickets = []
-        for ticket in self.path.glob("waiting/*"):
+        for ticket in self.path.glob("waiting/[!.]*"):
             with suppress(FileNotFoundError):
-                tickets.append((ticket.stat().st_mtime_ns, ticket.name))
+                tickets.append((ticket.read_text(), ticket.name))
         return [run_id for _, run_id in sorted(tickets)]
 
     def add(self, run_id: str) -> None:
         (self.path / "waiting").mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            self._ticket(run_id).touch(exist_ok=False)
+        if not (ticket := self._ticket(run_id)).exists():
+            with atomic(ticket) as scratch:  # a file's own time is too coarse to keep the order
+                scratch.write_text(f"{time.time_ns():020}")
 
     def remove(self, run_id: str) -> bool:
         """Whether it was still waiting. Of a worker and a canceller, exactly one is told so."""
