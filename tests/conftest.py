@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+# Before torch loads. Its threads otherwise spin as they wait, which crawls on a busy machine.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
 BENCHMARKS = Path(os.environ.get("U2GNN_LAB_DATA") or Path(__file__).parents[2] / "shared/datasets")
 
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import warnings
 from importlib.util import find_spec
 
 import networkx as nx
@@ -27,7 +28,8 @@ def graphs():
 @pytest.fixture(scope="module")
 def run(graphs):
     settings = {"epochs": 1, "folds": 2, "hidden": 8, "width": 4, "heads": 2, "hops": 2}
-    return train(GraphDataset.from_networkx(graphs), progress=False, **settings)
+    with warnings.catch_warnings(action="ignore"):  # one epoch learns nothing, and says so
+        return train(GraphDataset.from_networkx(graphs), progress=False, **settings)
 
 
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):

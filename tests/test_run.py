@@ -89,7 +89,7 @@ def test_a_folds_test_graphs_do_not_reach_its_model():
         data, attributes=data.attributes + 9 * later, y=data.y ^ (np.arange(30) >= 20)
     )
     a, b = (lab.train(one, splits=splits, preset="plus", **QUICK) for one in (data, changed))
-    assert a.score.mean != b.score.mean
+    assert not a.predictions()[20:].equals(b.predictions()[20:])
     torch.testing.assert_close(*(one.model(0).network.state_dict() for one in (a, b)))
 
 

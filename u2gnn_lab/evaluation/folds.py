@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from u2gnn_lab.config import Config
+from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import errica_splits
 from u2gnn_lab.errors import LabError
@@ -78,7 +79,7 @@ def make_splits(
         description = f"Errica's {len(parts)} splits"
     else:
         parts = _fixed(splits, len(data))
-        description = f"{len(parts)} fixed splits"
+        description = counted(len(parts), "fixed split")
     folds = []
     for number, part in enumerate(parts):
         if "validation" not in part:
