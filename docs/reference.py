@@ -13,6 +13,7 @@ from typing import Any
 import u2gnn_lab as lab
 from u2gnn_lab.cli import build_parser
 from u2gnn_lab.config import OPTIONS, PAPER_UNSUPERVISED, Option, flag
+from u2gnn_lab.model import u2gnn
 
 FOLDER = Path(__file__).parent
 NOTE = "<!-- `make docs` writes this page from the code. -->"
@@ -97,6 +98,9 @@ def interface() -> Iterator[str]:
                 if name in FIELDS:
                     yield f"Attributes: {', '.join(f'`{one}`' for one in FIELDS[name].split())}."
                 yield _listing(members)
+    yield from (f"## `{u2gnn.__name__}`", "The [equations](method.md), as plain PyTorch.")
+    parts = vars(u2gnn).items()
+    yield _listing({k: v for k, v in parts if getattr(v, "__module__", "") == u2gnn.__name__})
     yield from ("## Command line", COMMANDS, table(("Command", "Does", "Flags"), _commands()))
 
 

@@ -15,7 +15,7 @@ from u2gnn_lab.figures import panels, theme
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
-_DOMAINS = [(0, 0.265), (0.28, 0.545), (0.56, 0.635), (0.645, 0.72), (0.735, 1)]
+_DOMAINS = [(0, 0.255), (0.27, 0.525), (0.54, 0.625), (0.645, 0.73), (0.745, 1)]
 _WRITTEN = 8  # the widest vector whose numbers fit in their cells
 
 
@@ -41,7 +41,7 @@ def attention_arithmetic(
     down = ["<b>query q</b>", *names, "<b>weighted sum</b>"]
     gap, none = np.full(width, np.nan), [np.nan]
     parts = {
-        "<b>1. Query and keys</b><br>q = Q·h, and k = K·h for each token": (
+        "<b>1. Query and keys</b><br>q = Q·h, and each k = K·h": (
             np.vstack([numbers.query, numbers.keys, gap])
         ),
         "<b>2. Multiply</b><br>q × k, column by column": (

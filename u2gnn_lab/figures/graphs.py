@@ -168,11 +168,14 @@ def node_trace(
         bar = {"title": {"text": quantity, "side": "right"}, "thickness": 10, "len": 0.7}
         marker |= {"color": values[nodes], "colorscale": theme.SIGNED, "colorbar": bar}
         marker |= {"cmin": -top, "cmax": top}
-    font = {"color": theme.INK, "size": round(size * 0.46)}
-    letters = labels if one.label_names else [names[v] for v in nodes]
+    letters = labels if one.label_names else [str(names[v]) for v in nodes]
+    inside = size < 22 or all(len(word) <= 3 for word in letters)  # words go below large dots
+    font = {"color": theme.INK, "size": round(size * 0.46)} if inside else {"size": 12}
     return {
         "type": "scatter", "mode": "markers+text" if size >= 16 else "markers", "name": "nodes",
         "x": drawing.xy[:, 0], "y": drawing.xy[:, 1], "marker": marker, "textfont": font,
-        "text": [theme.short(label, 3) for label in letters], "customdata": nodes.tolist(),
+        "text": [theme.short(word, 3 if inside else 12) for word in letters],
+        "textposition": "middle center" if inside else "bottom center", "cliponaxis": inside,
+        "customdata": nodes.tolist(),
         "hovertext": hover, "hoverinfo": "text", "showlegend": False, **STEADY,
     }  # fmt: skip

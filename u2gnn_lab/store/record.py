@@ -43,6 +43,6 @@ class RunRecord:
 
     @cached_property
     def splits(self) -> Splits:
-        """Its `folds` hold each fold's `train`, `validation` and `test` positions."""
+        """Each of its `folds` has `train`, `validation`, `known` (both) and `test` positions."""
         with self.folder.reading("folds.json"):
             return Splits.from_json(self.folder.read_json("folds.json"))
