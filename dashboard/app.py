@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 import streamlit as st
+from threadpoolctl import threadpool_limits
 from ui import view
 from ui.text import guard
 
@@ -33,6 +34,7 @@ def load_library() -> None:
     import_module("u2gnn_lab.run")
     import_module("sklearn.model_selection")
     import_module("torch").set_num_threads(1)  # pages do little arithmetic; the cores are workers'
+    threadpool_limits(1, "blas")
 
 
 st.set_page_config("U2GNN Lab", HERE / "icon.svg", layout="wide")

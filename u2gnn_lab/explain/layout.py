@@ -70,7 +70,8 @@ def _stress_layout(count: int, edges: bytes) -> np.ndarray:
     xy += np.random.default_rng(0).normal(0, 0.05, xy.shape)  # parts nodes that are twins
 
     weight = 1 / (wanted**2 + np.eye(count)) - np.eye(count)
-    solve, pull = np.linalg.pinv(np.diag(weight.sum(1)) - weight, hermitian=True), weight * wanted
+    laplacian, pull = np.diag(weight.sum(1)) - weight, weight * wanted
+    solve = np.linalg.inv(laplacian + 1 / count)  # the constant keeps the centre at the origin
     for _ in range(120):
         force = pull / cdist(xy, xy).clip(1e-9)
         xy = solve @ (force.sum(1)[:, None] * xy - force @ xy)
