@@ -136,7 +136,7 @@ def matrix(spot: Spot) -> None:
         st.toggle("Show each draw apart", key="every-draw")
         st.caption(
             "Every member attends to every other, and each row adds up to 1. The top row is the "
-            "node's own. The other rows shape what its neighbours offer at the next step."
+            "node's own. The others shape what its neighbours offer at the next step, if any."
         )
     with right:
         st.markdown("**Every node of the graph**")

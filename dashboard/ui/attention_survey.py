@@ -34,8 +34,8 @@ def survey(spot: Spot) -> None:
         chart(_figure("label_attention", run, relative=relative, **spot.stage), "labels")
         st.toggle("Subtract uniform attention", key="relative")
         st.caption(
-            "Mean weights mostly say which labels are neighbours. Less uniform attention, what is "
-            "left is the model's own preference. Blank pairs never meet."
+            "Mean weights mostly say which labels are neighbours. Subtracting uniform attention "
+            "leaves the model's own preference. Blank pairs never meet."
         )
     if (count := len(surveyed(run))) < len(run.data):
         st.caption(f"Measured on a random {count:,} of the {len(run.data):,} graphs.")

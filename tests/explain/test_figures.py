@@ -85,6 +85,13 @@ def test_every_colouring_shows_every_point_once(runs, color):
         assert sorted(item for one in figure.data for item in one.customdata) == list(range(300))
 
 
+def test_a_label_has_one_colour_on_the_map_and_in_a_drawing(runs):
+    run = runs["paper"]
+    on_map = figures.embedding_map(run, level="nodes", color="label")
+    dots = trace(figures.graph(run.data, 0), "nodes")
+    assert list(dots.marker.color) == [trace(on_map, label).marker.color for label in dots.text]
+
+
 def test_points_stand_where_the_map_puts_them(runs):
     run = runs["plus"]
     wrong = trace(figures.embedding_map(run, color="error"), "wrong")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.explain import space
 from u2gnn_lab.explain.epochs import epoch_maps
 from u2gnn_lab.explain.projection import Projection, project
@@ -143,26 +144,33 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
     values, rest = table[color].astype(object), np.ones(len(table), bool)
     kinds: dict[Any, tuple[str, str]] = {False: ("right", theme.SKY), True: ("wrong", theme.RED)}
     if color != "error":
-        names = run.data.label_names if color == "label" else run.data.classes
-        common = set(values.value_counts().index[: len(theme.PALETTE)])
         prefix = {"class": "class ", "prediction": "predicted ", "label": ""}[color]
         kinds = {
-            name: (prefix + theme.short(name, 24), theme.color(code))
-            for code, name in enumerate(names)
-            if name in common
+            name: (prefix + theme.short(name, 24), colour)
+            for name, colour in _colours(run.data, values, color == "label").items()
         }
-        if color == "label" or len(names) > len(theme.PALETTE):  # the commonest come first
-            order = [kind for kind in values.value_counts().index if kind in kinds]
-            kinds = {kind: (kinds[kind][0], theme.color(n)) for n, kind in enumerate(order)}
+    outline = {"line": {"color": theme.GREY, "width": 0.5}} if color == "label" else {}
     traces = []
     for number, (kind, (name, colour)) in enumerate(kinds.items()):
         rows = values.isin([kind]).to_numpy()
         rest &= ~rows
-        traces.append(trace(rows, name, {"color": colour, "symbol": _SYMBOLS[number % 4]}))
+        marker = {"color": colour, "symbol": _SYMBOLS[number % 4], **outline}
+        traces.append(trace(rows, name, marker))
     if rest.any():
         name = "all others" if values[rest].notna().any() else "never tested"
         traces.insert(0, trace(rest, name, {"color": theme.GREY}))
     return traces
+
+
+def _colours(data: GraphDataset, values: pd.Series, labels: bool) -> dict[Any, str]:
+    """The commonest values in the colours that other figures give them, unless two would clash."""
+    common = list(values.value_counts().index[: len(theme.PALETTE)])
+    usual: dict[Any, str] = {name: theme.color(code) for code, name in enumerate(data.classes)}
+    if labels:
+        usual = dict(zip(data.label_names, theme.label_colors(data.label_names), strict=True))
+    shown = {name: usual[name] for name in (common if labels else usual) if name in common}
+    distinct = len(set(shown.values())) == len(shown)
+    return shown if distinct else dict(zip(common, theme.PALETTE, strict=False))
 
 
 def _hover(table: pd.DataFrame) -> np.ndarray:

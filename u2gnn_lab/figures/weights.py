@@ -114,10 +114,10 @@ def attention_matrix(
     trace = panels.grid(table.to_numpy(), [f"to {name}" for name in names], names)
     if node is None:
         trace |= {"texttemplate": "", "showscale": True}
-    font = {"size": 12 if len(names) < 18 else 9}
+    font, angle = {"size": 12 if len(names) < 18 else 10}, -90 if len(names) > 9 else "auto"
     return theme.build(
         [trace], int(np.clip(130 + 48 * len(names), 260, 480)),
-        xaxis=panels.ticks(names, side="top", title="receives", tickfont=font),
+        xaxis=panels.ticks(names, side="top", title="receives", tickfont=font, tickangle=angle),
         yaxis=panels.rows(names, title="gives", tickfont=font),
     )  # fmt: skip
 
