@@ -114,7 +114,7 @@ def attention_matrix(
     trace = panels.grid(table.to_numpy(), [f"to {name}" for name in names], names)
     if node is None:
         trace |= {"texttemplate": "", "showscale": True}
-    font, angle = {"size": 12 if len(names) < 18 else 10}, -90 if len(names) > 9 else "auto"
+    font, angle = {"size": 12 if len(names) < 18 else 10}, -90 if len(names) > 9 else None
     return theme.build(
         [trace], int(np.clip(130 + 48 * len(names), 260, 480)),
         xaxis=panels.ticks(names, side="top", title="receives", tickfont=font, tickangle=angle),
