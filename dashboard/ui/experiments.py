@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from u2gnn_lab.config import Config
+from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.experiments.report import Report
@@ -16,6 +16,7 @@ from u2gnn_lab.export import to_csv
 from u2gnn_lab.jobs.tasks import Task, find_task, start_task
 from ui import view
 from ui.progress import follow_task
+from ui.settings import remembered
 from ui.text import plain
 
 _DOING = {"compare": "Comparing", "audit": "Auditing", "sweep": "Searching"}
@@ -52,6 +53,8 @@ class Experiment:
         linked = find_task(view.get("task"))
         if linked and linked.id not in self.known.values() and linked.arguments.get("tool") == tool:
             self.known[self.key] = linked.id
+            remembered(tool).clear()  # so that the form shows what gave the result below it
+            remembered(tool).update({n: v for n, v in linked.arguments.items() if n in OPTIONS})
         view.update(task=self.known.get(self.key))
 
     @property

@@ -79,12 +79,12 @@ def offer_first_run() -> None:
         st.space()
 
 
-def start_run(data: GraphDataset, config: Config, name: str | None = None) -> None:
+def start_run(data: GraphDataset, config: Config, splits: list | None = None) -> None:
     """Queue a new run, and make it the one in view. A repeated click finds the same run."""
     asked, path = st.session_state.get("_started", (None, None))
     with st.spinner(f"Preparing {plain(data.name)}"):
-        if asked != (data, config, name) or not path.exists() or not training.status(path).active:
-            path = create_run(data, config, name=name)
+        if asked != (data, config, splits) or not path.exists() or not training.status(path).active:
+            path = create_run(data, config, splits=splits)
             training.submit(path)
-            st.session_state["_started"] = (data, config, name), path
+            st.session_state["_started"] = (data, config, splits), path
         view.update(run=path.name, graph=None, node=None)

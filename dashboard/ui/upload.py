@@ -83,7 +83,7 @@ def read_upload(key: str, needed: Sequence[str] = ()) -> Reading | None:
         options = _form(f"{key}-{'-'.join(received.ids)}", received.tables(), needed)
     data = received.read(options)
     for note in data.notes:
-        st.info(plain(note.replace(str(received.skipped), "skipped.csv")), icon=":material/info:")
+        st.info(plain(note), icon=":material/info:")
     if received.skipped.exists():
         st.download_button("skipped.csv", received.skipped.read_bytes(), "skipped.csv", key=key * 2)
     return Reading(data, received.path.name, options)

@@ -76,6 +76,8 @@ def test_sweep_draws_a_curve_and_hands_its_choice_to_train(page):
     press(page, "Sweep")
     expect(page.locator(".js-plotly-plot")).to_contain_text("Steps (T)")
     found = json.loads(downloaded(page, "Everything (JSON)").read_bytes())
+    page.reload()
+    expect(page.get_by_text("Changed from the preset: epochs = 1")).to_be_visible()
     best = max(found["table"], key=lambda row: row["validation"])["steps"]
     press(page, "Train the best")
     expect(page.get_by_role("heading", name="Train", exact=True)).to_be_visible()

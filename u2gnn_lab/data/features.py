@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
+from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.walks import return_chances
 from u2gnn_lab.errors import LabError, warn
@@ -109,11 +110,11 @@ class Vocabulary:
         """Warn of labels and degrees that training never saw; refuse if most labels are new."""
         if self.labels and not self.pooled and data.node_labels is not None:
             new = self._label_columns(data) == NO_COLUMN
-            names = _some([data.label_names[code] for code in np.unique(data.node_labels[new])])
+            names = listed(data.label_names[code] for code in np.unique(data.node_labels[new]))
             if new.mean() > 0.5:
                 raise LabError(
                     f"{new.mean():.0%} of these nodes have labels that the model never saw "
-                    f"({names}). It knows {_some(list(self.labels))}. Use the same labels as in "
+                    f"({names}). It knows {listed(self.labels)}. Use the same labels as in "
                     "training, or train on these graphs."
                 )
             if new.any():
@@ -121,13 +122,12 @@ class Vocabulary:
         if self.degrees:
             unseen = np.setdiff1d(data.degrees, self.seen_degrees).tolist()
             if unseen:
-                warn(f"Degrees not seen in training join a neighbouring bucket: {_some(unseen)}.")
+                warn(f"Degrees not seen in training join a neighbouring bucket: {listed(unseen)}.")
 
     def _label_columns(self, data: GraphDataset) -> np.ndarray:
         if data.node_labels is None:
             raise LabError(
-                f"The model reads node labels ({_some(list(self.labels))}), "
-                f"but {data.name} has none."
+                f"The model reads node labels ({listed(self.labels)}), but {data.name} has none."
             )
         columns = pd.Index(self.labels).get_indexer(pd.Index(data.label_names))
         if self.pooled:
@@ -137,7 +137,7 @@ class Vocabulary:
     def _attribute_values(self, data: GraphDataset) -> np.ndarray:
         missing = [name for name in self.attributes if name not in data.attribute_names]
         if missing or data.attributes is None:
-            raise LabError(f"The model reads attributes that {data.name} lacks: {_some(missing)}.")
+            raise LabError(f"The model reads attributes that {data.name} lacks: {listed(missing)}.")
         return data.attributes[:, [data.attribute_names.index(name) for name in self.attributes]]
 
 
@@ -181,8 +181,3 @@ def _buckets(seen: np.ndarray, most: int) -> tuple[int, ...]:
         edges = np.geomspace(seen[exact], seen[-1], most - exact).round()
         seen = np.union1d(seen[:exact], edges.astype(int))
     return tuple(seen.tolist())
-
-
-def _some(names: list) -> str:
-    shown = ", ".join(map(str, names[:12]))
-    return shown if len(names) <= 12 else f"{shown} and {len(names) - 12:,} more"

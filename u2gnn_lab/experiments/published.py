@@ -1,4 +1,4 @@
-"""What others published: accuracies, kept apart from anything measured here, and fixed splits."""
+"""The accuracies that others published, kept apart from anything measured here."""
 
 from __future__ import annotations
 

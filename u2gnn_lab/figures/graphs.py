@@ -47,13 +47,6 @@ def graph(
     return canvas(traces, drawing, height, theme.text(title))
 
 
-def graph_traces(data: GraphDataset, graph: int, size: float = 9) -> list[Trace]:
-    """A thumbnail's lines and dots, for one cell of a grid."""
-    one = data.subset([graph])
-    drawing = lay_out(one)
-    return [edge_trace(drawing, 1), node_trace(one, drawing, size=size)]
-
-
 def thumbnails(
     data: GraphDataset, items: Sequence[int], captions: Sequence[str], nodes: bool = False
 ) -> go.Figure:

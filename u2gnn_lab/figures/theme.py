@@ -20,7 +20,6 @@ INK = "#111111"  # text on a light fill
 CLEAR = "rgba(0,0,0,0)"
 
 SEQUENTIAL = [[0, "#EAF2F9"], [0.5, "#6BAED6"], [1, "#08467F"]]
-DIVERGING = [[0, BLUE], [0.5, "#F2F0EB"], [1, RED]]
 # Light enough to carry dark text from end to end.
 AMOUNT = [[0, "#FBF3EA"], [1, "#EE8A3C"]]
 SIGNED = [[0, "#3E9BD6"], [0.5, "#F2F0EB"], [1, "#E97B2E"]]

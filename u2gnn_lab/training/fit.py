@@ -11,7 +11,7 @@ from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.training.fitted import Fitted, attach_probe
 from u2gnn_lab.training.loop import Trainer
-from u2gnn_lab.training.session import Outcome, Session
+from u2gnn_lab.training.session import Session
 from u2gnn_lab.training.supervised import SupervisedSession
 from u2gnn_lab.training.threads import suitable_threads
 from u2gnn_lab.training.unsupervised import UnsupervisedSession
@@ -35,14 +35,6 @@ def start_session(
     if config.mode == "supervised":
         return SupervisedSession(inputs, splits, final)
     return UnsupervisedSession(inputs, splits)
-
-
-def cross_validate(data: GraphDataset, config: Config, splits: Splits) -> Outcome:
-    """The scores that `train` would give on these folds, without a supervised final model."""
-    session = start_session(data, *prepare(data, config), splits, final=False)
-    while session.epoch < session.config.epochs:
-        session.advance()
-    return session.outcome()
 
 
 def fit(data: GraphDataset, config: Config) -> Fitted:
