@@ -9,7 +9,7 @@ from ui import view
 from ui.datasets import choose_dataset
 from ui.runs import start_run
 from ui.settings import default_config
-from ui.text import chart, guard, header, plain
+from ui.text import chart, download, guard, header, plain
 from ui.upload import read_upload
 
 from u2gnn_lab import figures
@@ -87,7 +87,7 @@ def example() -> bytes:
 def upload_page() -> None:
     corner = header("Upload graphs", "They stay on the machine that runs this dashboard.")
     with corner.container(horizontal=True, horizontal_alignment="right"):
-        st.download_button("Example", example, "teams.zip", icon=":material/download:")
+        download("Example", example, "teams.zip")
         st.button("Back", icon=":material/close:", on_click=view.update, kwargs={"upload": None})
     if not (reading := read_upload("upload")):
         return

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 from ui import focus, map_selection, view
 from ui.runs import choose_run
-from ui.text import guard, header, plain
+from ui.text import download, guard, header, plain
 
 from u2gnn_lab import figures
 from u2gnn_lab.data.spreadsheet import to_csv
@@ -121,7 +121,7 @@ with right:
 
 with export:
     name = f"{run.path.name}-{level}-{method}"
-    st.download_button("Coordinates (CSV)", lambda: to_csv(table()), f"{name}.csv", "text/csv")
+    download("Coordinates (CSV)", lambda: to_csv(table()), f"{name}.csv", mime="text/csv")
     page = partial(figure.to_html, auto_play=False)
-    st.download_button("Figure (HTML, works offline)", page, f"{name}.html", "text/html")
+    download("Figure (HTML, works offline)", page, f"{name}.html", mime="text/html")
     st.caption("For a PNG, use the camera above the map.")

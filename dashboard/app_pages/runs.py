@@ -6,7 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 from ui import view
 from ui.runs import offer_first_run, open_run
-from ui.text import chart, guard, header, plain
+from ui.text import chart, download, guard, header, plain
 from ui.upload import Received
 
 from u2gnn_lab import figures
@@ -112,10 +112,9 @@ def show_row(run: Listing, compared: list[str]) -> None:
         if actions.button(**link("Open")):
             view.go("train", run=run.id, graph=None, node=None)
         actions.button(**link("Rename"), **opener("rename", run))
-        actions.download_button(
-            **link("Export"), data=lambda: zipped(run), file_name=f"{run.id}.zip",
-            on_click="ignore", disabled=now.active,
-        )  # fmt: skip
+        with actions:
+            export = link("Export") | {"icon": None, "disabled": now.active}
+            download(data=lambda: zipped(run), file=f"{run.id}.zip", **export)
     else:
         title.caption(plain(run.damage))
         result.badge("damaged", color="red")

@@ -17,7 +17,7 @@ from u2gnn_lab.jobs.tasks import Task, find_task, start_task
 from ui import view
 from ui.progress import follow_task
 from ui.settings import remembered
-from ui.text import plain
+from ui.text import download, plain
 
 _DOING = {"compare": "Comparing", "audit": "Auditing", "sweep": "Searching"}
 
@@ -87,6 +87,4 @@ def downloads(report: Report, name: str, **arguments: Any) -> None:
     }
     with st.container(horizontal=True):
         for kind, (label, text) in files.items():
-            st.download_button(
-                label, text, f"{name}.{kind}", icon=":material/download:", on_click="ignore"
-            )
+            download(label, text, f"{name}.{kind}")

@@ -10,7 +10,7 @@ from u2gnn_lab.review import verdict
 from u2gnn_lab.run import Run
 from ui.progress import duration
 from ui.runs import start_run
-from ui.text import chart, notices, plain
+from ui.text import chart, download, notices, plain
 from ui.upload import read_upload
 
 MOST_NODES = 500_000  # for a table with a row for each, built in the server's memory
@@ -82,7 +82,7 @@ def show_downloads(run: Run) -> None:
             def text(file: str = file) -> str:
                 return export.to_projector(export.embeddings(run, source=source))[file]
 
-            st.download_button(file, text, file, on_click="ignore", icon=":material/download:")
+            download(file, text, file)
     if run.score:
         st.caption("Each graph is predicted by the model of the fold that held it out:")
         st.dataframe(run.predictions(), hide_index=True)
@@ -106,13 +106,5 @@ def show_new_graphs(run: Run) -> None:
 
 
 def _offer(label: str, table: Callable[[], pd.DataFrame], disabled: bool = False) -> None:
-    """A download button. The table is made only when it is clicked."""
-    st.download_button(
-        label,
-        lambda: export.to_csv(table()),
-        f"{label.lower().replace(' ', '-')}.csv",
-        "text/csv",
-        on_click="ignore",
-        icon=":material/download:",
-        disabled=disabled,
-    )
+    file = f"{label.lower().replace(' ', '-')}.csv"
+    download(label, lambda: export.to_csv(table()), file, mime="text/csv", disabled=disabled)

@@ -1,4 +1,4 @@
-"""Headings, charts and messages. Users' text stays text, and no traceback reaches a page."""
+"""What every page shows. Users' text stays text, and no traceback reaches a page."""
 
 import logging
 import re
@@ -40,6 +40,15 @@ def chart(figure: Figure, key: str, **more: Any) -> Any:
     """Show a figure in the viewer's theme. `more` goes to `st.plotly_chart`."""
     config = {"displaylogo": False, "toImageButtonOptions": {"filename": key, "scale": 2}}
     return st.plotly_chart(figure, key=key, config=config | more.pop("config", {}), **more)
+
+
+def download(label: str, data: Any, file: str, **more: Any) -> None:
+    """A download button. If `data` is a function, it is called only on a click.
+
+    The click must not run the page again: that would withdraw the function before it is called.
+    """
+    more = {"icon": ":material/download:"} | more
+    st.download_button(label, data, file, on_click="ignore", **more)
 
 
 @contextmanager

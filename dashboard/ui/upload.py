@@ -15,7 +15,7 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import list_tables, load_dataset
 from u2gnn_lab.data.readers.molecules import ATOM_ATTRIBUTES
 from u2gnn_lab.errors import LabError
-from ui.text import plain
+from ui.text import download, plain
 
 AUTOMATIC, NONE = "(automatic)", "(none)"
 
@@ -85,7 +85,7 @@ def read_upload(key: str, needed: Sequence[str] = ()) -> Reading | None:
     for note in data.notes:
         st.info(plain(note), icon=":material/info:")
     if received.skipped.exists():
-        st.download_button("skipped.csv", received.skipped.read_bytes(), "skipped.csv", key=key * 2)
+        download("skipped.csv", received.skipped.read_bytes(), "skipped.csv", key=key * 2)
     return Reading(data, received.path.name, options)
 
 

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import u2gnn_lab as lab
+from tests.browser.actions import download
 
 pytestmark = pytest.mark.browser
 
@@ -19,12 +20,6 @@ def enter(page, label, text):
     field = page.get_by_label(label, exact=True)
     field.fill(text)
     field.press("Enter")
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        press(page, name)
-    return download.value.path()
 
 
 def test_compare_on_uploaded_splits_survives_a_refresh(page):
@@ -44,7 +39,7 @@ def test_compare_on_uploaded_splits_survives_a_refresh(page):
     expect(title).to_be_visible()
     page.reload()
     expect(title).to_be_visible()
-    table = pd.read_csv(downloaded(page, "Table (CSV)"), index_col="model")
+    table = pd.read_csv(download(page, "Table (CSV)"), index_col="model")
     assert list(table.index) == ["majority", "histogram", "wl"]
     assert table.loc["wl", "mean"] > table.loc["majority", "mean"]
 
@@ -75,7 +70,7 @@ def test_sweep_draws_a_curve_and_hands_its_choice_to_train(page):
     expect(page.get_by_text("2 to train")).to_be_visible()
     press(page, "Sweep")
     expect(page.locator(".js-plotly-plot")).to_contain_text("Steps (T)")
-    found = json.loads(downloaded(page, "Everything (JSON)").read_bytes())
+    found = json.loads(download(page, "Everything (JSON)").read_bytes())
     page.reload()
     expect(page.get_by_text("Changed from the preset: epochs = 1")).to_be_visible()
     best = max(found["table"], key=lambda row: row["validation"])["steps"]

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 import u2gnn_lab as lab
 from benchmarks import charts
+from tests.browser.actions import download
 from u2gnn_lab import explain
 from u2gnn_lab.store.manage import list_runs
 
@@ -139,13 +140,9 @@ def test_tsne_arrives_from_the_worker_and_can_be_circled_and_exported(page, run)
     assert (depth > 2).sum() <= int(said.split()[0]) <= (depth > -2).sum()
 
     page.get_by_role("button", name="Export").click()
-    with page.expect_download() as started:
-        page.get_by_role("button", name="Coordinates").click()
-    table = pd.read_csv(started.value.path())
+    table = pd.read_csv(download(page, "Coordinates (CSV)"))
     assert_allclose(table[["x", "y"]], explain.project(run, "tsne", perplexity=12).xy)
-    with page.expect_download() as started:
-        page.get_by_role("button", name="Figure").click()
-    assert "t-SNE 1" in started.value.path().read_text("utf-8")
+    assert "t-SNE 1" in download(page, "Figure (HTML, works offline)").read_text("utf-8")
 
 
 def test_the_slider_moves_through_the_epochs_and_a_node_leads_to_attention(page, run):

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 import u2gnn_lab as lab
+from tests.browser.actions import button, download
 from u2gnn_lab.data.load import example_path
 from u2gnn_lab.jobs import training
 from u2gnn_lab.store.manage import list_runs
@@ -29,10 +30,6 @@ def no_runs_left(server):
         training.delete(run.path)
 
 
-def button(page, name):
-    return page.get_by_role("button", name=re.compile(f"(^| ){re.escape(name)}$"))
-
-
 def choose(page, label, option):
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option, exact=True).click()
@@ -43,12 +40,6 @@ def set_number(page, tab, label, value):
     page.get_by_label(label, exact=True).fill(str(value))
     page.keyboard.press("Enter")
     expect(page.get_by_text("Changed from the preset")).to_contain_text(f"= {value}")
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        button(page, name).click()
-    return started.value.path()
 
 
 def test_the_server_listens_on_loopback_only(server):
