@@ -128,7 +128,8 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
             figure.add_traces(_curve(sweep.curve(field), row == column == 1), row, column)
             symbol = f" ({OPTIONS[field].symbol})" * bool(OPTIONS[field].symbol)
             title = field.replace("_", " ").capitalize() + symbol
-            figure.update_xaxes(title=title, type="category", row=row, col=column)
+            axis = {"title": {"text": title, "standoff": 6}, "type": "category"}
+            figure.update_xaxes(axis, row=row, col=column)
         figure.update_yaxes(title=f"{sweep.base['metric'].capitalize()}, %", row=row, col=1)
         if first:
             figure.add_annotation(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import inspect
@@ -56,6 +58,8 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
         stage = {name: slider.value for name, slider in stages.items()}
         for draw, canvas in canvases.items():
             figure = draw(view_of(graphs.value), node=nodes.value, **stage)
+            for heatmap in figure.select_traces({"type": "heatmap"}):
+                heatmap.z = np.where(np.isnan(heatmap.z), None, heatmap.z)  # JSON has no NaN
             canvas.data = ()
             canvas.layout = figure.layout
             canvas.add_traces(figure.data)
