@@ -9,7 +9,7 @@ dashboard: $(READY)
 	$(BIN)/u2gnn-lab dashboard
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 setup: $(READY)
 
