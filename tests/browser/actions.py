@@ -3,6 +3,11 @@ import re
 from benchmarks.charts import settle
 
 
+def part(page, key):
+    """While a page is redrawn, Streamlit keeps a hidden copy of what it has replaced."""
+    return page.locator(f".st-key-{key}:visible")
+
+
 def button(page, name):
     return page.get_by_role("button", name=re.compile(f"(^| ){re.escape(name)}$"))
 

@@ -53,7 +53,7 @@ def test_audit_flags_a_leaky_run(page):
     press(page, "Audit")
     expect(page.get_by_text(f"Is {run.score.mean:.1f}% accuracy on NOISE real?")).to_be_visible()
     expect(page.get_by_test_id("stAlertContentError")).to_contain_text("Use negatives=uniform")
-    expect(page.locator(".js-plotly-plot")).to_contain_text("on meaningless labels")
+    expect(page.locator(".js-plotly-plot:visible")).to_contain_text("on meaningless labels")
 
 
 def test_sweep_draws_a_curve_and_hands_its_choice_to_train(page):
@@ -69,7 +69,7 @@ def test_sweep_draws_a_curve_and_hands_its_choice_to_train(page):
     enter(page, "Values of steps", "1, 3")
     expect(page.get_by_text("2 to train")).to_be_visible()
     press(page, "Sweep")
-    expect(page.locator(".js-plotly-plot")).to_contain_text("Steps (T)")
+    expect(page.locator(".js-plotly-plot:visible")).to_contain_text("Steps (T)")
     found = json.loads(download(page, "Everything (JSON)").read_bytes())
     page.reload()
     expect(page.get_by_text("Changed from the preset: epochs = 1")).to_be_visible()

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import u2gnn_lab as lab
 from benchmarks import charts
-from tests.browser.actions import download
+from tests.browser.actions import download, part
 from u2gnn_lab import explain
 from u2gnn_lab.store.manage import list_runs
 
@@ -27,10 +27,6 @@ def run(server):
 
 def url(page):
     return dict(parse_qsl(urlsplit(page.url).query))
-
-
-def part(page, key):
-    return page.locator(f".st-key-{key}")
 
 
 def switch(page, name, option):
