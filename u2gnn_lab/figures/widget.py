@@ -18,6 +18,9 @@ from u2gnn_lab.figures.weights import attention_weights
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
+# In pixels. A FigureWidget inside a box cannot measure the room that it has.
+_WIDTHS = {attention_graph: 400, attention_weights: 540, attention_arithmetic: 940}
+
 
 def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which = None) -> Any:
     """An ipywidgets explorer: choose a graph, click a node, and move through the steps."""
@@ -46,9 +49,7 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
         for name in ("hop", "step", "head")
         if (most := getattr(run.config, f"{name}s")) > 1
     }
-    canvases = {
-        draw: FigureWidget() for draw in (attention_graph, attention_weights, attention_arithmetic)
-    }
+    canvases = {draw: FigureWidget() for draw in _WIDTHS}
 
     def clicked(trace: Any, points: Any, _: Any) -> None:
         if points.point_inds:
@@ -61,7 +62,7 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
             for heatmap in figure.select_traces({"type": "heatmap"}):
                 heatmap.z = np.where(np.isnan(heatmap.z), None, heatmap.z)  # JSON has no NaN
             canvas.data = ()
-            canvas.layout = figure.layout
+            canvas.layout = figure.layout.update(width=_WIDTHS[draw])
             canvas.add_traces(figure.data)
         canvases[attention_graph].data[-1].on_click(clicked)
 
@@ -78,5 +79,5 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
     redraw()
     picture, weights, arithmetic = canvases.values()
     controls = widgets.HBox([graphs, nodes, *stages.values()], layout={"flex_flow": "row wrap"})
-    halves = widgets.GridBox([picture, weights], layout={"grid_template_columns": "50% 50%"})
+    halves = widgets.HBox([picture, weights], layout={"flex_flow": "row wrap"})
     return widgets.VBox([controls, halves, arithmetic])
