@@ -113,8 +113,10 @@ def show_row(run: Listing, compared: list[str]) -> None:
             view.go("train", run=run.id, graph=None, node=None)
         actions.button(**link("Rename"), **opener("rename", run))
         with actions:
-            export = link("Export") | {"icon": None, "disabled": now.active}
-            download(data=lambda: zipped(run), file=f"{run.id}.zip", **export)
+            download(
+                **link("Export"), data=lambda: zipped(run), file=f"{run.id}.zip",
+                icon=None, disabled=now.active,
+            )  # fmt: skip
     else:
         title.caption(plain(run.damage))
         result.badge("damaged", color="red")
