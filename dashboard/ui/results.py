@@ -43,7 +43,8 @@ def show_result(run: Run) -> None:
         row = st.container(horizontal=True, vertical_alignment="center")
         row.markdown(f"**{plain(judged.summary)}**", width="stretch")
         if judged.better and row.button("Try the plus preset", icon=":material/play_arrow:"):
-            fixed = not run.splits.description.startswith("stratified")
+            # The settings alone give back only plain folds: not groups, nor splits from a file.
+            fixed = not run.splits.description.endswith("-fold")
             start_run(run.data, judged.better, run.splits.to_json()["folds"] if fixed else None)
             st.rerun()
         if judged.reasons:

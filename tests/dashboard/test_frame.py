@@ -161,3 +161,23 @@ def test_an_unexpected_failure_shows_no_traceback(monkeypatch, caplog):
     message = said(visit("datasets").error)
     assert "ZeroDivisionError" in message and ".py" not in message
     assert "Traceback" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+@pytest.mark.parametrize(
+    "folding",
+    [
+        {},
+        {"groups": [graph // 3 for graph in range(30)]},
+        {"splits": [{"train": list(range(20)), "test": list(range(20, 30))}]},
+    ],
+    ids=["stratified", "grouped", "fixed"],
+)
+def test_plus_is_tried_on_the_same_folds(folding):
+    edges = [(2 * graph, 2 * graph + 1) for graph in range(30)]
+    labels = list("aabb" * 15)  # they give the class away, so the histogram cannot be beaten
+    data = lab.GraphDataset.from_edges([2] * 30, edges, labels[::2], node_labels=labels)
+    run = lab.train(data, QUICK, progress=False, **folding)
+    press(visit("train", run=run.path.name), "Try the plus")
+    (tried,) = (lab.load_run(new.path) for new in list_runs() if new.path != run.path)
+    assert tried.splits.to_json()["folds"] == run.splits.to_json()["folds"]
