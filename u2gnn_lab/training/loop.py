@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from u2gnn_lab.engine.agreement import agrees
 from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.engine.layout import Batch, Buckets
 from u2gnn_lab.engine.stack import Stack
@@ -23,6 +24,11 @@ class Trainer:
         self.config = config = inputs.config
         self.objective = make_objective(inputs, learners)
         models = [one.initial_model(inputs, self.objective.outputs) for one in learners]
+        if not agrees(models[0], inputs):
+            raise LabError(
+                "model/u2gnn.py no longer computes what the engine would train, so a score would "
+                "not be this model's. Undo the edit."
+            )
         self.stack = Stack(models, inputs)
         self.weights = weights = self.stack.weights
         self.optimizer = StackAdam(weights.values, weights.grads, config.weight_decay, config.clip)
