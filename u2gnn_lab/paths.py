@@ -1,9 +1,6 @@
-"""Where things live on disk, and the one safe way to write there."""
+"""Where things live on disk."""
 
 import os
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -25,14 +22,3 @@ def bundled(name: str) -> Path:
     package = Path(__file__).parent
     inside = package / "_bundled" / name
     return inside if inside.exists() else package.parent / name
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` in one step, if the block succeeds."""
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)

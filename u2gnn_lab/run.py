@@ -19,9 +19,9 @@ from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.metrics import Score, Scores
 from u2gnn_lab.explain.attention import attention_table
 from u2gnn_lab.paths import runs_folder
-from u2gnn_lab.store.create import create_run
-from u2gnn_lab.store.execute import execute, model_name
 from u2gnn_lab.store.record import RunRecord
+from u2gnn_lab.training.create import create_run
+from u2gnn_lab.training.execute import execute, model_name
 from u2gnn_lab.training.fitted import Fitted
 from u2gnn_lab.training.learner import FINAL, build_model
 

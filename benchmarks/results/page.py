@@ -14,7 +14,7 @@ from benchmarks.results import plan, records
 from u2gnn_lab.evaluation.paired import paired_difference
 from u2gnn_lab.experiments.published import published
 from u2gnn_lab.experiments.roster import LABELS
-from u2gnn_lab.paths import atomic
+from u2gnn_lab.files import atomic
 
 ROOT = Path(__file__).parents[2]
 SETS = plan.SMALL + plan.LARGE

@@ -10,8 +10,8 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.jobs import training
 from u2gnn_lab.run import Run
-from u2gnn_lab.store.create import create_run
 from u2gnn_lab.store.manage import Listing, describe_run, list_runs, run_path
+from u2gnn_lab.training.create import create_run
 from ui import view
 from ui.datasets import open_data
 from ui.progress import follow_run

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from u2gnn_lab.experiments.devices import claim_device
+from u2gnn_lab import devices
+from u2gnn_lab.devices import claim_device
 from u2gnn_lab.experiments.sweep import sweep
 
 
@@ -23,6 +24,7 @@ def test_each_gpu_has_one_job_at_a_time(monkeypatch, tmp_path):
         "empty_cache": lambda: None,
     }.items():
         monkeypatch.setattr(torch.cuda, name, fake)
+    monkeypatch.setattr(devices, "gpu_problem", lambda number: "")
     both, holders = threading.Barrier(2, timeout=60), []
 
     def job(_):

@@ -11,8 +11,8 @@ from u2gnn_lab.data.load import example_path
 from u2gnn_lab.jobs import training
 from u2gnn_lab.jobs.process import release, spawn
 from u2gnn_lab.jobs.queue import Queue
-from u2gnn_lab.store.create import create_run
 from u2gnn_lab.store.folder import RunFolder
+from u2gnn_lab.training.create import create_run
 
 ENDLESS = 10_000
 

@@ -12,8 +12,8 @@ import torch
 import u2gnn_lab as lab
 from tests.samples import random_graphs
 from u2gnn_lab.store import folder as folder_module
-from u2gnn_lab.store.create import create_run
 from u2gnn_lab.store.folder import RunBusy
+from u2gnn_lab.training.create import create_run
 from u2gnn_lab.training.loop import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
@@ -66,7 +66,7 @@ def test_ctrl_c_loses_only_the_epoch_under_way(mode, preset):
 def test_a_full_disk_at_any_write_can_be_resumed(write):
     run = new_run()
     with pytest.MonkeyPatch.context() as patch, pytest.raises(lab.LabError, match="disk space"):
-        fail_on_call(patch, folder_module, "save_file", write, OSError(errno.ENOSPC, "No space"))
+        fail_on_call(patch, folder_module, "save_arrays", write, OSError(errno.ENOSPC, "No space"))
         run.resume(progress=False)
     assert run.state == "failed"
     assert_resumes_to_the_unbroken_result(run)

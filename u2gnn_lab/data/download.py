@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.paths import atomic
+from u2gnn_lab.files import atomic
 
 
 def download(address: str, path: Path, sha256: str = "") -> Path:

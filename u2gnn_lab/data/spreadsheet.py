@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.paths import atomic
+from u2gnn_lab.files import atomic
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.paths import atomic
+from u2gnn_lab.files import load_arrays, save_arrays
 
 
 def save_dataset(data: GraphDataset, path: Path) -> None:
@@ -22,12 +21,11 @@ def save_dataset(data: GraphDataset, path: Path) -> None:
             text[field.name] = value.tolist() if isinstance(value, np.ndarray) else value
     # As an array, because ids can outgrow the format's limit on header size.
     arrays["json"] = np.frombuffer(json.dumps(text).encode(), np.uint8)
-    with atomic(path) as scratch:
-        save_file(arrays, scratch)
+    save_arrays(path, arrays)
 
 
 def open_dataset(path: Path) -> GraphDataset:
-    values: dict[str, Any] = load_file(path)
+    values: dict[str, Any] = load_arrays(path)
     for name, value in json.loads(values.pop("json").tobytes()).items():
         if isinstance(value, list):
             value = np.array(value, object) if name == "node_ids" else tuple(value)

@@ -12,17 +12,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import NO_COLUMN, Vocabulary
 from u2gnn_lab.engine.ordering import distinct
-from u2gnn_lab.errors import LabError
 from u2gnn_lab.sampler import Sampler, fingerprint, stream
-
-
-def pick_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise LabError(f"device is {name}, but torch finds no such GPU. Use auto or cpu.")
-    return device
 
 
 class Inputs:

@@ -50,8 +50,14 @@ class Score:
         """The standard deviation over folds."""
         return float(np.std(self.folds))
 
+    @property
+    def brief(self) -> str:
+        # "86.7 ± 3.2%". One fold has no spread to show.
+        spread = f" ± {self.std:.1f}" if len(self.folds) > 1 else ""
+        return f"{self.mean:.1f}{spread}%"
+
     def __repr__(self) -> str:
-        return f"{self.label}: {self.mean:.1f} ± {self.std:.1f}% {self.metric} ({self.protocol})"
+        return f"{self.label}: {self.brief} {self.metric} ({self.protocol})"
 
 
 class Scores(dict[str, Score]):

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.devices import claim_device
 from u2gnn_lab.engine.inference import graph_embeddings
 from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.errors import LabError, out_of_memory
@@ -19,7 +20,6 @@ from u2gnn_lab.evaluation import kernels
 from u2gnn_lab.evaluation.baselines import histograms, majority
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.probe import Matrix, Probe, probe_folds
-from u2gnn_lab.experiments.devices import claim_device
 from u2gnn_lab.experiments.networks import score_network
 from u2gnn_lab.experiments.trials import Reading, Record, Trial, best_of, judge
 from u2gnn_lab.training.fit import prepare, start_session

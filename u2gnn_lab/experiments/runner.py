@@ -19,11 +19,11 @@ from tqdm.auto import tqdm
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.devices import gpus_for
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.folds import Splits, make_splits
 from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.experiments.cluster import on_cluster
-from u2gnn_lab.experiments.devices import gpus_for
 from u2gnn_lab.experiments.methods import perform
 from u2gnn_lab.experiments.trials import Cache, Record, Trial
 

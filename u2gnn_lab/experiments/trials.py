@@ -18,7 +18,8 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.metrics import measure
 from u2gnn_lab.evaluation.selection import best_epochs
-from u2gnn_lab.paths import atomic, home
+from u2gnn_lab.files import atomic
+from u2gnn_lab.paths import home
 
 PLACEMENT = ("device", "group_size")
 """The fields that say where and how work is done, not what is computed."""

@@ -12,8 +12,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from u2gnn_lab.files import atomic
 from u2gnn_lab.jobs.process import is_held, spawn
-from u2gnn_lab.paths import atomic, home
+from u2gnn_lab.paths import home
 
 if TYPE_CHECKING:
     from u2gnn_lab.explain.projection import Recipe

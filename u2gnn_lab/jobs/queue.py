@@ -14,8 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from u2gnn_lab.files import atomic
 from u2gnn_lab.jobs.process import is_held
-from u2gnn_lab.paths import atomic, home
+from u2gnn_lab.paths import home
 
 
 class Queue:

@@ -13,19 +13,19 @@ import time
 
 import torch
 
-from u2gnn_lab.engine.inputs import pick_device
+from u2gnn_lab.devices import pick_device
 from u2gnn_lab.jobs.process import parent_gone
 from u2gnn_lab.jobs.queue import Queue
 from u2gnn_lab.jobs.training import mark_failed
-from u2gnn_lab.store.execute import execute
 from u2gnn_lab.store.folder import RunBusy
 from u2gnn_lab.store.manage import run_path
 from u2gnn_lab.store.record import RunRecord
+from u2gnn_lab.training.execute import execute
 
 
 def serve(device: str) -> None:
     # Whether the device is here is checked for each run, which then fails with the reason.
-    queue, gone = Queue(str(pick_device(device)) if device == "auto" else device), parent_gone()
+    queue, gone = Queue(pick_device(device) if device == "auto" else device), parent_gone()
     while True:
         orphaned = gone.is_set()  # read before the queue, or a last ticket could be missed
         if queue.waiting():

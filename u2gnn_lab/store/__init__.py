@@ -1,1 +1,1 @@
-"""The run folder: its format, its lock, and the steps that fill it."""
+"""The run folder: its format and its lock. Nothing here trains."""

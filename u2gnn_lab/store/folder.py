@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.paths import atomic, runs_folder
+from u2gnn_lab.files import atomic, load_arrays, patiently, save_arrays
+from u2gnn_lab.paths import runs_folder
 
 FORMAT = 1
 
@@ -40,19 +39,12 @@ class RunFolder:
             yield self.path / name
         except LabError:
             raise
-        except (
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            RuntimeError,
-            SafetensorError,
-        ) as error:
+        except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
             raise LabError(f"The run in {self.path} is damaged: {name}: {error}") from error
 
     def read_json(self, name: str) -> dict[str, Any]:
         with self.reading(name) as path:
-            return {**json.loads(path.read_bytes())}
+            return {**json.loads(patiently(path.read_bytes))}
 
     def write_json(self, name: str, value: dict[str, Any]) -> None:
         with atomic(self.path / name) as scratch:
@@ -60,14 +52,12 @@ class RunFolder:
 
     def read_arrays(self, name: str, prefix: str = "") -> dict[str, np.ndarray]:
         """The arrays whose names start with `prefix`, named by the rest."""
-        with self.reading(name) as path, safe_open(path, "numpy") as file:
-            keys = [key for key in file.keys() if key.startswith(prefix)]  # noqa: SIM118
-            return {key.removeprefix(prefix): file.get_tensor(key) for key in keys}
+        with self.reading(name) as path:
+            return load_arrays(path, prefix)
 
     def write_arrays(self, name: str, arrays: dict[str, np.ndarray]) -> None:
         (self.path / name).parent.mkdir(exist_ok=True)
-        with atomic(self.path / name) as scratch:
-            save_file({key: np.asarray(x, order="C") for key, x in arrays.items()}, scratch)
+        save_arrays(self.path / name, arrays)
 
     @contextmanager
     def lock(self, patience: float = 1.0) -> Iterator[None]:

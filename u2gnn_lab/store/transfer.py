@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import numpy as np
-from safetensors import safe_open
 
 from u2gnn_lab.data.archive import extract, files_in
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.files import load_arrays
 from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.store.folder import RunFolder, new_run_path
 from u2gnn_lab.store.manage import describe_run
@@ -58,7 +58,7 @@ def _checked(path: Path) -> RunRecord:
             if file.suffix == ".json":
                 json.loads(file.read_bytes())
             elif file.suffix == ".safetensors":
-                safe_open(file, "numpy")
+                load_arrays(file)
     data = run.data
     with run.folder.reading("data.safetensors"):  # compiled code trusts these positions
         for offsets, total in (data.graph_ptr, data.num_nodes), (data.indptr, len(data.indices)):

@@ -15,7 +15,8 @@ from safetensors import SafetensorError
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import open_dataset, save_dataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.paths import atomic, home
+from u2gnn_lab.files import atomic
+from u2gnn_lab.paths import home
 
 
 @dataclass(frozen=True)

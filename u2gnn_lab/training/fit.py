@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import torch
+
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.engine.inputs import Inputs, pick_device
+from u2gnn_lab.devices import pick_device
+from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.notices import before_training
@@ -25,13 +28,13 @@ def prepare(data: GraphDataset, config: Config) -> tuple[Config, Vocabulary]:
     vocabulary = Vocabulary.fit(data, config)
     if (d := config.width or vocabulary.width) % config.heads:
         raise LabError(f"heads={config.heads} must divide the width, {d}. Change heads or width.")
-    return config.replace(device=str(pick_device(config.device))), vocabulary
+    return config.replace(device=pick_device(config.device)), vocabulary
 
 
 def start_session(
     data: GraphDataset, config: Config, vocabulary: Vocabulary, splits: Splits, final: bool = True
 ) -> Session:
-    inputs = Inputs(data, vocabulary, config, pick_device(config.device))
+    inputs = Inputs(data, vocabulary, config, torch.device(pick_device(config.device)))
     if config.mode == "supervised":
         return SupervisedSession(inputs, splits, final)
     return UnsupervisedSession(inputs, splits)
@@ -42,7 +45,7 @@ def fit(data: GraphDataset, config: Config) -> Fitted:
     config, vocabulary = prepare(data, config)
     for notice in before_training(data, config, vocabulary, folds=0):
         warn(notice)
-    inputs = Inputs(data, vocabulary, config, pick_device(config.device))
+    inputs = Inputs(data, vocabulary, config, torch.device(pick_device(config.device)))
     trainer = Trainer(inputs, [Session.final_learner(inputs)])
     with suitable_threads(inputs, models=1):
         for epoch in range(1, config.epochs + 1):

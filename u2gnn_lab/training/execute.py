@@ -14,10 +14,10 @@ from u2gnn_lab.errors import LabError, out_of_memory
 from u2gnn_lab.evaluation.baselines import baselines
 from u2gnn_lab.evaluation.notices import after_training
 from u2gnn_lab.store.record import RunRecord
-from u2gnn_lab.store.snapshots import Snapshots
 from u2gnn_lab.training.fit import start_session
 from u2gnn_lab.training.learner import FINAL
 from u2gnn_lab.training.session import Session
+from u2gnn_lab.training.snapshots import Snapshots
 
 CHECKPOINT = "checkpoint.safetensors"
 

@@ -1,0 +1,87 @@
+"""The one safe way to write a file, and arrays that know when they are damaged."""
+
+from __future__ import annotations
+
+import os
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    import numpy as np
+
+T = TypeVar("T")
+_WAITS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # seconds
+
+
+class Damaged(OSError):
+    """A file of arrays is cut short, or no longer holds what was written."""
+
+
+def patiently(act: Callable[[], T]) -> T:
+    """Windows refuses to replace or remove a file while it is read, and the reverse."""
+    for wait in _WAITS if on_windows() else ():
+        with suppress(PermissionError):
+            return act()
+        time.sleep(wait)
+    return act()
+
+
+def on_windows() -> bool:
+    return os.name == "nt"
+
+
+@contextmanager
+def atomic(path: Path, flush: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` in one step, if the block succeeds.
+
+    Without `flush`, a power cut can leave the new name on contents that never reached the disk.
+    """
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        if flush:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+        patiently(lambda: scratch.replace(path))
+    finally:
+        with suppress(OSError):  # the first error is the one to report
+            scratch.unlink()
+
+
+def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write a safetensors file, with a checksum of each array in its metadata."""
+    import numpy as np
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    arrays = {name: np.asarray(x, order="C") for name, x in arrays.items()}
+    try:
+        with atomic(path, flush=True) as scratch:
+            save_file(arrays, scratch, {name: _checksum(x) for name, x in arrays.items()})
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
+
+
+def load_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
+    """The arrays whose names start with `prefix`, named by the rest. Format 1 has no checksums."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            arrays, sums = {name: file.get_tensor(name) for name in names}, file.metadata()
+    except SafetensorError as error:
+        raise Damaged(str(error)) from error
+    for name, x in arrays.items():
+        if sums and sums.get(name) != _checksum(x):
+            raise Damaged(f"{name} does not match its checksum")
+    return {name.removeprefix(prefix): x for name, x in arrays.items()}
+
+
+def _checksum(x: np.ndarray) -> str:
+    return f"{x.dtype.name}{list(x.shape)} {zlib.crc32(x.data):08x}"
