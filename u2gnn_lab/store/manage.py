@@ -12,11 +12,11 @@ from pathlib import Path
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.metrics import Score
+from u2gnn_lab.naming import LONGEST_NAME
 from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.store.folder import RunBusy, RunFolder
 from u2gnn_lab.store.record import RunRecord
 
-LONGEST_NAME = 120
 STATES = ("created", "running", "interrupted", "stopped", "failed", "finished")
 
 
