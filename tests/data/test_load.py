@@ -84,7 +84,6 @@ def partly(**values):
         ([nx.Graph()], "Graph 0 has no nodes"),
         ([partly(label="C")], "Node 1 of graph 0 has no label"),
         ([partly(mass=1.0)], "Node 1 of graph 0 has nothing for 'mass'"),
-        ([nx.Graph([(0, 1)], label=1), nx.path_graph(2)], "Graph 1 has no class"),
         ([pyg(num_nodes=1)], "Graph 0 has 1 node"),
         ([pyg(num_nodes=2, y=torch.ones(2))], "2 values in y"),
         ([pyg(x=torch.ones(2, 1)), pyg(x=torch.ones(2, 3))], "another width in graph 1"),

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 
-from u2gnn_lab import __version__
 from u2gnn_lab.data.archive import files_in
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import open_dataset, save_dataset
-from u2gnn_lab.paths import home
+from u2gnn_lab.paths import bundled, home
 
 
 def cached(name: str, source: Path, read: Callable[[], GraphDataset]) -> GraphDataset:
@@ -24,7 +23,7 @@ def cached(name: str, source: Path, read: Callable[[], GraphDataset]) -> GraphDa
         for file in files_in(source)
         if (stat := file.stat())
     ]
-    key = hashlib.sha256(repr((__version__, stamps)).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr((_logic(), stamps)).encode()).hexdigest()[:16]
     path = home() / "cache" / name / f"{key}.safetensors"
     with suppress(OSError, SafetensorError):
         return open_dataset(path)
@@ -35,3 +34,8 @@ def cached(name: str, source: Path, read: Callable[[], GraphDataset]) -> GraphDa
             stale.unlink()
         save_dataset(data, path)
     return data
+
+
+def _logic() -> list[bytes]:
+    files = [*sorted(Path(__file__).parent.rglob("*.py")), bundled("data") / "catalogue.toml"]
+    return [file.read_bytes() for file in files]

@@ -31,6 +31,8 @@ class Entry:
     generator: str = ""  # the function in synthetic.py that makes the set
     credit: str = ""
     notes: Sequence[str] = ()
+    level: str = "graphs"  # what has the targets: "graphs" or "nodes"
+    class_titles: Sequence[str] = ()  # for the classes in sorted order
     label_counts: Mapping[str, int] = field(default_factory=dict)
 
     @property
@@ -66,6 +68,9 @@ class Entry:
         mean = data.num_nodes / len(data)
         return self.graphs in (None, len(data)) and abs(mean - (self.mean_nodes or mean)) < 0.01
 
+    def titles_for(self, classes: Sequence[Any]) -> tuple[str, ...]:
+        return tuple(self.class_titles) if len(classes) == len(self.class_titles) else ()
+
     def adopt(self, data: GraphDataset) -> GraphDataset:
         """Give a copy this set's name, credit and label names. Graphs and nodes count from 0."""
         data = replace(
@@ -73,6 +78,7 @@ class Entry:
             name=self.name,
             catalogue_name=self.name,
             credit=self.credit,
+            class_titles=self.titles_for(data.classes),
             graph_ids=tuple(range(len(data))),
             node_ids=None,
         )

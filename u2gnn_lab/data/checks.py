@@ -23,9 +23,12 @@ def check_limit(what: str, count: int, limit: int, unit: str) -> None:
 
 
 def check_length(what: str, values: Any, expected: int, unit: str) -> None:
-    if values is not None and len(values) != expected:
+    if values is None:
+        return
+    count = values.shape[0] if hasattr(values, "shape") else len(values)
+    if count != expected:
         raise LabError(
-            f"There are {len(values):,} {what} for {expected:,} {unit}s. Give one for each {unit}."
+            f"There are {count:,} {what} for {expected:,} {unit}s. Give one for each {unit}."
         )
 
 
@@ -58,24 +61,6 @@ def check_edges(name: str, pairs: np.ndarray, owner: np.ndarray, ids: Sequence[A
         raise LabError(
             f"The edge ({u}, {v}) joins graph {ids[owner[u]]!r} to graph {ids[owner[v]]!r}. "
             "An edge must stay inside one graph."
-        )
-
-
-def check_classes(y: np.ndarray, classes: Sequence[Any], ids: Sequence[Any]) -> None:
-    """`y` holds positions in `classes`, and -1 where the class was missing."""
-    if y.min() < 0:
-        raise LabError(
-            f"Graph {ids[int(y.argmin())]!r} has no class (it is None or NaN). "
-            "Give every graph a class, or none of them."
-        )
-    if not all(isinstance(value, int | float) for value in classes):
-        return
-    fractional = any(not float(value).is_integer() for value in classes)
-    if fractional or len(classes) > max(20, 0.8 * len(y)):
-        raise LabError(
-            f"The classes look like a continuous target ({listed(classes, 3)}), and U2GNN Lab "
-            "only classifies. Cut the values into a few named bands, such as low and high, "
-            "or leave them out (--column class=) and train unsupervised."
         )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,22 +12,22 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from u2gnn_lab.data import checks, summary
+from u2gnn_lab.data import chemistry, parts, summary, targets
+from u2gnn_lab.data.assemble import assemble
+from u2gnn_lab.data.values import Name, numbered, plain, spans
 from u2gnn_lab.errors import LabError
 
-Name = str | int | float | bool
-"""An id or a class, as the user wrote it."""
-
-_PER_NODE = ("node_ids", "node_labels", "attributes", "motif", "positions")
+__all__ = ["GraphDataset", "Name", "numbered", "plain", "spans"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphDataset:
-    """Undirected simple graphs, with optional node labels, attributes and classes.
+    """Undirected simple graphs, with optional labels and attributes, and targets to predict.
 
     Nodes are numbered through the whole dataset. Graph `g` owns the nodes
     `graph_ptr[g]:graph_ptr[g + 1]`, and node `v` has the neighbours
-    `indices[indptr[v]:indptr[v + 1]]`.
+    `indices[indptr[v]:indptr[v + 1]]`. The items that have targets are the graphs or the nodes,
+    as `level` says.
     """
 
     name: str
@@ -38,10 +38,11 @@ class GraphDataset:
     node_ids: np.ndarray | None = None  # object array; None numbers each graph's nodes from 0
     node_labels: np.ndarray | None = None  # positions in label_names
     label_names: tuple[str, ...] = ()
-    attributes: np.ndarray | None = None  # (nodes, len(attribute_names)), float32
+    attributes: np.ndarray | None = None  # (nodes, names); float32, unless that would merge values
     attribute_names: tuple[str, ...] = ()
-    y: np.ndarray | None = None  # positions in classes
-    classes: tuple[Name, ...] = ()
+    # (items,) or (items, targets): positions in classes with -1 for a gap, or float64 with NaN.
+    y: np.ndarray | None = None
+    classes: tuple[Name, ...] = ()  # empty where the targets are numbers
     groups: np.ndarray | None = None  # graphs with the same number may be kept in one fold
     motif: np.ndarray | None = None  # True on the planted nodes of a synthetic set
     positions: np.ndarray | None = None  # (nodes, 2), for drawing
@@ -49,12 +50,35 @@ class GraphDataset:
     credit: str = ""
     notes: tuple[str, ...] = ()  # what the reader ignored or adjusted
 
+    level: str = "graphs"  # or "nodes"
+    target_names: tuple[str, ...] = ()
+    target_candidates: tuple[str, ...] = ()  # the columns to choose from, where none was obvious
+    class_titles: tuple[str, ...] = ()  # how to show each of the classes
+    own_splits: np.ndarray | None = None  # (splits, items): 0 unused, 1 train, 2 validation, 3 test
+    usual_metric: str = ""  # the one that papers report on this set
+
+    edge_labels: np.ndarray | None = None  # positions in edge_label_names, one for each of indices
+    edge_label_names: tuple[str, ...] = ()
+    edge_attributes: np.ndarray | None = None  # (len(indices), names), float32
+    edge_attribute_names: tuple[str, ...] = ()
+    sparse_attributes: sparse.csr_array | None = None  # (nodes, names), for wide sparse features
+    sparse_attribute_names: tuple[str, ...] = ()
+
+    smiles: tuple[str, ...] = ()  # one for each graph, if they are molecules
+    smiles_atoms: np.ndarray | None = None  # each node's place among its SMILES' heavy atoms
+    atom_features: np.ndarray | None = None  # (nodes, names), the same columns for every molecule
+    atom_feature_names: tuple[str, ...] = ()
+    skipped: tuple[tuple[str, str, str], ...] = ()  # each invalid molecule: place, text, problem
+
+    # The arguments of `load_dataset`. "changed" is set once that call no longer gives this data.
+    reading: dict[str, Any] = field(default_factory=dict)
+
     @classmethod
     def from_edges(
         cls,
         sizes: ArrayLike,
         edges: ArrayLike,
-        labels: Sequence[Name] | np.ndarray | None = None,
+        labels: Any = None,
         *,
         name: str = "graphs",
         node_labels: Sequence[Name] | np.ndarray | None = None,
@@ -63,36 +87,18 @@ class GraphDataset:
     ) -> GraphDataset:
         """Build from each graph's node count and (edges, 2) pairs of dataset-wide node numbers.
 
-        Direction, repeats and self-loops are dropped. `labels` holds each graph's class.
+        Direction, repeats and self-loops are dropped. `labels` is as for `with_labels`.
+        `attributes` has a row for each node, and `edge_labels` and `edge_attributes` have one for
+        each of `edges`.
         """
-        sizes, pairs = np.asarray(sizes, dtype=np.int64), np.asarray(edges)
-        ids = tuple(range(len(sizes)) if graph_ids is None else map(plain, graph_ids))
-        checks.check_graphs(name, sizes, ids)
-        owner = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-        checks.check_edges(name, pairs, owner, ids)
-        pairs = pairs.astype(np.int32, copy=False).reshape(-1, 2)
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-        links = sparse.csr_array((np.ones(len(pairs), bool), pairs.T), shape=(len(owner),) * 2)
-        links = links + links.T
-        links.sort_indices()
-        if node_labels is not None:
-            fields["node_labels"], names = _encode(node_labels)
-            fields["label_names"] = tuple(map(str, names))
-        if fields.get("attributes") is not None:
-            with np.errstate(over="ignore"):  # reported below, as not finite
-                values = np.asarray(fields["attributes"], dtype=np.float32)
-            fields["attributes"] = values = values[:, None] if values.ndim == 1 else values
-            fields.setdefault("attribute_names", numbered("attribute", values.shape[1]))
-        data = cls(
-            name=name,
-            graph_ptr=np.concatenate([[0], np.cumsum(sizes)]),
-            indptr=links.indptr.astype(np.int64),
-            indices=links.indices.astype(np.int32),
-            graph_ids=ids,
-            **fields,
+        data = cls(**assemble(name, sizes, edges, graph_ids, node_labels=node_labels, **fields)[0])
+        if labels is None:
+            return data
+        given = targets.given_targets(
+            labels, data.graph_ids, data.num_nodes, data.node_ids, data.level
         )
-        data._check_values()
-        return data if labels is None else data.with_labels(labels)
+        given["target_names"] = data.target_names or given["target_names"]
+        return replace(data, **given)
 
     @staticmethod
     def from_networkx(
@@ -152,37 +158,37 @@ class GraphDataset:
 
         return to_dgl(self)
 
-    def with_labels(self, labels: Sequence[Name] | np.ndarray) -> GraphDataset:
-        """The same graphs with these classes."""
-        y, classes = _encode(labels)
-        checks.check_length("classes", y, len(self), "graph")
-        checks.check_classes(y, classes, self.graph_ids)
-        return replace(self, y=y, classes=classes, catalogue_name=None)
+    def with_labels(self, labels: Any) -> GraphDataset:
+        """The same graphs with these targets: classes or numbers, for the graphs or the nodes.
 
-    def _check_values(self) -> None:
-        for field in _PER_NODE:
-            what = field.replace("_", " ")
-            checks.check_length(what, getattr(self, field), self.num_nodes, "node")
-        checks.check_length("groups", self.groups, len(self), "graph")
-        if self.node_labels is not None and self.node_labels.min() < 0:
-            raise LabError(
-                f"{self._whereabouts(int(self.node_labels.argmin()))} has no label. "
-                "Label every node, or none."
-            )
-        if self.attributes is not None:
-            checks.check_length(
-                "attribute names", self.attribute_names, self.attributes.shape[1], "attribute"
-            )
-            for node, column in np.argwhere(~np.isfinite(self.attributes))[:1]:
-                raise LabError(
-                    f"{self._whereabouts(node)} has no finite value for "
-                    f"{self.attribute_names[column]!r}. Fill it in, or leave that attribute out."
-                )
+        None or NaN is a gap. A 2-D array or a DataFrame gives several targets. A dict, or a Series
+        or DataFrame whose index holds the ids, is matched by id.
+        """
+        given = targets.given_targets(
+            labels, self.graph_ids, self.num_nodes, self.node_ids, self.level
+        )
+        return self._with_targets(
+            **given,
+            target_candidates=(),
+            own_splits=self.own_splits if given["level"] == self.level else None,
+            reading=parts.changed(self.reading),
+        )
 
-    def _whereabouts(self, node: int) -> str:
-        graph = self.graph_of_node[node]
-        name = self.node_names(graph)[node - self.graph_ptr[graph]]
-        return f"Node {name!r} of graph {self.graph_ids[graph]!r}"
+    def with_task(self, task: str) -> GraphDataset:
+        """The same targets, read for "classification" or for "regression" whatever the guess."""
+        if task not in ("classification", "regression"):
+            raise LabError(f"task must be classification or regression; got {task!r}.")
+        if self.y is None or bool(self.classes) == (task == "classification"):
+            return self
+        if task == "regression":
+            return self._with_targets(y=targets.as_numbers(self.y, self.classes), classes=())
+        y, classes = targets.as_classes(self.y)
+        return self._with_targets(y=y, classes=classes)
+
+    def _with_targets(self, **fields: Any) -> GraphDataset:
+        data = replace(self, catalogue_name=None, class_titles=(), usual_metric="", **fields)
+        data.per_node_memo.update(self.per_node_memo)
+        return data
 
     def describe(self) -> dict[str, Any]:
         """Counts and averages, as plain values. Edges are undirected, without repeats or loops."""
@@ -217,22 +223,45 @@ class GraphDataset:
         """The position of each node's graph."""
         return np.repeat(np.arange(len(self)), self.sizes)
 
+    # What was worked out from whole graphs, a row for each node. `subset` passes it on.
+    @cached_property
+    def per_node_memo(self) -> dict[Any, np.ndarray]:
+        return {}
+
     @property
     def labels(self) -> np.ndarray | None:
-        """Each graph's class, as the user wrote it."""
-        return None if self.y is None else self.class_values[self.y]
+        """The targets as the user wrote them. A gap is None among classes, NaN among numbers."""
+        if self.y is None or not self.classes:
+            return self.y
+        if targets.known(self.y).all():
+            return self.class_values[self.y]
+        return np.array([*self.classes, None], object)[self.y]
 
     @property
     def class_values(self) -> np.ndarray:
         return pd.Series(self.classes).to_numpy()
 
+    def class_title(self, value: Name) -> str:
+        """How a class is shown: in words where the catalogue has them, or else as it is."""
+        return dict(zip(self.classes, self.class_titles, strict=False)).get(value, str(value))
+
     @property
     def ordered_by_class(self) -> bool:
         """Whether the class changes along the file far less often than in a shuffled one."""
-        if self.y is None:
+        if self.y is None or not self.classes or self.y.ndim > 1:
             return False
-        shuffled = len(self) * (1 - np.sum((np.bincount(self.y) / len(self)) ** 2))
-        return bool(np.count_nonzero(np.diff(self.y)) < shuffled / 2)
+        y = self.y[targets.known(self.y)]
+        shuffled = len(y) * (1 - np.sum((np.bincount(y) / len(y)) ** 2))
+        return bool(np.count_nonzero(np.diff(y)) < shuffled / 2)
+
+    # (nodes, 2) for the graph at this position, or None if it has no drawing of its own.
+    def drawing_positions(self, graph: int) -> np.ndarray | None:
+        start, stop = self.graph_ptr[graph : graph + 2]
+        if self.positions is not None:
+            return self.positions[start:stop]
+        if self.smiles_atoms is None or (xy := chemistry.drawing(self.smiles[graph])) is None:
+            return None
+        return xy[self.smiles_atoms[start:stop]]
 
     def node_names(self, graph: int) -> list[Name]:
         """The user's ids for the nodes of the graph at this position."""
@@ -254,49 +283,12 @@ class GraphDataset:
 
     def subset(self, graphs: ArrayLike) -> GraphDataset:
         """The graphs at these positions, in this order. Label and class codes are kept."""
-        chosen = np.asarray(graphs, dtype=np.int64)
-        nodes = spans(self.graph_ptr[chosen], self.sizes[chosen])
-        degrees = self.degrees[nodes]
-        shift = np.repeat(np.arange(len(nodes)) - nodes, degrees)
-        picks = dict.fromkeys(_PER_NODE, nodes)
-        picks |= dict.fromkeys(("y", "groups"), chosen)
-        return replace(
-            self,
-            graph_ptr=np.concatenate([[0], np.cumsum(self.sizes[chosen])]),
-            indptr=np.concatenate([[0], np.cumsum(degrees)]),
-            indices=(self.indices[spans(self.indptr[nodes], degrees)] + shift).astype(np.int32),
-            graph_ids=tuple(self.graph_ids[g] for g in chosen),
-            **{
-                field: values[rows]
-                for field, rows in picks.items()
-                if (values := getattr(self, field)) is not None
-            },
-        )
+        return parts.subset(self, np.asarray(graphs, dtype=np.int64))
 
+    # The subgraphs on these ascending dataset-wide nodes. Graphs with none of them are dropped.
+    def piece(self, nodes: ArrayLike) -> GraphDataset:
+        return parts.piece(self, np.asarray(nodes, dtype=np.int64))
 
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges `start:start + length`, joined end to end."""
-    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-
-
-def plain(value: Any) -> Name:
-    """An id or a class as a plain Python value. Anything else, such as a tuple, becomes text."""
-    value = value.item() if hasattr(value, "item") else value
-    return value if isinstance(value, Name) else str(value)
-
-
-def numbered(name: str, width: int) -> tuple[str, ...]:
-    """Names for the columns of a vector."""
-    return (name,) if width == 1 else tuple(f"{name}_{column}" for column in range(width))
-
-
-def _encode(values: Any) -> tuple[np.ndarray, tuple[Name, ...]]:
-    """Each value's position among the sorted distinct ones; -1 where it is missing."""
-    array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
-    if array.ndim > 1 and array.size != len(array):
-        raise LabError(f"Labels must be one value each, but they have the shape {array.shape}.")
-    array = array.reshape(-1)
-    if array.dtype == object:
-        array = pd.Series(array, dtype=object).map(plain, na_action="ignore").to_numpy()
-    codes, names = pd.factorize(array, sort=True)
-    return codes.astype(np.int64), tuple(names.tolist())
+    # `pairs` holds dataset-wide node numbers, in either order.
+    def without_edges(self, pairs: ArrayLike) -> GraphDataset:
+        return parts.without_edges(self, np.asarray(pairs, dtype=np.int64).reshape(-1, 2))

@@ -109,7 +109,6 @@ def test_a_class_on_the_nodes_is_not_an_attribute(write):
         ("graphs.csv", GRAPHS + "c,1\n", "graphs.csv, row 4: graph 'c' is not in nodes.csv"),
         ("graphs.csv", GRAPHS + "b,0\n", "row 4: graph 'b' is listed twice"),
         ("graphs.csv", GRAPHS.replace("-1", "NA"), "row 3: graph '01' has no class"),
-        ("graphs.csv", "graph;label\nb;0,5\n01;1,7\n", "graphs.csv: .*continuous target"),
     ],
 )
 def test_faults_name_the_file_and_row(write, file, text, message):

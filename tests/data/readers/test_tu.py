@@ -52,7 +52,6 @@ def test_hand_made_spellings(write, content, separator):
         ("node_attributes", "1\nnan\n1\n1\n1\n1\n", r"attributes.txt, line 2: .*finite"),
         ("node_labels", "0\n1\n", r"S_node_labels.txt has 2 lines for 6 nodes"),
         ("graph_labels", "1\n", r"S_graph_labels.txt has 1 line for 2 graphs"),
-        ("graph_labels", "0.1\n2.5\n", "continuous"),
         ("graph_indicator", "", "is empty"),
     ],
 )

@@ -1,0 +1,84 @@
+"""Parts of a dataset, with every field kept in step."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from u2gnn_lab.data.assemble import PER_EDGE, PER_GRAPH, PER_NODE
+from u2gnn_lab.data.values import spans
+
+if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset
+
+
+def subset(data: GraphDataset, graphs: np.ndarray) -> GraphDataset:
+    nodes = spans(data.graph_ptr[:-1][graphs], data.sizes[graphs])
+    degrees = data.degrees[nodes]
+    entries = spans(data.indptr[nodes], degrees)
+    indices = data.indices[entries] + np.repeat(np.arange(len(nodes)) - nodes, degrees)
+    part = _taken(data, graphs, data.sizes[graphs], nodes, degrees, entries, indices)
+    part.per_node_memo.update({key: kept[nodes] for key, kept in data.per_node_memo.items()})
+    return part
+
+
+def piece(data: GraphDataset, nodes: np.ndarray) -> GraphDataset:
+    owners = data.graph_of_node[nodes]
+    graphs, sizes = np.unique(owners, return_counts=True)
+    entries = spans(data.indptr[nodes], data.degrees[nodes])
+    inside = np.isin(data.indices[entries], nodes)
+    sources = np.repeat(np.arange(len(nodes)), data.degrees[nodes])[inside]
+    degrees, entries = np.bincount(sources, minlength=len(nodes)), entries[inside]
+    indices = nodes.searchsorted(data.indices[entries])
+    part = _taken(data, graphs, sizes, nodes, degrees, entries, indices)
+    if data.node_ids is None:  # the nodes keep the numbers that they had
+        return replace(part, node_ids=(nodes - data.graph_ptr[owners]).astype(object))
+    return part
+
+
+def without_edges(data: GraphDataset, pairs: np.ndarray) -> GraphDataset:
+    nodes = np.arange(data.num_nodes)
+    sources = np.repeat(nodes, data.degrees)
+    gone = np.concatenate([pairs, pairs[:, ::-1]]) @ [len(nodes), 1]
+    entries = np.flatnonzero(~np.isin(sources * len(nodes) + data.indices, gone))
+    degrees = np.bincount(sources[entries], minlength=len(nodes))
+    graphs = np.arange(len(data))
+    return _taken(data, graphs, data.sizes, nodes, degrees, entries, data.indices[entries])
+
+
+def changed(reading: dict[str, Any]) -> dict[str, Any]:
+    """`reading`, marked to say that its call no longer gives this data."""
+    return reading | {"changed": True} if "source" in reading else reading
+
+
+def _taken(
+    data: GraphDataset,
+    graphs: np.ndarray,
+    sizes: np.ndarray,
+    nodes: np.ndarray,
+    degrees: np.ndarray,
+    entries: np.ndarray,
+    indices: np.ndarray,
+) -> GraphDataset:
+    """`graphs`, `nodes` and `entries` are the old rows that stay; the rest is the new shape."""
+    items = nodes if data.level == "nodes" else graphs
+    picks = dict.fromkeys(PER_GRAPH, graphs) | dict.fromkeys(PER_NODE, nodes)
+    picks |= dict.fromkeys(PER_EDGE, entries) | {"y": items}
+    fields: dict[str, Any] = {}
+    for field, rows in picks.items():
+        values = getattr(data, field)
+        if isinstance(values, tuple):
+            fields[field] = tuple(values[row] for row in rows) if values else ()
+        elif values is not None:
+            fields[field] = values[rows]
+    return replace(
+        data,
+        graph_ptr=np.concatenate([[0], np.cumsum(sizes)]),
+        indptr=np.concatenate([[0], np.cumsum(degrees)]),
+        indices=indices.astype(np.int32),
+        own_splits=None if data.own_splits is None else data.own_splits[:, items],
+        reading=changed(data.reading),
+        **fields,
+    )
