@@ -1,4 +1,5 @@
 import hashlib
+import json
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +10,7 @@ import pytest
 from u2gnn_lab import LabError, LabWarning, load_dataset
 from u2gnn_lab.data import load
 from u2gnn_lab.data.catalogue import find_entry, list_datasets
+from u2gnn_lab.data.published_splits import scaffold_split
 
 TINY = {"T/T_A.txt": "1, 2\n2, 1\n", "T/T_graph_indicator.txt": "1\n1\n1\n"}
 
@@ -80,6 +82,67 @@ def test_benchmarks_have_their_published_statistics(benchmarks, name):
     assert data.catalogue_name == find_entry(name.split("/")[-1]).name
 
 
+# rows of the file, how many of them RDKit rejects, targets, whether they are classes
+MOLECULENET = {
+    "ESOL": (1128, 0, 1, False),
+    "FreeSolv": (642, 0, 1, False),
+    "BACE": (1513, 0, 1, True),
+    "BBBP": (2050, 11, 1, True),
+    "ClinTox": (1484, 4, 2, True),
+}
+
+
+@pytest.mark.parametrize("name", MOLECULENET)
+def test_moleculenet_and_ogbs_scaffold_split(benchmarks, name):
+    pytest.importorskip("rdkit")
+    data, (rows, invalid, targets, classes) = load_dataset(name), MOLECULENET[name]
+    assert (len(data), len(data.target_names)) == (rows - invalid, targets)
+    assert (data.classes, data.usual_metric) == (((0, 1), "roc-auc") if classes else ((), "rmse"))
+    published = json.loads((benchmarks / "moleculenet/ogb-scaffold-rows.json").read_text())
+    if parts := published.get(find_entry(name).download_path.name):
+        skipped = [int(place.removeprefix("row ")) - 2 for place, *_ in data.skipped]
+        found = [np.delete(np.arange(rows), skipped)[part] for part in scaffold_split(data)]
+        assert [part.tolist() for part in found] == [
+            sorted(parts[key]) for key in ("train", "valid", "test")
+        ]
+
+
+def test_the_series_inside_rdkit_needs_no_download():
+    pytest.importorskip("rdkit")
+    data = load_dataset("sulfonamides")
+    assert (len(data), data.classes, data.catalogue_name) == (1017, (), "SULFONAMIDES")
+    assert (data.graph_ids[0], data.labels[0]) == ("1520012", 5.48)
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "edges", "features", "classes", "train"),
+    [
+        ("Cora", 2708, 5278, 1433, 7, 140),
+        ("Citeseer", 3312, 4536, 3703, 6, 120),
+        ("minesweeper", 10_000, 39_402, 7, 2, 5000),
+        ("chameleon", 890, 8854, 2325, 5, 409),
+    ],
+)
+def test_the_node_sets(benchmarks, name, nodes, edges, features, classes, train):
+    data = load_dataset(name)
+    facts = [data.describe()[key] for key in ("level", "nodes", "edges", "attributes", "classes")]
+    assert facts == ["nodes", nodes, edges, features, classes]
+    assert (data.sparse_attributes is None) == (features < 100) == (data.attributes is not None)
+    assert len(np.unique(data.own_splits, axis=0)) == 10
+    assert np.count_nonzero(data.own_splits[0] == 1) == train
+    if name in ("Cora", "Citeseer"):
+        assert set(np.bincount(data.y[data.own_splits[9] == 1])) == {20}
+        assert np.bincount(data.own_splits[9])[2:].tolist() == [500, 1000]
+
+
+def test_the_karate_club_needs_no_download():
+    data = load_dataset("karate-club")
+    assert (data.level, data.num_nodes, len(data.indices)) == ("nodes", 34, 2 * 78)
+    assert data.labels[[0, 33]].tolist() == ["Mr. Hi", "Officer"]
+    bare = load_dataset("karate", columns={"node_label": None})
+    assert (bare.node_labels, bare.catalogue_name, bare.y.tolist()) == (None, None, data.y.tolist())
+
+
 def test_mutag_needs_no_download_and_has_elements(mutag):
     assert mutag.label_names == ("Br", "C", "Cl", "F", "I", "N", "O")
     assert load_dataset().catalogue_name == "MUTAG"
@@ -117,7 +180,7 @@ def test_a_download_must_have_its_checksum(server, write, monkeypatch, home):
         load_dataset("DD")
     assert not list((home / "downloads").iterdir())
     entry = replace(find_entry("DD"), sha256=hashlib.sha256(body).hexdigest(), graphs=1)
-    monkeypatch.setattr(load, "find_entry", lambda _: replace(entry, mean_nodes=3))
+    monkeypatch.setattr(load, "entry_for", lambda _: replace(entry, mean_nodes=3))
     assert load_dataset("dd").catalogue_name == "DD"
 
 

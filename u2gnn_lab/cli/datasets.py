@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from u2gnn_lab.data.columns import COLUMN_ROLES
 
@@ -44,10 +45,16 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fals
     )
     reading.add_argument(
         "--attributes",
-        type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
+        type=_names,
         metavar="NAME,NAME",
-        help="the numeric node columns to use (default: all); "
+        help="the numeric node columns to use (default: all but ids and drawing positions); "
         "for molecules, any of aromatic, charge and hydrogens (default: none)",
+    )
+    reading.add_argument(
+        "--targets",
+        type=_names,
+        metavar="NAME,NAME",
+        help="the columns to predict, classes or numbers; a column of the nodes makes a node task",
     )
     reading.add_argument(
         "--skip-invalid",
@@ -59,12 +66,19 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fals
 def load_data(args: argparse.Namespace) -> GraphDataset:
     from u2gnn_lab.data.load import load_dataset
 
-    return load_dataset(
-        args.data,
-        columns=dict(args.column),
-        attributes=args.attributes,
-        skip_invalid=args.skip_invalid,
-    )
+    return load_dataset(args.data, **reading_options(args))
+
+
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The arguments for `load_dataset` or `as_new_graphs`."""
+    chosen = {name: getattr(args, name) for name in ("attributes", "targets", "skip_invalid")}
+    return chosen | {"columns": dict(args.column)}
+
+
+def _names(text: str) -> list[str]:
+    """One CSV row, so that a name in quotation marks may hold a comma."""
+    cells = next(csv.reader([text], skipinitialspace=True), [])
+    return [name.strip() for name in cells if name.strip()]
 
 
 def _mapping(text: str) -> tuple[str, str | None]:
@@ -79,13 +93,14 @@ def _datasets(args: argparse.Namespace) -> None:
 
     entries = list_datasets()
     if args.json:
-        keys = ("name", "description", "graphs", "in_paper", "available", "credit")
+        keys = ("name", "description", "graphs", "level", "in_paper", "available", "credit")
         print(json.dumps({"datasets": [{k: getattr(e, k) for k in keys} for e in entries]}))
         return
-    print(f"{'Name':<16} {'Graphs':>6}  {'Status':<9} Description")
+    print(f"{'Name':<16} {'Size':>13}  {'Status':<9} Description")
     for entry in entries:
         status = "ready" if entry.available else "download"
-        print(f"{entry.name:<16} {entry.graphs:>6,}  {status:<9} {entry.description}")
+        count = entry.mean_nodes if entry.level == "nodes" else entry.graphs
+        print(f"{entry.name:<16} {count:>6,.0f} {entry.level:<6}  {status:<9} {entry.description}")
     print("\nAny other name from the TUDataset collection works too, and is downloaded when used.")
 
 

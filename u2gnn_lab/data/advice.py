@@ -18,7 +18,7 @@ _NAMES = re.compile(rf"--(attributes|targets) (.*?){_PYTHON}")
 def column(role: str, name: str | None = ANY) -> str:
     """Map a column to a role. None means that no column plays it."""
     value = "None" if name is None else f'"{name}"'
-    return f'--column {role}={name or ""} (in Python, columns={{"{role}": {value}}})'
+    return f'--column {role}={_quoted(name or "")} (in Python, columns={{"{role}": {value}}})'
 
 
 def attributes(names: Sequence[str] = (ANY,)) -> str:
@@ -38,15 +38,18 @@ def for_form(message: str) -> str:
     """The message, with each way out put in terms of the upload form."""
 
     def box(role: str, value: str) -> str:
-        place = f"the “{control(role)}” box"
+        value, place = value.strip('"'), f"the “{control(role)}” box"
         return place if value == ANY else f"“{value or '(none)'}” in {place}"
 
     message = _COLUMN.sub(lambda found: box(found[1], found[2] or found[3] or ""), message)
-    message = _NAMES.sub(lambda found: box(found[1], found[2].strip('"')), message)
+    message = _NAMES.sub(lambda found: box(found[1], found[2]), message)
     return message.replace(SKIP_INVALID, "the “Skip invalid molecules” switch")
 
 
 def _names(option: str, names: Sequence[str]) -> str:
-    flag = ",".join(names)
-    flag = flag if re.fullmatch(r"[\w,.-]+", flag) else f'"{flag}"'
+    flag = _quoted(",".join(names))
     return f"--{option} {flag} (in Python, {option}={json.dumps(list(names), ensure_ascii=False)})"
+
+
+def _quoted(text: str) -> str:
+    return text if re.fullmatch(r"[\w,.-]*", text) else f'"{text}"'

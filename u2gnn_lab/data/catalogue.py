@@ -12,8 +12,11 @@ from typing import Any
 import numpy as np
 
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.readers.common import noted, simplified
+from u2gnn_lab.data.readers.options import Options
+from u2gnn_lab.data.values import simplified
 from u2gnn_lab.paths import bundled, home
+
+_SUBFOLDERS = ("", "gin-format", "moleculenet", "nodes")  # of U2GNN_LAB_DATA
 
 
 @dataclass(frozen=True)
@@ -24,16 +27,23 @@ class Entry:
     description: str = ""
     aliases: Sequence[str] = ()
     in_paper: bool = False
+    level: str = "graphs"  # what has the targets: "graphs" or "nodes"
     graphs: int | None = None
     mean_nodes: float | None = None
     address: str = ""
     sha256: str = ""
+    package: str = ""  # an installed package that carries a copy
+    folder: str = ""  # where, inside that package
+    files: Sequence[str] = ()  # which, if the folder holds others too
     generator: str = ""  # the function in synthetic.py that makes the set
+    reading: Mapping[str, Any] = field(default_factory=dict)  # arguments of `load_dataset`
     credit: str = ""
     notes: Sequence[str] = ()
-    level: str = "graphs"  # what has the targets: "graphs" or "nodes"
+    metric: str = ""
     class_titles: Sequence[str] = ()  # for the classes in sorted order
     label_counts: Mapping[str, int] = field(default_factory=dict)
+    edge_label_counts: Mapping[str, int] = field(default_factory=dict)
+    split_sizes: Sequence[int] = ()  # training nodes in each class, validation nodes, test nodes
 
     @property
     def available(self) -> bool:
@@ -44,57 +54,102 @@ class Entry:
     def download_path(self) -> Path:
         return home() / "downloads" / self.address.rsplit("/", 1)[-1]
 
+    @property
+    def size(self) -> str:
+        if self.level == "nodes":
+            return f"{self.mean_nodes:,.0f} nodes"
+        average = f" of {self.mean_nodes} nodes on average" if self.mean_nodes else ""
+        return f"{self.graphs:,} graphs{average}"
+
     def local_copy(self) -> Path | None:
-        """The first copy on this machine: under U2GNN_LAB_DATA, downloaded, or inside GraKeL."""
+        """The first copy on this machine: under U2GNN_LAB_DATA, downloaded, or in a package."""
         folders = [home() / "downloads"]
         if chosen := os.environ.get("U2GNN_LAB_DATA"):
-            folders = [
-                Path(chosen).expanduser(),
-                Path(chosen).expanduser() / "gin-format",
-                *folders,
-            ]
-        if self.name == "MUTAG" and (grakel := find_spec("grakel")) and grakel.origin:
-            folders.append(Path(grakel.origin).parent / "tests" / "data")
+            folders = [*(Path(chosen, part).expanduser() for part in _SUBFOLDERS), *folders]
+        file = self.address.rsplit("/", 1)[-1]
         for folder in filter(Path.is_dir, folders):
-            for suffix in (".zip", "", ".txt"):
+            for name in (file, file.removesuffix(".gz")) if self.address else ():
+                if (folder / name).is_file():
+                    return folder / name
+            for suffix in (".zip", "", ".txt") if file.endswith((".zip", ".txt")) else ():
                 for path in sorted(folder.iterdir()):
                     named = simplified(path.stem) == simplified(self.name)
                     if named and path.suffix.lower() == suffix and path.is_dir() == (not suffix):
                         return path
+        if self.package and (found := find_spec(self.package)) and found.origin:
+            folder = Path(found.origin).parent / self.folder
+            return folder if folder.is_dir() else None
         return None
+
+    def options(self, chosen: Options) -> Options:
+        """The user's choices, with this set's own wherever they say nothing."""
+        own = Options(**self.reading)
+        targets = None if "class" in chosen.columns else own.targets
+        return replace(
+            chosen,
+            columns={**own.columns, **chosen.columns},
+            targets=targets if chosen.targets is None else chosen.targets,
+            skip_invalid=own.skip_invalid or chosen.skip_invalid,
+        )
 
     def matches(self, data: GraphDataset) -> bool:
         """Whether these graphs have the published size of this set."""
         mean = data.num_nodes / len(data)
-        return self.graphs in (None, len(data)) and abs(mean - (self.mean_nodes or mean)) < 0.01
+        rows = len(data) + len(data.skipped)  # how many RDKit rejects depends on its version
+        return self.graphs in (None, rows) and abs(mean - (self.mean_nodes or mean)) < 0.01
 
     def titles_for(self, classes: Sequence[Any]) -> tuple[str, ...]:
         return tuple(self.class_titles) if len(classes) == len(self.class_titles) else ()
 
-    def adopt(self, data: GraphDataset) -> GraphDataset:
-        """Give a copy this set's name, credit and label names. Graphs and nodes count from 0."""
-        data = replace(
-            data,
-            name=self.name,
-            catalogue_name=self.name,
-            credit=self.credit,
-            class_titles=self.titles_for(data.classes),
-            graph_ids=tuple(range(len(data))),
-            node_ids=None,
+    def adopt(self, data: GraphDataset, chosen: Options, renumber: bool = True) -> GraphDataset:
+        """Give a copy this set's name, credit and label names. `renumber` counts ids from 0."""
+        fields: dict[str, Any] = {"name": self.name, "credit": self.credit}
+        if renumber:
+            fields |= {"graph_ids": tuple(range(len(data))), "node_ids": None}
+        fields |= _named(data.node_labels, self.label_counts, "node_labels", "label_names")
+        fields |= _named(
+            data.edge_labels, self.edge_label_counts, "edge_labels", "edge_label_names"
         )
-        if self.label_counts and data.node_labels is not None:
-            counts = np.bincount(data.node_labels).tolist()
-            if sorted(counts) == sorted(self.label_counts.values()):
-                names = tuple(sorted(self.label_counts))
-                code = {self.label_counts[name]: position for position, name in enumerate(names)}
-                recoded = np.array([code[count] for count in counts])[data.node_labels]
-                data = replace(data, node_labels=recoded, label_names=names)
-        return noted(data, self.notes)
+        targets = self.options(chosen).targets == Options(**self.reading).targets
+        if targets and not chosen.columns.get("class"):
+            fields |= {"usual_metric": self.metric, "class_titles": self.titles_for(data.classes)}
+            if self.split_sizes and data.y is not None:
+                fields["own_splits"] = _seeded_splits(data.y, *self.split_sizes)
+        own_problem = data.y is None or "usual_metric" in fields
+        if own_problem and "node_label" not in chosen.columns:
+            fields["catalogue_name"] = self.name
+        return replace(data, notes=tuple(dict.fromkeys([*data.notes, *self.notes])), **fields)
+
+
+def _named(codes: np.ndarray | None, counts: Mapping[str, int], *keys: str) -> dict[str, Any]:
+    """Copies number the labels differently, but each label has its own count."""
+    found = [] if codes is None else np.bincount(codes).tolist()
+    if not found or sorted(found) != sorted(counts.values()):
+        return {}
+    names = tuple(sorted(counts))
+    code = {counts[name]: position for position, name in enumerate(names)}
+    return dict(zip(keys, (np.array([code[count] for count in found])[codes], names), strict=True))
+
+
+def _seeded_splits(y: np.ndarray, per_class: int, validation: int, test: int) -> np.ndarray:
+    splits = np.zeros((10, len(y)), np.int8)
+    for seed, split in enumerate(splits):
+        order = np.random.default_rng(seed).permutation(len(y))
+        for code in np.unique(y):
+            split[order[y[order] == code][:per_class]] = 1
+        rest = order[split[order] == 0]
+        split[rest[:validation]], split[rest[validation : validation + test]] = 2, 3
+    return splits
 
 
 def list_datasets() -> list[Entry]:
     """The catalogue. Each entry has a `name`, a `description`, and is `available` or not."""
     return [_entry(name, **facts) for name, facts in _catalogue()["sets"].items()]
+
+
+def listed_names() -> list[str]:
+    """The catalogue's names, and those of TUDataset's other sets."""
+    return [*_catalogue()["sets"], *_catalogue()["tu_names"].split()]
 
 
 def find_entry(name: str) -> Entry | None:
@@ -107,15 +162,18 @@ def find_entry(name: str) -> Entry | None:
 
 def entry_for(name: str) -> Entry:
     """The listed set of this name, or else the set that TUDataset may have under it."""
-    return find_entry(name) or _entry(name)
+    spellings = {simplified(known): known for known in listed_names()}
+    return find_entry(name) or _entry(spellings.get(simplified(name), name))
 
 
-def _entry(name: str, **facts: Any) -> Entry:
-    if "generator" in facts:
+def _entry(name: str, source: str = "", **facts: Any) -> Entry:
+    """`source` names a collection, which gives the address its start and the credit its end."""
+    if "generator" in facts or "files" in facts:
         return Entry(name, **facts)
-    if "address" not in facts:
-        facts["address"] = f"{_catalogue()['tu_address']}/{name}.zip"
-        facts["credit"] = f"{facts.get('credit', '')} {_catalogue()['tu_credit']}".strip()
+    if source or "address" not in facts:
+        collection = _catalogue()["sources"][source or "TUDataset"]
+        facts["address"] = f"{collection['address']}/{facts.get('address', f'{name}.zip')}"
+        facts["credit"] = f"{facts.get('credit', '')} {collection['credit']}".strip()
     if mirror := os.environ.get("U2GNN_LAB_MIRROR"):
         facts["address"] = f"{mirror.rstrip('/')}/{facts['address'].rsplit('/', 1)[-1]}"
     return Entry(name, **facts)

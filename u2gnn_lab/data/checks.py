@@ -1,5 +1,7 @@
 """What every dataset must satisfy, whichever reader built it."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -73,3 +75,23 @@ def listed(values: Iterable[Any], most: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def ignored(what: str, names: Iterable[Any], advice: str = "") -> list[str]:
+    """A note that these columns, keys or files are not used; none if there are none."""
+    names = list(names)
+    return [f"Ignored {what}: {listed(names)}. {advice}".strip()] if names else []
+
+
+def lookalikes(what: str, names: Iterable[Any]) -> list[str]:
+    """A note on names that may be one name typed in two ways: Lead and lead, or 1 and 1.0."""
+    first: dict[str, str] = {}
+    alike: list[str] = []
+    for name in map(str, names):
+        usual = unicodedata.normalize("NFKC", name).casefold().strip().replace("−", "-")
+        usual = re.sub(r"\.0*$", "", usual) if "." in usual else usual
+        if first.setdefault(usual, name) != name:
+            alike += first[usual], name
+    if not alike:
+        return []
+    return [f"{what} that look alike are kept apart: {listed(map(repr, dict.fromkeys(alike)))}."]

@@ -6,7 +6,9 @@ COLUMN_ROLES = {
     "target": "the node at the other end",
     "node": "the id of a node",
     "node_label": "a node's category, such as its element",
-    "class": "the class of a graph",
+    "edge_label": "an edge's category, such as its bond type",
+    "weight": "an edge's weight",
+    "class": "the class of a graph, or the number to predict",
     "group": "a name shared by graphs that belong in one fold",
     "smiles": "a molecule as SMILES",
 }
@@ -18,7 +20,14 @@ USUAL_NAMES = {
     "target": ("target", "target_id", "dst", "dst_id", "to"),
     "node": ("node", "node_id", "id"),
     "node_label": ("node_label", "label", "node_labels", "labels"),
+    "edge_label": ("edge_label", "label", "edge_type", "bond_type", "bond", "relation", "type"),
+    "weight": ("weight", "edge_weight", "weights"),
     "class": ("class", "graph_label", "label", "labels", "glabel", "y"),
     "group": ("group",),
     "smiles": ("smiles", "canonical_smiles", "isomeric_smiles"),
 }
+
+# Numbers under these names identify a row. Cytoscape, D3, igraph and NetworkX write them.
+ID_NAMES = ("id", "name", "index", "key", "num", "suid", "shared_name", "selected", "n_id", "e_id")
+
+SPLIT_NAMES = (("train", "training"), ("val", "valid", "validation"), ("test", "testing"))

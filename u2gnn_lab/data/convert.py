@@ -1,77 +1,134 @@
 """A dataset as NetworkX or DGL graphs, in a form that reads back as the same dataset."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.dgl_support import import_dgl
-from u2gnn_lab.data.readers.common import typed
+from u2gnn_lab.data.readers.column import typed
 from u2gnn_lab.data.readers.tensors import NAMES
+from u2gnn_lab.data.targets import known
+
+if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset
+
+_MASKS = {"train_mask": 1, "val_mask": 2, "test_mask": 3}
 
 
 def to_networkx(data: GraphDataset) -> list[Any]:
-    """Nodes carry `label` and their attributes. A graph's `name` is its id, `label` its class."""
+    """Nodes and edges carry `label` and their attributes. A graph's `name` is its id.
+
+    A graph's one target is its `label`. Several targets, and those of nodes, keep their names.
+    """
     import networkx as nx
 
-    columns: dict[str, Any] = {}
-    if data.attributes is not None:
-        columns |= zip(data.attribute_names, data.attributes.T.tolist(), strict=True)
+    on_nodes = _columns(_attributes(data), data.attribute_names + data.sparse_attribute_names)
+    on_edges = _columns(data.edge_attributes, data.edge_attribute_names)
+    targets = _targets(data, "nodes")
     if data.node_labels is not None:
-        columns["label"] = [data.label_names[code] for code in data.node_labels]
-    if data.positions is not None:
-        columns["pos"] = list(map(tuple, data.positions.tolist()))
+        key = "node_label" if "label" in targets else "label"
+        on_nodes[key] = [data.label_names[code] for code in data.node_labels]
+    if data.edge_labels is not None:
+        on_edges["label"] = [data.edge_label_names[code] for code in data.edge_labels]
     if data.motif is not None:
-        columns["motif"] = data.motif.tolist()
+        on_nodes["motif"] = data.motif.tolist()
+    on_nodes |= targets
 
     graphs = []
-    for position, graph_id in enumerate(data.graph_ids):
-        graph = nx.Graph(name=str(graph_id))
-        if data.y is not None:
-            graph.graph["label"] = data.classes[data.y[position]]
-        if data.groups is not None:
-            graph.graph["group"] = int(data.groups[position])
-        names = data.node_names(position)
-        graph.add_nodes_from(
-            (name, {key: values[node] for key, values in columns.items()})
-            for node, name in enumerate(names, data.graph_ptr[position])
+    for position, values in enumerate(_graph_data(data)):
+        graph = nx.Graph(name=str(data.graph_ids[position]))
+        graph.graph |= values
+        names, start = data.node_names(position), data.graph_ptr[position]
+        graph.add_nodes_from((name, _row(on_nodes, node)) for node, name in enumerate(names, start))
+        if (xy := data.drawing_positions(position)) is not None:
+            nx.set_node_attributes(
+                graph, dict(zip(names, map(tuple, xy.tolist()), strict=True)), "pos"
+            )
+        entries = enumerate(_edges(data, position).T.tolist(), data.indptr[start])
+        graph.add_edges_from(
+            (names[u], names[v], _row(on_edges, n)) for n, (u, v) in entries if u < v
         )
-        graph.add_edges_from((names[u], names[v]) for u, v in _edges(data, position).T if u < v)
         graphs.append(graph)
     return graphs
 
 
 def to_dgl(data: GraphDataset) -> list[Any]:
-    """Node labels are in `ndata["label"]`, and attributes in `ndata["attr"]`.
+    """Labels are in `ndata["label"]` and `edata["label"]`, and attributes in their `"attr"`.
 
-    Labels that are whole numbers keep their values; others become positions in `label_names`.
+    Labels that are whole numbers keep their values; others become positions among their names.
+    Targets of nodes are in `ndata["y"]`, as in `data.y`, beside the masks of their splits.
     """
     import torch
 
     dgl = import_dgl()
-    values = typed(data.label_names)
-    whole = values.dtype.kind == "i"
-    columns = {"label": data.node_labels, "attr": data.attributes}
-    if whole and data.node_labels is not None:
-        columns["label"] = values[data.node_labels]
+    node_labels, node_words = _labels(data.node_labels, data.label_names)
+    edge_labels, edge_words = _labels(data.edge_labels, data.edge_label_names)
+    on_nodes = {"label": node_labels, "attr": _attributes(data)}
+    on_edges = {"label": edge_labels, "attr": data.edge_attributes}
+    if data.level == "nodes":
+        on_nodes["y"] = data.y
+        if data.own_splits is not None:
+            on_nodes |= {key: code == data.own_splits.T for key, code in _MASKS.items()}
+    attribute_names = data.attribute_names + data.sparse_attribute_names
+    words = {
+        "nodes": {"label": node_words, "attr": attribute_names, "y": data.classes},
+        "edges": {"label": edge_words, "attr": data.edge_attribute_names},
+    }
 
     graphs = []
-    for position, graph_id in enumerate(data.graph_ids):
+    for position, values in enumerate(_graph_data(data)):
         start, stop = data.graph_ptr[position : position + 2].tolist()
         graph = dgl.graph(tuple(torch.tensor(_edges(data, position))), num_nodes=stop - start)
-        for key, column in columns.items():
-            if column is not None:
-                graph.ndata[key] = torch.tensor(column[start:stop])
-        names = {
-            "id": graph_id,
-            "class": None if data.y is None else data.classes[data.y[position]],
-            "node_ids": data.node_names(position),
-            "labels": () if whole else data.label_names,
-            "attributes": data.attribute_names,
-        }
-        setattr(graph, NAMES, names)
+        rows = slice(start, stop), slice(data.indptr[start], data.indptr[stop])
+        for frame, columns, span in zip(
+            (graph.ndata, graph.edata), (on_nodes, on_edges), rows, strict=True
+        ):
+            frame.update(
+                {key: torch.tensor(x[span]) for key, x in columns.items() if x is not None}
+            )
+        ids = {"id": data.graph_ids[position], "node_ids": data.node_names(position)}
+        setattr(graph, NAMES, ids | words | {"graph": values})
         graphs.append(graph)
     return graphs
+
+
+def _labels(codes: np.ndarray | None, names: tuple[str, ...]) -> tuple[Any, tuple[str, ...]]:
+    values = typed(names)
+    return (values[codes], ()) if codes is not None and values.dtype.kind == "i" else (codes, names)
+
+
+def _attributes(data: GraphDataset) -> np.ndarray | None:
+    if data.sparse_attributes is None:
+        return data.attributes
+    dense = data.sparse_attributes.toarray()
+    return dense if data.attributes is None else np.hstack([data.attributes, dense])
+
+
+def _columns(values: np.ndarray | None, names: tuple[str, ...]) -> dict[str, list[Any]]:
+    return {} if values is None else dict(zip(names, values.T.tolist(), strict=True))
+
+
+def _targets(data: GraphDataset, level: str) -> dict[str, list[Any]]:
+    if data.y is None or data.level != level:
+        return {}
+    values = np.array([*data.classes, None], object)[data.y] if data.classes else data.y
+    values = np.where(known(data.y), values, np.array(None)).reshape(len(values), -1)
+    return _columns(
+        values, ("label",) if level == "graphs" and data.y.ndim == 1 else data.target_names
+    )
+
+
+def _graph_data(data: GraphDataset) -> list[dict[str, Any]]:
+    columns = _targets(data, "graphs")
+    if data.groups is not None:
+        columns["group"] = data.groups.tolist()
+    return [_row(columns, graph) for graph in range(len(data))]
+
+
+def _row(columns: dict[str, list[Any]], row: int) -> dict[str, Any]:
+    return {key: values[row] for key, values in columns.items() if values[row] is not None}
 
 
 def _edges(data: GraphDataset, graph: int) -> np.ndarray:

@@ -12,8 +12,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from u2gnn_lab.data import chemistry, parts, summary, targets
+from u2gnn_lab.data import chemistry, convert, parts, summary, targets
 from u2gnn_lab.data.assemble import assemble
+from u2gnn_lab.data.readers.memory import read_objects
+from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.values import Name, numbered, plain, spans
 from u2gnn_lab.errors import LabError
 
@@ -115,48 +117,38 @@ class GraphDataset:
         some. Without `labels`, a graph's own `label` is its class. `columns` gives other keys,
         as in `{"node_label": "element", "class": "toxic"}`.
         """
-        from u2gnn_lab.data.readers import common, networkx_graphs, options
-
-        chosen = options.Options(columns or {}, attributes)
-        return common.announced(networkx_graphs.read_networkx(graphs, labels, name, chosen))
+        options = Options(columns or {}, attributes)
+        return GraphDataset(**read_objects(graphs, labels, name, options))
 
     @staticmethod
     def from_dgl(
         graphs: Any, labels: Any = None, *, name: str = "graphs", label_names: Sequence[str] = ()
     ) -> GraphDataset:
-        """From a DGL graph, a batch, a list, or a dataset of (graph, class) pairs.
+        """From a DGL graph, a batch, a list, a loader, or a dataset of (graph, class) pairs.
 
-        `ndata["label"]` holds node labels, which `label_names` may name. Every floating-point
-        field holds attributes.
+        `ndata["label"]` holds node labels, which `label_names` may name; beside a `train_mask` it
+        holds the nodes' classes. `feat` and every floating-point field hold attributes.
         """
-        from u2gnn_lab.data.readers import common, tensors
-
-        return common.announced(tensors.read_dgl(graphs, labels, name, label_names))
+        return GraphDataset(**read_objects(graphs, labels, name, Options(label_names=label_names)))
 
     @staticmethod
     def from_pyg(
         graphs: Any, labels: Any = None, *, name: str = "graphs", label_names: Sequence[str] = ()
     ) -> GraphDataset:
-        """From a PyG `Data`, a batch, a list or a dataset. Without `labels`, `y` is the class.
+        """From a PyG `Data`, a batch, a list, a loader or a dataset. `y` holds the targets.
 
         A one-hot `x`, or one whole number a node, holds node labels, which `label_names` may name.
-        Any other `x` holds attributes.
+        Any other `x` holds attributes. `load_dataset` can choose other fields.
         """
-        from u2gnn_lab.data.readers import common, tensors
-
-        return common.announced(tensors.read_pyg(graphs, labels, name, label_names))
+        return GraphDataset(**read_objects(graphs, labels, name, Options(label_names=label_names)))
 
     def to_networkx(self) -> list[Any]:
         """One NetworkX graph each, under the user's ids."""
-        from u2gnn_lab.data.convert import to_networkx
-
-        return to_networkx(self)
+        return convert.to_networkx(self)
 
     def to_dgl(self) -> list[Any]:
         """One DGL graph each, with every edge in both directions."""
-        from u2gnn_lab.data.convert import to_dgl
-
-        return to_dgl(self)
+        return convert.to_dgl(self)
 
     def with_labels(self, labels: Any) -> GraphDataset:
         """The same graphs with these targets: classes or numbers, for the graphs or the nodes.

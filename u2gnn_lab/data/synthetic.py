@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
 
 
 class _Graph(NamedTuple):
@@ -43,6 +44,56 @@ def noise(seed: int = 0) -> GraphDataset:
         np.arange(graphs) // (graphs // 2),
         name="NOISE",
         node_labels=np.random.default_rng(seed).integers(20, size=graphs * size),
+    )
+
+
+def motif_nodes(seed: int = 0, size: int = 1600) -> GraphDataset:
+    """One graph of `size` nodes. Each is part of a planted star, of a planted chain, or of neither.
+
+    Of every sixteen nodes, four are a star (an A with three Bs), four a chain (A–B–A–B), and four
+    are As and Bs in no motif. The others are Cs, which lie in a ring and hold everything together.
+    Links to random Cs bring every A and B to a degree of 4 or 5, whatever its class.
+    """
+    if size < 16:
+        raise LabError(f"size must be at least 16; got {size}.")
+    rng, blocks = np.random.default_rng(seed), size // 16
+    planted = 12 * blocks
+    labels = np.array(list("ABBBABABABAB" * blocks) + ["C"] * (size - planted))
+    classes = np.full(size, "neither")
+    classes[:planted] = np.tile(np.repeat(["star", "chain", "neither"], 4), blocks)
+    block = np.array([(0, 1), (0, 2), (0, 3), (4, 5), (5, 6), (6, 7)])
+    inside = (block + 12 * np.arange(blocks)[:, None, None]).reshape(-1, 2)
+    spare = rng.integers(4, 6, planted) - np.bincount(inside.ravel(), minlength=planted)
+    held = np.repeat(np.arange(planted), spare)
+    holders = np.column_stack([held, rng.integers(planted, size, len(held))])
+    edges = np.concatenate([inside, holders, planted + _ring(size - planted)])
+    order = rng.permutation(size)  # so that a node's number says nothing
+    return GraphDataset.from_edges(
+        [size],
+        np.argsort(order)[edges],
+        classes[order],
+        name="MOTIF-NODES",
+        node_labels=labels[order],
+        motif=classes[order] != "neither",
+        target_names=("part",),
+    )
+
+
+def karate() -> GraphDataset:
+    """Zachary's karate club, from NetworkX. A member has no features, so is its own label."""
+    import networkx as nx
+
+    club = nx.karate_club_graph()
+    ties = np.array(list(club.edges(data="weight")))
+    return GraphDataset.from_edges(
+        [len(club)],
+        ties[:, :2],
+        [side for _, side in club.nodes(data="club")],
+        name="KARATE",
+        node_labels=list(club),
+        edge_attributes=ties[:, 2],
+        edge_attribute_names=("weight",),
+        target_names=("club",),
     )
 
 

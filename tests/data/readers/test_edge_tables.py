@@ -57,8 +57,8 @@ def test_an_edge_table_may_repeat_the_class(write):
     text = "graph,source,target,label\ng,a,b,yes\ng,b,c,yes\nh,a,b,no\n"
     with pytest.warns(LabWarning, match="gives each graph's class"):
         assert load_dataset(write({"e.csv": text})).labels.tolist() == ["yes", "no"]
-    with pytest.warns(LabWarning, match="Ignored columns of e.csv: label"):
-        assert load_dataset(write({"e.csv": text + "h,b,c,yes\n"})).y is None
+    data = load_dataset(write({"e.csv": text + "h,b,c,yes\n"}))
+    assert (data.y, data.edge_label_names) == (None, ("no", "yes"))
 
 
 def test_other_column_names_are_listed_and_mapped(write, content):
@@ -68,7 +68,7 @@ def test_other_column_names_are_listed_and_mapped(write, content):
         files = {file: text.replace(role, name) for file, text in files.items()}
     path = write(files, "other.zip")
     assert list_tables(path)["edges.csv"] == ["net", "u", "v"]
-    with pytest.raises(LabError, match=r"graphs.csv has no column 'graph'.*net, label.*--column"):
+    with pytest.raises(LabError, match=r"edges.csv has no column 'source'.*net, u, v.*--column"):
         load_dataset(path)
     mapped = load_dataset(path, columns=names | {"node_label": "Atom"})
     assert content(mapped) == content(load_dataset(write(FILES)))
@@ -96,11 +96,11 @@ def test_a_class_on_the_nodes_is_not_an_attribute(write):
         ("edges.csv", EDGES + "b,x,y\n" * 300 + "b,x,y,1,2", "row 305: there are more cells"),
         ("edges.csv", EDGES + "b,x,007\n", "row 5: graph 'b' has no node '007' in nodes.csv"),
         ("edges.csv", EDGES.replace("graph", "mol"), "edges.csv has no column 'graph'"),
-        ("edges.csv", EDGES.split("\n", 1)[1], "edges.csv has no column 'source'"),
+        ("edges.csv", EDGES.split("\n", 1)[1], "edges.csv has no header row"),
         ("edges.csv", EDGES.encode("utf-16"), "edges.csv is not UTF-8"),
         ("edges.csv", "", "edges.csv is empty"),
-        ("nodes.csv", NODES.replace("-3.25", "NaN"), "nodes.csv, row 4: 'NaN' in 'mass'"),
-        ("nodes.csv", NODES.replace("-3.25", ""), "nodes.csv, row 4: '' in 'mass'"),
+        ("nodes.csv", NODES.replace("-3.25", "3.2.5"), "nodes.csv, row 4: '3.2.5' in 'mass'"),
+        ("nodes.csv", NODES.replace("-3.25", "inf"), "nodes.csv, row 4: 'mass' is not a finite"),
         ("nodes.csv", NODES.replace("-3.25", '"1,234"'), "row 4: .*thousands separator"),
         ("nodes.csv", NODES.replace("-3.25", "3,25"), "row 4: there are more cells"),
         ("nodes.csv", NODES + "b,x,C,1\n", "row 8: node 'x' of graph 'b' is listed twice"),
@@ -108,7 +108,7 @@ def test_a_class_on_the_nodes_is_not_an_attribute(write):
         ("graphs.csv", "graph,label\nb,1\n", "graphs.csv has no row for 1 graph .* '01'"),
         ("graphs.csv", GRAPHS + "c,1\n", "graphs.csv, row 4: graph 'c' is not in nodes.csv"),
         ("graphs.csv", GRAPHS + "b,0\n", "row 4: graph 'b' is listed twice"),
-        ("graphs.csv", GRAPHS.replace("-1", "NA"), "row 3: graph '01' has no class"),
+        ("graphs.csv", 'graph,y\nb,0.5\n01,"1,234"', "graphs.csv, row 3: .*thousands separator"),
     ],
 )
 def test_faults_name_the_file_and_row(write, file, text, message):
@@ -121,7 +121,7 @@ def test_faults_name_the_file_and_row(write, file, text, message):
     [
         ({"columns": {"sorce": "u"}}, "'sorce' is not a role"),
         ({"columns": {"class": "toxic"}}, "Nothing in set is called 'toxic'"),
-        ({"attributes": ["size"]}, "no attribute 'size' in nodes.csv. Choose from: mass"),
+        ({"attributes": ["size"]}, "no attribute 'size' in set. Choose from: mass"),
     ],
 )
 def test_wrong_options(write, options, message):
@@ -150,6 +150,9 @@ def test_the_example():
         ({"e.csv": "graph,source,target\n1,a,b\n１,b,c\n"}, "Graph ids that look alike"),
         (FILES | {"graphs.csv": "graph,label\nb,Yes\n01,yes.\n"}, "Classes .*'Yes', 'yes.'"),
         (FILES | {"nodes.csv": NODES.replace("y,C", "y,c")}, "Node labels .*'C', 'c'"),
+        (FILES | {"nodes.csv": NODES.replace("-3.25", "")}, "'mass' is left out.*csv, row 4"),
+        (FILES | {"nodes.csv": NODES.replace("-3.25", "NaN")}, "'mass' is left out.*csv, row 4"),
+        (FILES | {"graphs.csv": GRAPHS.replace("-1", "NA")}, "missing for 1 of 2 graphs"),
         (FILES | {"edges.csv": "graph,source,target\n"}, "No graph has an edge: check that edges"),
     ],
 )

@@ -8,7 +8,7 @@ from u2gnn_lab import LabError, LabWarning, load_dataset
 from u2gnn_lab.data.load import example_path
 
 Chem = pytest.importorskip("rdkit.Chem")
-pytestmark = pytest.mark.filterwarnings("ignore:.*Bond types")
+pytestmark = pytest.mark.filterwarnings("ignore:.*one scaffold")
 
 TEXT = "Name;SMILES;Label\nNA;CCO;0\nnitro;c1ccccc1[N+](=O)[O-];1\ntoluene;Cc1ccccc1;0\n"
 
@@ -27,7 +27,8 @@ def test_elements_scaffolds_and_coordinates(write):
     assert data.graph_ids == ("NA", "nitro", "toluene") and data.labels.tolist() == [0, 1, 0]
     assert data.label_names == ("C", "N", "O") and data.attributes is None
     assert data.groups.tolist() == [0, 1, 1]
-    assert np.linalg.norm(data.positions[0] - data.positions[1]) == pytest.approx(1.5, abs=0.01)
+    xy = data.drawing_positions(1)
+    assert xy.shape == (9, 2) and np.linalg.norm(xy[0] - xy[1]) == pytest.approx(1.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_a_lone_column_of_repeating_values_is_the_class(write):
     assert data.classes == ("n", "y")
 
 
-@pytest.mark.parametrize("row", ["x;C1CC;1", "x;CC O;1", "x;;1", "x;CC;", "x;CC;NaN", "x;CCé;1"])
+@pytest.mark.parametrize("row", ["x;C1CC;1", "x;CC O;1", "x;;1", "x;[H][H];1", "x;CCé;1"])
 def test_a_bad_row_is_refused_or_listed(write, tmp_path, row):
     path = write({"m.csv": f"{TEXT}{row}\n"})
     with pytest.raises(LabError, match=r"m.csv, row 5: .*--skip-invalid"):

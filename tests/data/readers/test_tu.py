@@ -61,9 +61,9 @@ def test_faults_name_the_file_and_line(write, part, text, message):
 
 
 def test_one_warning_says_all_that_was_ignored(write):
-    files = FILES | {"S_A.txt": "1,2\n2,1\n1,2\n2,3\n3,3\n", "S_edge_labels.txt": "0\n" * 5}
+    files = FILES | {"S_A.txt": "1,2\n2,1\n1,2\n4,5\n3,3\n", "S_edge_labels.txt": "0\n" * 4}
     with pytest.warns(LabWarning) as caught:
         load_dataset(write(files))
     (warning,) = caught
-    for part in ("direction", "1 repeat", "1 loop", "Edge labels", "S_A.txt is complete"):
+    for part in ("direction", "1 repeat", "1 loop", "S_edge_labels.txt is left out"):
         assert part in str(warning.message)

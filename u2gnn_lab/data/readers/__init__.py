@@ -1,1 +1,1 @@
-"""One module per file format. Each turns files into a `GraphDataset`, or says what is wrong."""
+"""Each reader turns one format into plain `Tables`. `roles.decide` says what each column is."""

@@ -6,32 +6,28 @@ The first line counts the graphs. Each graph is a line `nodes class`, then a lin
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from u2gnn_lab.data import checks
-from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.readers.common import (
-    blamed_on,
-    build,
-    fault,
-    numbered_lines,
-    typed,
-    typed_classes,
-)
+from u2gnn_lab.data.readers.column import ATTRIBUTE, Column
+from u2gnn_lab.data.readers.tables import Tables, owners
+from u2gnn_lab.data.readers.text import fault, numbered_lines, unzipped
+from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
 
 def is_gin(file: Path) -> bool:
-    if file.suffix.lower() != ".txt":
-        return False
     lines = numbered_lines(file)
     count, first = next(lines, (0, ""))[1], next(lines, (0, ""))[1].split()
-    return count.isdecimal() and len(first) == 2 and first[0].isdecimal()
+    return _is_count(count) and len(first) == 2 and _is_count(first[0])
 
 
-def read_gin(path: Path) -> GraphDataset:
+def _is_count(text: str) -> bool:
+    return text.isdecimal() and len(text) < 19
+
+
+def read_gin(path: Path) -> Tables:
     lines = numbered_lines(path)
     count = int(next(lines)[1])
     sizes, classes, degrees, targets = [], [], [], []
@@ -39,7 +35,7 @@ def read_gin(path: Path) -> GraphDataset:
     attributes: list[list[float]] = []
     for graph in range(count):
         number, cells = _next(lines, path, graph, count)
-        if len(cells) != 2 or not cells[0].isdecimal():
+        if len(cells) != 2 or not _is_count(cells[0]):
             raise fault(path, number, f"expected the node count and class of graph {graph}.")
         size, start = int(cells[0]), len(labels)
         checks.check_limit(path.name, start + size, checks.MAX_NODES, "nodes")
@@ -57,17 +53,13 @@ def read_gin(path: Path) -> GraphDataset:
     if extra := next(lines, None):
         raise fault(path, extra[0], f"the file goes on after the {count} graphs that line 1 names.")
     sources = np.repeat(np.arange(len(degrees)), degrees)
-    fields: dict[str, Any] = {"attributes": attributes} if attributes and attributes[0] else {}
-    with blamed_on(path):
-        pairs = np.column_stack([sources, np.array(targets, np.int64)])
-        return build(
-            sizes,
-            pairs,
-            typed_classes(classes),
-            name=path.stem,
-            node_labels=typed(labels),
-            **fields,
-        )
+    pairs = np.column_stack([sources, np.array(targets, np.int64)])
+    tables = Tables(unzipped(path).stem, range(count), owners(sizes), pairs, benchmark=True)
+    tables.graphs["class"] = Column(objects(classes), "graph data", "class", ".")
+    tables.nodes["node_label"] = Column(objects(labels), "node data", "node_label", ".")
+    if attributes and attributes[0]:
+        tables.nodes["attribute"] = Column(np.array(attributes), "node data", ATTRIBUTE)
+    return tables
 
 
 def _next(

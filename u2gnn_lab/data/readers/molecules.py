@@ -1,189 +1,195 @@
-"""Molecules through RDKit: a table of SMILES, or an SDF. Atoms are nodes, labelled by element."""
+"""Molecules: a table of SMILES, a .smi file, an SDF, or RDKit's own objects."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from u2gnn_lab.data import checks
-from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.readers.class_table import CLASS_ADVICE
-from u2gnn_lab.data.readers.common import blamed_on, build, ignored, noted, open_text, typed_classes
+from u2gnn_lab.data import advice, checks, chemistry, waiting
+from u2gnn_lab.data.readers.column import ATTRIBUTE, KEY, Column
 from u2gnn_lab.data.readers.options import Options
-from u2gnn_lab.data.readers.table import read_table
-from u2gnn_lab.data.spreadsheet import to_csv
-from u2gnn_lab.errors import LabError, warn
+from u2gnn_lab.data.readers.sheet import Sheet, decimal_mark, read_sheet
+from u2gnn_lab.data.readers.tables import Tables, owners
+from u2gnn_lab.data.readers.text import numbered_lines, open_text
+from u2gnn_lab.data.values import objects
+from u2gnn_lab.errors import LabError
 
+# The atom features that can also be asked for as attributes, with their columns.
 ATOM_ATTRIBUTES = {
-    "aromatic": lambda atom: atom.GetIsAromatic(),
-    "charge": lambda atom: atom.GetFormalCharge(),
-    "hydrogens": lambda atom: atom.GetTotalNumHs(),
+    name: chemistry.ATOM_FEATURES.index(name) for name in ("aromatic", "charge", "hydrogens")
 }
+_OTHER_NAMES = ("mol", "romol", "smile", "smiles_string", "structure")  # if there are no edges
 _ID_NAMES = ("id", "name", "molecule", "mol_id", "molecule_id", "compound", "compound_id")
+_SMILES = re.compile(r"(\[[^\]\s]+\]|Cl|Br|[BCNOPSFIbcnops*\d()=#$:/\\.%@+-])+")
 
 
-class _Record(NamedTuple):
-    place: str  # "row 7", "molecule 3"
-    title: str  # its SMILES, or the first line of its SDF record
-    molecule: Any  # None where it could not be read
+def has_smiles(header: Sequence[str], options: Options) -> bool:
+    others = () if options.find("source", header) else _OTHER_NAMES
+    insisted = options.columns.get("smiles") and "smiles" not in options.inherited
+    return bool(options.find("smiles", header, *others) or insisted)
 
 
-def is_sdf(file: Path) -> bool:
-    return file.suffix.lower() in (".sdf", ".sd", ".mol")
+def is_smiles_list(path: Path) -> bool:
+    """Whether the file starts with lines that each begin with a SMILES, under no header."""
+    words = [line.split()[0] for (_, line), _ in zip(numbered_lines(path), range(20), strict=False)]
+    like = [bool(_SMILES.fullmatch(word) and re.search("[Cc]", word)) for word in words]
+    return bool(like) and like[0] and sum(like) > len(like) / 2
 
 
-def read_smiles(path: Path, options: Options) -> GraphDataset:
-    table = read_table(path)
-    column = table.require("smiles", options)
-    options.check_mapped(path.name, table.columns)
-    rdkit = _import_rdkit()
-    strict = rdkit.Chem.SmilesParserParams()
-    strict.parseName = False  # or "CC O" would pass as ethane, named O
-    records, atoms = [], 0
-    with rdkit.rdBase.BlockLogs():
-        for row, smiles in table.cells[column].items():
-            molecule = rdkit.Chem.MolFromSmiles(smiles, strict) if smiles.isascii() else None
-            records.append(_Record(f"row {row}", smiles, molecule))
-            atoms += molecule.GetNumAtoms() if molecule else 0
-            checks.check_limit(path.name, atoms, checks.MAX_NODES, "nodes")
-    return _dataset(path, records, table.cells.drop(columns=column), options)
+def read_smi(path: Path, options: Options) -> Sheet:
+    """A SMILES on each line, then its name. Further cells count only if tabs part them."""
+    rows = {}
+    for number, line in numbered_lines(path):
+        if not line.startswith("#"):
+            rows[number] = line.split("\t") if "\t" in line else line.split(None, 1)
+    if not rows or options.find("smiles", re.split(r"[\s,;]+", " ".join(rows[min(rows)]))):
+        return read_sheet(path, options)
+    cells = pd.DataFrame(list(rows.values()), list(rows), dtype=object).fillna("").map(str.strip)
+    names = ["smiles", "name", *(f"column{n + 1}" for n in range(2, cells.shape[1]))]
+    cells = cells.set_axis(names[: cells.shape[1]], axis=1)
+    return Sheet(path.name, cells, decimal_mark(cells, "\t"))
 
 
-def read_sdf(path: Path, options: Options) -> GraphDataset:
-    rdkit = _import_rdkit()
-    with open_text(path) as file:
+def with_columns_of(sheet: Sheet, other: Sheet, options: Options) -> Sheet:
+    """The molecules, with the columns that another table has for their names."""
+    keys = [one.require("graph", options, *_ID_NAMES) for one in (sheet, other)]
+    extra = other.cells.set_index(keys[1])
+    if extra.index.has_duplicates:
+        row = int(extra.index.duplicated().argmax())
+        raise other.fault(row, f"{extra.index[row]!r} is listed twice. Keep one row for it.")
+    extra = extra.drop(columns=sheet.header, errors="ignore")
+    return replace(sheet, cells=sheet.cells.join(extra, keys[0]).fillna(""), decimal=other.decimal)
+
+
+def read_smiles(sheet: Sheet, name: str, options: Options) -> Tables:
+    column = sheet.require("smiles", options, *_OTHER_NAMES)
+    places = [f"row {row}" for row in sheet.cells.index]
+    return _tables(name, sheet, column, list(sheet.cells[column]), places, None, options)
+
+
+def read_sdf(path: Path, name: str, options: Options) -> Tables:
+    rdkit = chemistry.import_rdkit()
+    with open_text(path, errors="backslashreplace") as file:  # the format names no encoding
         *blocks, tail = file.read().split("\n$$$$")
     if tail.strip() and blocks:
         raise LabError(f"{path.name} is cut short: molecule {len(blocks) + 1} has no closing $$$$.")
-    records, properties, atoms = [], [], 0
+    items, titles, properties = [], [], []
     supplier = rdkit.Chem.SDMolSupplier()
     with rdkit.rdBase.BlockLogs():
         for number, block in enumerate(blocks or [tail], 1):
             block = block.partition("\n")[2] if number > 1 else block
             supplier.SetData(f"{block}\n$$$$\n")
-            molecule: Any = next(iter(supplier), None)
-            records.append(_Record(f"molecule {number}", block.split("\n")[0].strip(), molecule))
-            keys = molecule.GetPropNames() if molecule else ()
-            properties.append({key: molecule.GetProp(key).strip() for key in keys})
-            atoms += molecule.GetNumAtoms() if molecule else 0
-            checks.check_limit(path.name, atoms, checks.MAX_NODES, "nodes")
-    table = pd.DataFrame(properties, range(len(records)), dtype=object).fillna("")
-    options.check_mapped(path.name, table.columns)
-    return _dataset(path, records, table, options)
+            try:
+                molecule: Any = next(iter(supplier), None)
+                keys = molecule.GetPropNames() if molecule else ()
+                properties.append({key: molecule.GetProp(key).strip() for key in keys})
+            except (ValueError, RuntimeError):
+                molecule, properties = None, [*properties, {}]
+            items.append(_written(molecule))
+            titles.append(block.split("\n")[0].strip())
+            waiting.reached(number, "molecules", len(blocks))
+    cells = pd.DataFrame(properties, range(1, len(items) + 1), dtype=object).fillna("")
+    sheet = Sheet(path.name, cells, decimal_mark(cells, ""))
+    places = [f"molecule {number}" for number in cells.index]
+    return _tables(name, sheet, None, items, places, titles, options)
 
 
-def _dataset(
-    path: Path, records: list[_Record], table: pd.DataFrame, options: Options
-) -> GraphDataset:
-    """`table` holds the other columns, a row for each record."""
-    from rdkit.Chem.rdDepictor import Compute2DCoords
-
-    chosen = options.choose_attributes("molecules", ATOM_ATTRIBUTES)
-    named = options.find("graph", table.columns, *_ID_NAMES)
-    group = options.find("group", table.columns) if "group" in options.columns else None
-    rest = [column for column in table.columns if column not in (named, group)]
-    notes = ["Bond types are ignored."]
-    label = _class_column(table[rest], options, notes)
-    notes += ignored("columns", (c for c in rest if c != label), "" if label else CLASS_ADVICE)
-
-    keep = _valid(path, records, table[label] if label else None, options, notes)
-    records, table = [records[row] for row in keep], table.iloc[keep]
-    molecules = [record.molecule for record in records]
-    sizes = np.array([molecule.GetNumAtoms() for molecule in molecules], np.int64)
-    pairs = [
-        (start + bond.GetBeginAtomIdx(), start + bond.GetEndAtomIdx())
-        for start, molecule in zip(np.cumsum(sizes) - sizes, molecules, strict=True)
-        for bond in molecule.GetBonds()
-    ]
-    atoms = [atom for molecule in molecules for atom in molecule.GetAtoms()]
-    places = [m.GetConformer(Compute2DCoords(m)).GetPositions()[:, :2] for m in molecules]
-    values = [[ATOM_ATTRIBUTES[key](atom) for key in chosen] for atom in atoms]
-    with blamed_on(path):
-        data = build(
-            sizes,
-            np.array(pairs, np.int64),
-            typed_classes(table[label]) if label else None,
-            name=path.stem,
-            graph_ids=_ids(records, table[named] if named else None),
-            node_labels=[atom.GetSymbol() for atom in atoms],
-            attributes=values if chosen else None,
-            attribute_names=tuple(chosen),
-            groups=_groups(molecules, table[group] if group else None, options, notes),
-            positions=np.concatenate(places).astype(np.float32),
-        )
-    return noted(data, notes)
+def _written(item: Any) -> tuple[str, np.ndarray | None]:
+    """A SMILES, and the order of its atoms where that is not the SMILES' own."""
+    if isinstance(item, tuple):
+        return item
+    if isinstance(item, str):
+        return item.strip(), None
+    if hasattr(item, "GetNumAtoms") and item.GetNumAtoms() <= chemistry.LONGEST:
+        try:
+            return chemistry.written(item)
+        except (ValueError, RuntimeError):
+            pass
+    return "", None
 
 
-def _groups(
-    molecules: list[Any], given: pd.Series | None, options: Options, notes: list[str]
-) -> np.ndarray | None:
-    """The user's groups, or else scaffolds. A molecule without a ring is its own scaffold."""
-    from rdkit.Chem import MolToSmiles
-    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
-
-    if "group" in options.columns:
-        return None if given is None else pd.factorize(given)[0]
-    notes.append("Molecules with one scaffold stay in one fold, unless you give --column group=.")
-    scaffolds = [MurckoScaffoldSmiles(mol=m) or MolToSmiles(m) for m in molecules]
-    return pd.factorize(np.array(scaffolds, object))[0]
-
-
-def _class_column(table: pd.DataFrame, options: Options, notes: list[str]) -> str | None:
-    """The usual one, or else the only column there is, if its values repeat as classes do."""
-    label = options.find("class", table.columns, "target", "activity")
-    lone = label is None and "class" not in options.columns and len(table.columns) == 1
-    if lone and 1 < table.iloc[:, 0].nunique() <= min(20, len(table) / 2):
-        label = table.columns[0]
-        notes.append(f"The column {label!r} gives each molecule's class.")
-    return label if label and (table[label] != "").any() else None
-
-
-def _valid(
-    path: Path, records: list[_Record], labels: pd.Series | None, options: Options, notes: list[str]
-) -> list[int]:
-    """The positions of the usable records. The others are refused, or listed in a file."""
-    problems = {}
-    if labels is not None:
-        filled = labels.where(labels != "", "nan").to_numpy(object)
-        missing = pd.isna(typed_classes(filled)) | (labels == "")
-        problems = dict.fromkeys(np.flatnonzero(missing).tolist(), "has no class")
-    for position, record in enumerate(records):
-        if record.molecule is None or not record.molecule.GetNumAtoms():
-            problems[position] = "is not a molecule that RDKit can read"
-    bad = [(*records[position][:2], problem) for position, problem in sorted(problems.items())]
-    if len(bad) == len(records) and (options.skipped_file or not bad):
-        raise LabError(f"{path.name} holds no molecule that can be read.")
-    if bad and options.skipped_file is None:
-        place, title, problem = bad[0]
+def _tables(
+    name: str,
+    sheet: Sheet,
+    column: str | None,
+    items: Sequence[Any],
+    places: list[str],
+    titles: list[str] | None,
+    options: Options,
+) -> Tables:
+    """`items` are SMILES or molecules, one for each row of the sheet."""
+    options.check_mapped(sheet.name, [*sheet.header, "element", "bond"])
+    pairs = [_written(item) for item in items]
+    smiles = [text for text, _ in pairs]
+    least = sum(map("".join(smiles).count, "CcNnOo"))
+    if least > checks.MAX_NODES:
+        checks.check_limit(sheet.name, least, checks.MAX_NODES, "atoms or more")
+    scaffolds = "group" not in options.columns
+    found = chemistry.molecules(smiles, scaffolds)
+    titles = titles or smiles
+    skipped = tuple(row for row in zip(places, titles, found.problems, strict=True) if row[2])
+    if len(skipped) == len(items) and (options.skip_invalid or not skipped):
+        raise LabError(f"{sheet.name} holds no molecule that can be read.")
+    if skipped and not options.skip_invalid:
+        place, title, problem = skipped[0]
         raise LabError(
-            f"{path.name}, {place}: {title[:80]!r} {problem} ({len(bad):,} invalid in all). "
-            "Correct it, or go on without it: --skip-invalid, or skip_invalid=True in Python."
+            f"{sheet.name}, {place}: {title[:80]!r} {problem} ({len(skipped):,} invalid in all). "
+            f"Correct it, or go on without it with {advice.SKIP_INVALID}."
         )
-    if bad:
-        to_csv(pd.DataFrame(bad, columns=["place", "molecule", "problem"]), options.skipped_file)
-        notes.append(
-            f"Skipped {checks.counted(len(bad), 'invalid molecule')}: "
-            f"{checks.listed(place for place, *_ in bad)}."
+    kept = [row for row, problem in enumerate(found.problems) if not problem]
+    sheet = replace(sheet, cells=sheet.cells.iloc[kept])
+    key = options.find("graph", [c for c in sheet.header if c != column], *_ID_NAMES)
+    names = list(sheet.cells[key]) if key else [titles[row] for row in kept]
+
+    # Atoms stay in the order in which they were given.
+    starts = np.cumsum(found.sizes) - found.sizes
+    orders = [pairs[row][1] for row in kept]
+    own = [
+        order if order is not None and len(order) == size else np.arange(size)
+        for order, size in zip(orders, found.sizes, strict=True)
+    ]
+    smiles_atoms = np.concatenate(own).astype(np.int32)
+    atoms = smiles_atoms + starts.repeat(found.sizes)
+    bonds = np.argsort(atoms)[found.bonds + starts.repeat(found.bond_counts)[:, None]]
+    features = found.atom_features[atoms]
+
+    tables = Tables(name, _ids(names, [places[row] for row in kept]), owners(found.sizes), bonds)
+    tables.graphs = sheet.columns(key, column)
+    tables.nodes = {"element": Column(found.elements[atoms], "atoms", "node_label", ".")}
+    for attribute, place_of in ATOM_ATTRIBUTES.items():
+        tables.nodes[attribute] = Column(features[:, place_of], "atoms", KEY)
+    tables.edges = {"bond": Column(found.bond_types, "bonds", "edge_label", ".")}
+    for attribute, values in zip(chemistry.BOND_FEATURES, found.bond_features.T, strict=True):
+        tables.edges[attribute] = Column(values, "bonds", ATTRIBUTE)
+    tables.fields = {
+        "smiles": [smiles[row] for row in kept],
+        "smiles_atoms": smiles_atoms,
+        "atom_features": features,
+        "atom_feature_names": chemistry.ATOM_FEATURES,
+        "skipped": skipped,
+    }
+    tables.notes += sheet.notes
+    if skipped:
+        count = checks.counted(len(skipped), "invalid molecule")
+        tables.notes.append(f"Skipped {count}: {checks.listed(row[0] for row in skipped)}.")
+    if scaffolds:
+        tables.graphs["Murcko scaffold"] = Column(found.scaffolds, "molecules", "group")
+        tables.notes.append(
+            "Molecules with one scaffold stay in one fold. "
+            f"Get ordinary folds with {advice.column('group', None)}."
         )
-        warn(f"The skipped molecules of {path.name} are listed in {options.skipped_file}.")
-    return [position for position in range(len(records)) if position not in problems]
+    return tables
 
 
-def _ids(records: list[_Record], names: Iterable[str] | None) -> list[str]:
-    """Each molecule's name, or else its title. Its place is added where that is not unique."""
-    texts = pd.Series([record.title for record in records] if names is None else list(names))
+def _ids(names: list[Any], places: list[str]) -> list[str]:
+    """Each molecule's name, with its place added where that is not unique."""
+    texts = pd.Series(objects("" if name is None else str(name) for name in names))
     unclear = texts.duplicated(keep=False) | (texts == "")
     return [
-        (f"{text} ({record.place})" if text else record.place) if vague else text
-        for text, vague, record in zip(texts, unclear, records, strict=True)
+        (f"{text} ({place})" if text else place) if vague else text
+        for text, vague, place in zip(texts, unclear, places, strict=True)
     ]
-
-
-def _import_rdkit() -> Any:
-    try:
-        import rdkit.Chem
-    except ImportError as error:
-        raise LabError("Reading molecules needs RDKit. Install it: pip install rdkit") from error
-    return rdkit

@@ -1,13 +1,12 @@
-"""The user's choices about how files are read."""
+"""The user's choices about how graphs are read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.columns import COLUMN_ROLES, USUAL_NAMES
-from u2gnn_lab.data.readers.common import simplified
+from u2gnn_lab.data.values import simplified
 from u2gnn_lab.errors import LabError
 
 
@@ -15,52 +14,75 @@ from u2gnn_lab.errors import LabError
 class Options:
     columns: Mapping[str, str | None] = field(default_factory=dict)  # role: name; None for none
     attributes: Sequence[str] | None = None  # None takes the format's default
-    skipped_file: Path | None = None  # where to list invalid molecules; None refuses them
+    targets: Sequence[str] | None = None
+    skip_invalid: bool = False
+    label_names: Sequence[str] = ()  # for node labels that come as 0, 1, 2…
+
+    # For new graphs, which are read as a model's training graphs were.
+    new: bool = False
+    inherited: Collection[str] = ()  # the roles whose mapped columns may be absent
+    needed: Sequence[str] = ()  # the attributes to read if they are there, of nodes
+    needed_on_edges: Sequence[str] = ()
+    sparse: bool | None = None  # None leaves it to the values
 
     def __post_init__(self) -> None:
+        if not isinstance(self.columns, Mapping):
+            raise LabError('columns maps each role to a name, as in {"source": "from"}.')
         if unknown := [role for role in self.columns if role not in COLUMN_ROLES]:
             raise LabError(
                 f"{unknown[0]!r} is not a role that a column can play. Map a role to your "
-                f"column's name, as in source=from. The roles are {listed(COLUMN_ROLES)}."
+                f"column's name, as in source=from. The roles are {listed(COLUMN_ROLES, 10)}."
             )
-        if isinstance(self.attributes, str):
-            object.__setattr__(self, "attributes", [self.attributes])
+        columns = {role: None if x in (None, "") else str(x) for role, x in self.columns.items()}
+        object.__setattr__(self, "columns", columns)
+        for option in ("attributes", "targets", "label_names"):
+            if (names := getattr(self, option)) is not None:
+                names = [names] if isinstance(names, str) else names
+                object.__setattr__(self, option, tuple(map(str, names)))
 
-    def find(self, role: str, names: Iterable[Any], *also: str) -> Any:
+    def given(self) -> dict[str, Any]:
+        """The choices that differ from the defaults, as plain values."""
+        chosen: dict[str, Any] = {"columns": dict(self.columns)} if self.columns else {}
+        for option in ("attributes", "targets"):
+            if (names := getattr(self, option)) is not None:
+                chosen[option] = list(names)
+        if self.label_names:
+            chosen["label_names"] = list(self.label_names)
+        if self.skip_invalid:
+            chosen["skip_invalid"] = True
+        return chosen
+
+    @property
+    def mapped(self) -> list[str]:
+        return [name for name in self.columns.values() if name]
+
+    def switched_off(self, role: str) -> bool:
+        return role in self.columns and self.columns[role] is None
+
+    def find(self, role: str, names: Iterable[str], *also: str) -> str | None:
         """Which of `names` plays this role: the mapped one, else a usual one, else None."""
-        if role in self.columns and not self.columns[role]:
+        if self.switched_off(role):
             return None
-        return match(names, self.columns.get(role), *USUAL_NAMES[role], *also)
+        return match(list(names), self.columns.get(role), *USUAL_NAMES[role], *also)
 
-    def check_mapped(self, where: str, names: Iterable[Any]) -> None:
+    def check_mapped(self, where: str, names: Iterable[str]) -> None:
         """Refuse a mapping to a name that is not there, as a usual name would hide the mistake."""
         names = list(dict.fromkeys(names))
         for role, name in self.columns.items():
-            if name and match(names, name) is None:
+            if name and role not in self.inherited and match(names, name) is None:
                 raise LabError(
                     f"Nothing in {where} is called {name!r}, the name given for {role}. "
                     f"The names there are: {listed(names, 20) or 'none'}."
                 )
 
-    def choose_attributes(self, where: str, names: Iterable[Any]) -> list[Any]:
-        """Those of `names` that the user asked for as attributes."""
-        names = list(names)
-        for name in self.attributes or ():
-            if match(names, name) is None:
-                raise LabError(
-                    f"There is no attribute {name!r} in {where}. "
-                    f"Choose from: {listed(names, 20) or 'none'}."
-                )
-        return list(dict.fromkeys(match(names, name) for name in self.attributes or ()))
 
-
-def match(names: Iterable[Any], *wanted: str | None) -> Any:
+def match(names: Collection[str], *wanted: str | None) -> str | None:
     """The first wanted name that is among `names`, exactly or in another spelling."""
-    names = list(names)
-    spellings = {simplified(str(name)): name for name in reversed(names)}
+    spellings: dict[str, str] = {}
     for name in filter(None, wanted):
         if name in names:
             return name
+        spellings = spellings or {simplified(known): known for known in reversed(list(names))}
         if simplified(name) and simplified(name) in spellings:
             return spellings[simplified(name)]
     return None

@@ -6,35 +6,49 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from u2gnn_lab.data import checks
-from u2gnn_lab.data.dataset import GraphDataset, numbered
 from u2gnn_lab.data.dgl_support import import_dgl
-from u2gnn_lab.data.readers.common import DIRECTION_NOTE, blamed_on, build, ignored, noted, typed
-from u2gnn_lab.data.readers.options import Options
+from u2gnn_lab.data.edges import DIRECTION_NOTE
+from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, FEATURES, Column
+from u2gnn_lab.data.readers.matrices import node_classes
+from u2gnn_lab.data.readers.networkx_graphs import usable_ids
+from u2gnn_lab.data.readers.tables import Tables, owners, record_columns, stacked
+from u2gnn_lab.data.readers.text import parsed_as
+from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
 # Tensors cannot hold text, so `to_dgl` leaves ids and names on each graph, under this attribute.
 NAMES = "u2gnn_names"
 _DGL_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
+_USUAL_FEATURES = ("x", "feat", "h", "attr", "edge_attr", "e")
+_STRUCTURE = ("edge_index", "adj_t", "adj", "num_nodes")
 
 
-def is_dgl_file(file: Path) -> bool:
-    return file.suffix.lower() in (".bin", ".dgl")
+def is_dgl(graph: Any) -> bool:
+    return any(kind.__name__ == "DGLGraph" for kind in type(graph).__mro__)
 
 
-def read_dgl_file(path: Path, options: Options) -> GraphDataset:
+def is_pyg(graph: Any) -> bool:
+    """A PyG dataset also answers to `edge_index`, but only a dataset has `indices`."""
+    if hasattr(type(graph), "indices"):
+        return False
+    return hasattr(type(graph), "edge_types") or hasattr(graph, "edge_index")
+
+
+def read_dgl_file(path: Path, name: str) -> Tables:
     _check_whole(path)
     dgl = import_dgl()
-    try:
+    with parsed_as("DGL data", path):
         graphs, tensors = dgl.load_graphs(str(path))
-    except dgl.DGLError as error:
-        raise LabError(f"{path.name} is damaged. Save it again.") from error
-    options.check_mapped(path.name, tensors)
-    key = options.find("class", tensors, *(tensors if len(tensors) == 1 else ()))
-    with blamed_on(path):
-        data = read_dgl(graphs, tensors.get(key), path.stem)
-    return noted(data, ignored("graph data", tensors.keys() - {key}))
+    tables = read_dgl(graphs, name)
+    for key, tensor in tensors.items():
+        if tensor.shape[:1] == (len(graphs),):
+            role = "class" if len(tensors) == 1 and key != "group" else ""
+            tables.graphs[key] = Column(_rows(tensor), "graph data", role)
+    tables.notes += checks.ignored("graph data", tensors.keys() - tables.graphs.keys())
+    return tables
 
 
 def _check_whole(path: Path) -> None:
@@ -56,96 +70,113 @@ def _check_whole(path: Path) -> None:
     raise LabError(f"{path.name} is cut short, or from a DGL older than 0.5. Save it again.")
 
 
-def read_dgl(graphs: Any, labels: Any, name: str, label_names: Sequence[str] = ()) -> GraphDataset:
-    dgl = import_dgl()
-    if isinstance(graphs, dgl.DGLGraph):
-        graphs = dgl.unbatch(graphs) if graphs.batch_size > 1 else [graphs]
-    graphs = list(graphs)
-    if graphs and all(isinstance(item, tuple) for item in graphs):
-        labels = [item[1] for item in graphs] if labels is None else labels
-        graphs = [item[0] for item in graphs]
+def read_dgl(graphs: Sequence[Any], name: str) -> Tables:
     for position, graph in enumerate(graphs):
-        if not isinstance(graph, dgl.DGLGraph):
+        if not is_dgl(graph):
             raise LabError(f"Item {position} is a {type(graph).__name__}, not a DGL graph.")
         if not graph.is_homogeneous:
             raise LabError(f"Graph {position} has several types: use dgl.to_homogeneous on it.")
-
     sizes = [graph.num_nodes() for graph in graphs]
-    checks.check_graphs(name, np.array(sizes, np.int64), range(len(sizes)))
-    keys = _public(graph.ndata for graph in graphs)
-    label = Options().find("node_label", keys)
-    values = {key: _stacked([graph.ndata.get(key) for graph in graphs], sizes, key) for key in keys}
-    floats = {k: v for k, v in values.items() if k != label and v.dtype.kind == "f"}
-    fields = _node_fields(values.get(label), floats)
-
+    edges = [np.column_stack([_rows(end) for end in graph.edges()]) for graph in graphs]
+    tables = _tables(name, sizes, edges)
     names = [getattr(graph, NAMES, {}) for graph in graphs]
     if [len(kept.get("node_ids", ())) for kept in names] == sizes:  # straight from `to_dgl`
-        fields["node_ids"] = np.array([node for kept in names for node in kept["node_ids"]], object)
-        if len({kept["id"] for kept in names}) == len(names):
-            fields["graph_ids"] = [kept["id"] for kept in names]
-        if list(floats) == ["attr"] and floats["attr"].shape[1] == len(names[0]["attributes"]):
-            fields |= {"attributes": floats["attr"], "attribute_names": names[0]["attributes"]}
-            fields["node_labels"] = fields["node_labels"] if label else None
-        if labels is None and all(kept["class"] is not None for kept in names):
-            labels = [kept["class"] for kept in names]
-        if label and not len(label_names):
-            parts = np.split(fields["node_labels"], np.cumsum(sizes)[:-1])
-            texts = [_named(p, kept["labels"]) for p, kept in zip(parts, names, strict=True)]
-            fields["node_labels"] = typed(np.concatenate(texts).astype(str))
+        tables.node_ids = objects(node for kept in names for node in kept["node_ids"])
+        tables.graph_ids = usable_ids([kept["id"] for kept in names])
+        tables.graphs = record_columns([kept["graph"] for kept in names], "graph data")
+    for table, frame, counts in (
+        ("nodes", "ndata", sizes),
+        ("edges", "edata", list(map(len, edges))),
+    ):
+        frames, columns = [getattr(graph, frame) for graph in graphs], getattr(tables, table)
+        for key in sorted({key for frame in frames for key in frame if not key.startswith("_")}):
+            blocks = [_rows(frame[key]) if key in frame else None for frame in frames]
+            words = [kept.get(table, {}).get(key, ()) for kept in names]
+            values, where = stacked(blocks, counts), f"{table[:-1]} data"
+            if key == "attr" and set(words) == {words[0]} and values.shape[1:] == (len(words[0]),):
+                for word, column in zip(words[0], values.T, strict=True):
+                    columns[word] = Column(column, where, ATTRIBUTE)
+            elif key != "attr" and all(words) and values.dtype.kind == "i":
+                texts = [_decoded(*pair) for pair in zip(blocks, words, strict=True)]
+                columns[key] = Column(
+                    stacked(texts, counts),
+                    where,
+                    _role(key, values) if key == "y" else f"{table[:-1]}_label",
+                )
+            else:
+                columns[key] = Column(values, where, _role(key, values, floats=FEATURES))
+    return _finished(tables)
 
-    edges = [np.column_stack([_array(end) for end in graph.edges()]) for graph in graphs]
-    data = _assemble(sizes, edges, labels, name, label_names, fields)
-    notes = ignored("node data", (key for key in keys if key != label and key not in floats))
-    return noted(data, notes + ignored("edge data", _public(graph.edata for graph in graphs)))
+
+def _decoded(codes: Any, words: Sequence[Any]) -> np.ndarray:
+    if not ((codes >= -1) & (codes < len(words))).all():
+        return codes
+    return objects(objects([*words, None])[codes].tolist())
 
 
-def read_pyg(graphs: Any, labels: Any, name: str, label_names: Sequence[str] = ()) -> GraphDataset:
-    if hasattr(graphs, "to_data_list"):
-        graphs = graphs.to_data_list()
-    graphs = [graphs] if is_pyg(graphs) else list(graphs)
+def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
+    records, sizes, edges = [], [], []
     for position, graph in enumerate(graphs):
         if not is_pyg(graph):
             raise LabError(f"Item {position} is a {type(graph).__name__}, not a PyG Data object.")
+        if hasattr(type(graph), "edge_types"):
+            raise LabError(f"Graph {position} has several types: use its to_homogeneous().")
+        record = dict(graph.to_dict() if hasattr(graph, "to_dict") else vars(graph))
+        record = {key: value for key, value in record.items() if value is not None}
+        size = getattr(graph, "num_nodes", None) or len(record.get("x", ()))
+        pairs = _rows(record["edge_index"]).T if "edge_index" in record else np.empty((0, 2), int)
+        if "edge_index" not in record and (key := next(iter({"adj_t", "adj"} & record.keys()), "")):
+            pairs, weights = _entries(record[key])
+            if weights is not None and (weights != 1).any():
+                record["edge_weight" if weights.ndim == 1 else "edge_attr"] = weights
+        records.append({k: v for k, v in record.items() if k not in _STRUCTURE and k[0] != "_"})
+        sizes.append(int(size))
+        edges.append(pairs)
+    tables = _tables(name, sizes, edges)
+    counts = {"nodes": sizes, "edges": list(map(len, edges))}
+    for key in dict.fromkeys(key for record in records for key in record):
+        given = [record.get(key) for record in records]
+        lengths = [_length(value) for value in given]
+        fitting = [
+            table
+            for table in (("edges", "nodes") if "edge" in key else ("nodes", "edges"))
+            if all(
+                v is None or n == count
+                for v, n, count in zip(given, lengths, counts[table], strict=True)
+            )
+        ]
+        if key == "x" and "nodes" not in fitting:
+            raise LabError("x needs a row for each node, in every graph.")
+        if not fitting or (key == "y" and (fitting[0] != "nodes" or max(sizes) == 1)):
+            role = "class" if key == "y" else EXTRA
+            tables.graphs[key] = Column(objects(map(_listed, given)), "graph data", role)
+            continue
+        values = stacked([None if v is None else _rows(v) for v in given], counts[fitting[0]])
+        column = Column(values, f"{fitting[0][:-1]} data", _role(key, values))
+        getattr(tables, fitting[0])[key] = column
+    return _finished(tables)
 
-    def each(key: str) -> list[Any]:
-        return [getattr(graph, key, None) for graph in graphs]
 
-    def present(key: str) -> bool:
-        return any(value is not None for value in each(key))
-
-    counts = zip(each("num_nodes"), each("x"), strict=True)
-    sizes = [int(count or (0 if x is None else len(x))) for count, x in counts]
-    checks.check_graphs(name, np.array(sizes, np.int64), range(len(sizes)))
-    fields = {}
-    if present("x"):
-        x = _stacked(each("x"), sizes, "x")
-        whole = x.dtype.kind in "iu" and x.shape[1] == 1
-        fields = _node_fields(x, {}) if whole else _node_fields(None, {"x": x})
-    if labels is None and present("y"):
-        targets = [np.empty(0) if y is None else _array(y).ravel() for y in each("y")]
-        for position, target in enumerate(targets):
-            if len(target) != 1:
-                raise LabError(f"Graph {position} has {len(target)} values in y; a class is one.")
-        labels = np.concatenate(targets)
-    edges = [_array(np.empty((2, 0), int) if e is None else e).T for e in each("edge_index")]
-    data = _assemble(sizes, edges, labels, name, label_names, fields)
-    return noted(data, ignored("edge data", filter(present, ("edge_attr", "edge_weight"))))
+def add_graph_data(tables: Tables, extras: Sequence[Mapping[str, Any]], keys: Any) -> None:
+    """What came beside the graphs: in their tuples, or as the keys of their dict."""
+    records = [{key: _listed(value) for key, value in extra.items()} for extra in extras]
+    tables.graphs |= record_columns(records, "graph data")
+    if keys is not None:
+        tables.graph_ids, tables.keyed = usable_ids([str(key) for key in keys]), True
 
 
-def is_pyg(graph: Any) -> bool:
-    """A PyG dataset also answers to `edge_index`, but only a dataset has `indices`."""
-    return hasattr(graph, "edge_index") and not hasattr(type(graph), "indices")
+def _role(key: str, values: Any, floats: str = EXTRA) -> str:
+    """PyG's models read x. DGL has no such rule, so there every floating-point field counts."""
+    if key in _USUAL_FEATURES:
+        return FEATURES
+    if key in ("y", "weight", "edge_weight", "pos", "label"):
+        return {"y": "class", "pos": EXTRA}.get(key, "")
+    return floats if values.dtype.kind == "f" else EXTRA
 
 
-def _assemble(
-    sizes: list[int],
-    edges: list[np.ndarray],
-    labels: Any,
-    name: str,
-    label_names: Sequence[str],
-    fields: dict[str, Any],
-) -> GraphDataset:
+def _tables(name: str, sizes: list[int], edges: list[np.ndarray]) -> Tables:
     """`edges` holds each graph's pairs, in its own node numbers."""
+    checks.check_graphs(name, np.array(sizes, np.int64), range(len(sizes)))
     for position, (size, pairs) in enumerate(zip(sizes, edges, strict=True)):
         if pairs.size and (pairs.shape[1:] != (2,) or pairs.min() < 0 or pairs.max() >= size):
             raise LabError(
@@ -154,61 +185,63 @@ def _assemble(
             )
     starts = np.cumsum(sizes) - sizes
     pairs = np.concatenate([e.reshape(-1, 2) + s for e, s in zip(edges, starts, strict=True)])
-    if fields.get("node_labels") is not None:
-        fields["node_labels"] = _named(fields["node_labels"], label_names)
-    labels = _array(labels) if hasattr(labels, "detach") else labels
-    data = build(sizes, pairs.astype(np.int64), labels, name=name, **fields)
-    one_way = np.count_nonzero(pairs[:, 0] != pairs[:, 1]) < len(data.indices)
-    return noted(data, [DIRECTION_NOTE] * bool(one_way))
+    return Tables(name, range(len(sizes)), owners(sizes), pairs.astype(np.int64))
 
 
-def _node_fields(labels: np.ndarray | None, floats: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """Labels and attributes. One-hot rows with nothing beside them are labels too."""
-    if labels is None and len(floats) == 1 and _is_one_hot(only := next(iter(floats.values()))):
-        return {"node_labels": only.argmax(1)}
-    fields: dict[str, Any] = {}
-    if labels is not None:
-        if labels.shape[1] > 1 and not _is_one_hot(labels):
-            raise LabError("Node labels must be one whole number, or one one-hot row, a node.")
-        fields["node_labels"] = labels.argmax(1) if labels.shape[1] > 1 else labels[:, 0]
-    if floats:
-        fields["attributes"] = np.hstack(list(floats.values()))
-        names = (numbered(key, values.shape[1]) for key, values in floats.items())
-        fields["attribute_names"] = sum(names, ())
-    return fields
+def _finished(tables: Tables) -> Tables:
+    forth, back = tables.pairs @ [len(tables.owner), 1], tables.pairs @ [1, len(tables.owner)]
+    if not np.isin(back, forth).all():
+        tables.notes.append(DIRECTION_NOTE)
+    for key in ("y", "label") if "train_mask" in tables.nodes else ("y",):
+        if key in tables.nodes:
+            tables.nodes[key] = node_classes(tables.nodes[key])
+    return tables
 
 
-def _is_one_hot(rows: np.ndarray) -> bool:
-    return bool(rows.shape[1] > 1 and np.isin(rows, (0, 1)).all() and (rows.sum(1) == 1).all())
+def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """The edges and values of an adjacency matrix, of torch or of torch_sparse."""
+    if hasattr(matrix, "coo"):
+        row, column, values = matrix.coo()
+        return np.column_stack([_rows(column), _rows(row)]), None if values is None else _rows(
+            values
+        )
+    entries = (matrix.to_sparse_coo() if _is_sparse(matrix) else matrix.to_sparse(2)).coalesce()
+    return _rows(entries.indices()).T[:, ::-1], _rows(entries.values())
 
 
-def _named(codes: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    if not len(names):
-        return codes
-    if not np.isin(codes, range(len(names))).all():
-        raise LabError(f"With {len(names)} label names, labels must be 0 to {len(names) - 1}.")
-    return np.array(names, object)[codes.astype(np.int64)]
+def _is_sparse(tensor: Any) -> bool:
+    return "sparse" in str(getattr(tensor, "layout", ""))
 
 
-def _stacked(tensors: list[Any], sizes: list[int], key: str) -> np.ndarray:
-    """One field of every graph, as (nodes, width)."""
-    blocks: list[np.ndarray] = []
-    for position, (tensor, size) in enumerate(zip(tensors, sizes, strict=True)):
-        if tensor is None or len(tensor) != size:
-            raise LabError(f"Graph {position} needs a row of {key!r} for each of its {size} nodes.")
-        blocks.append(_array(tensor).reshape(size, -1))
-        if blocks[-1].shape[1] != blocks[0].shape[1]:
-            raise LabError(f"{key!r} has another width in graph {position} than in graph 0.")
-    return np.concatenate(blocks)
+def _length(value: Any) -> int:
+    if hasattr(value, "shape"):
+        return value.shape[0] if len(value.shape) else -1
+    return len(value) if isinstance(value, list | tuple) else -1
 
 
-def _public(frames: Any) -> list[str]:
-    """The keys of DGL's node or edge data, apart from its own."""
-    return sorted({key for frame in frames for key in frame if not key.startswith("_")})
+def _listed(value: Any) -> Any:
+    if not hasattr(value, "shape"):
+        return value
+    values = np.ravel(value.tolist()).tolist()
+    return values[0] if len(values) == 1 else values
 
 
-def _array(tensor: Any) -> np.ndarray:
-    if not hasattr(tensor, "detach"):
-        return np.asarray(tensor)
-    tensor = tensor.detach().cpu().to_dense()
-    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+def _rows(tensor: Any) -> Any:
+    """A tensor as numbers with one or two axes, or as a sparse matrix; text as objects."""
+    if sparse.issparse(tensor):
+        return sparse.csr_array(tensor)
+    if _is_sparse(tensor) and tensor.dim() == 2:
+        entries = tensor.to_sparse_coo().coalesce()
+        return sparse.csr_array((_rows(entries.values()), _rows(entries.indices())), tensor.shape)
+    if hasattr(tensor, "detach"):
+        tensor = tensor.detach().cpu().to_dense()
+        narrow = tensor.is_floating_point() and tensor.element_size() < 4
+        tensor = (tensor.float() if narrow else tensor).numpy()
+    if not isinstance(tensor, np.ndarray) or tensor.dtype.kind not in "biuf":
+        numbers = np.array(tensor, object).ravel()[:1]
+        if not all(isinstance(value, int | float) for value in numbers):
+            return objects(tensor)
+        tensor = np.asarray(tensor)
+    return (
+        tensor.reshape(len(tensor), int(np.prod(tensor.shape[1:]))) if tensor.ndim > 2 else tensor
+    )

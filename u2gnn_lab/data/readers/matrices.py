@@ -1,0 +1,205 @@
+"""Adjacency matrices as text or .npy, and the two .npz layouts of the node benchmarks."""
+
+import csv
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from u2gnn_lab.data import checks
+from u2gnn_lab.data.columns import USUAL_NAMES
+from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, Column
+from u2gnn_lab.data.readers.options import Options, match
+from u2gnn_lab.data.readers.sheet import layout_of
+from u2gnn_lab.data.readers.tables import Tables, joined
+from u2gnn_lab.data.readers.text import open_bytes, open_text, parsed_as
+from u2gnn_lab.data.values import objects
+from u2gnn_lab.errors import LabError
+
+_HEADINGS = [name for role in ("graph", "source", "target", "smiles") for name in USUAL_NAMES[role]]
+_MAX_COLUMNS = 1_000_000
+
+
+def read_npy(path: Path, graph: str) -> Tables:
+    """One matrix, or a stack of them."""
+    with parsed_as("NumPy data", path), open_bytes(path) as file:
+        stack = np.load(file, allow_pickle=False).astype(float, casting="same_kind")
+    if stack.ndim not in (2, 3) or stack.shape[-1] != stack.shape[-2] or not stack.size:
+        raise LabError(f"{path.name} has the shape {stack.shape}, and not square matrices.")
+    names = range(stack.shape[1])
+    if stack.ndim == 2:
+        return _graph(graph, stack, names)
+    return joined(graph, [_graph(f"{graph}-{n}", one, names) for n, one in enumerate(stack)])
+
+
+def read_matrix(path: Path, graph: str, options: Options) -> Tables | None:
+    """The graph in a text file, or None if the file is some other table."""
+    separator, _, header, headed = layout_of(path, options.mapped)
+    if headed and match(header, *_HEADINGS, *options.mapped):
+        return None
+    with parsed_as("text", path), open_text(path) as file:
+        lines = (line.strip(" \n") for line in file if not line.startswith(("#", "%")))
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        cells = ([cell.strip() for cell in row] for row in reader)
+        rows = list(islice(filter(any, cells), len(header) + 12))
+    for row in rows:
+        while not row[-1]:
+            row.pop()
+    width = max(map(len, rows[-3:]), default=0)
+    rows = rows[next((n for n, row in enumerate(rows) if width - 1 <= len(row) <= width), 0) :]
+    found = _square(rows, width) if width > 1 else None
+    return found and _graph(graph, *found)
+
+
+def _square(rows: list[list[str]], width: int) -> tuple[np.ndarray, Sequence[Any]] | None:
+    """The numbers and the nodes' names, which may stand above them, beside them, or both."""
+    top, side = rows[0], [row[0] for row in rows]
+    above = top[1 - width :]
+    corner = len(top) < width or not top[0] or _numbers([top[:1]]) is None
+    if corner and len(set(above)) == width - 1 and sorted(side[1:]) == sorted(above):
+        by_name = {row[0]: _padded(row, width)[1:] for row in rows[1:]}
+        values = _numbers([by_name[name] for name in above])
+        return None if values is None else (values, above)
+    names: list[Any] = list(range(width))
+    if len(rows) == width + 1 and len(top) == width:
+        names, rows = top, rows[1:]
+    elif len(rows) == width - 1:
+        names, rows, width = side, [row[1:] for row in rows], width - 1
+    values = _numbers([_padded(row, width) for row in rows]) if len(rows) == width else None
+    if values is None or len(set(names)) < width:
+        return None
+    # Numbers are names only if they count the nodes. Otherwise a row is missing, or is an edge.
+    texts = list(map(str, names))
+    counting = texts in ([str(n + start) for n in range(width)] for start in (0, 1))
+    if _numbers([texts]) is not None and (not counting or (width < 3 and names == texts)):
+        return None
+    # A short edge list is square too. A small matrix gives itself away by its diagonal.
+    diagonal = np.nan_to_num(values.diagonal())
+    symmetric = np.array_equal(values, values.T, equal_nan=True) and len(set(diagonal)) == 1
+    return (
+        (values, names) if width > 3 or (width > 1 and (symmetric or not diagonal.any())) else None
+    )
+
+
+def _padded(row: list[str], width: int) -> list[str]:
+    return row + [""] * (width - len(row))
+
+
+def _numbers(rows: list[list[str]]) -> np.ndarray | None:
+    try:
+        return np.array(rows, float)
+    except ValueError:
+        pass
+    try:
+        spelled = [[cell.replace(",", ".").replace("−", "-") for cell in row] for row in rows]
+        blank = ("", "na", "n/a")
+        return np.array(
+            [["nan" if x.lower() in blank else x for x in row] for row in spelled], float
+        )
+    except ValueError:
+        return None
+
+
+def _graph(graph: str, matrix: np.ndarray, names: Sequence[Any]) -> Tables:
+    missing = np.isnan(matrix)
+    np.fill_diagonal(missing, False)
+    links = sparse.coo_array(np.where(np.isnan(matrix), 0, matrix))
+    tables = _linked(graph, links, objects(names))
+    if missing.any():
+        tables.notes.append("A blank or NaN in a matrix is read as no edge.")
+    return tables
+
+
+def _linked(name: str, links: sparse.coo_array, node_ids: np.ndarray | None) -> Tables:
+    pairs = np.column_stack([links.row, links.col])
+    tables = Tables(name, [name], np.zeros(links.shape[0], np.int32), pairs, node_ids)
+    tables.edges["weight"] = Column(np.where(links.row == links.col, 1, links.data), "edge data")
+    return tables
+
+
+def drop_unit_weights(tables: Tables, options: Options) -> Tables:
+    """A matrix of zeros and ones has no weights, unless a model expects some."""
+    weight = tables.edges.get("weight")
+    if weight and (weight.values == 1).all() and "weight" not in options.needed_on_edges:
+        del tables.edges["weight"]
+    return tables
+
+
+def read_npz(path: Path, name: str) -> Tables:
+    """One graph: Shchur's adj_data, attr_data and labels, or Platonov's edges and node_features."""
+    with parsed_as("NumPy data", path):
+        with zipfile.ZipFile(path) as zipped:
+            size = sum(member.file_size for member in zipped.infolist())
+        checks.check_limit(path.name, size, checks.MAX_BYTES, "bytes of data")
+        arrays: dict[str, Any] = {}
+        unread = []
+        with np.load(path, allow_pickle=False) as file:
+            for key in file:
+                try:
+                    arrays[key] = np.asarray(file[key])
+                except ValueError:  # pickled
+                    unread.append(key)
+        for key in [key.removesuffix("_indptr") for key in arrays if key.endswith("_indptr")]:
+            *parts, shape = (
+                arrays.pop(f"{key}_{x}") for x in ("data", "indices", "indptr", "shape")
+            )
+            arrays[key] = sparse.csr_array(tuple(parts), tuple(shape), float)
+            arrays[key].check_format()
+        tables = _structure(path, name, arrays)
+        titles = arrays.pop("class_names", None)
+        for key, values in arrays.items():
+            values = values.T if key.endswith("_masks") else values
+            if values.ndim not in (1, 2) or values.shape[0] != len(tables.owner):
+                unread.append(key)
+                continue
+            checks.check_limit(
+                key, values.shape[-1] if values.ndim == 2 else 1, _MAX_COLUMNS, "columns"
+            )
+            role = "class" if key in ("labels", "node_labels", "y") else EXTRA
+            role = ATTRIBUTE if key in ("attr", "attr_matrix", "node_features", "x") else role
+            text = values.dtype.kind not in "biuf"
+            column = Column(objects(map(str, values)) if text else values, "arrays", role)
+            tables.nodes[key] = node_classes(column, titles) if role == "class" else column
+    tables.notes += checks.ignored("arrays", unread)
+    return tables
+
+
+def _structure(path: Path, name: str, arrays: dict[str, Any]) -> Tables:
+    names = arrays.pop("node_names", None)
+    if sparse.issparse(arrays.get("adj")):
+        links = arrays.pop("adj").tocoo()
+        tables = _linked(name, links, None)
+    elif "edges" in arrays:
+        pairs = arrays.pop("edges").astype(np.int64, casting="same_kind")
+        pairs = pairs.T if pairs.shape[1] != 2 and len(pairs) == 2 else pairs
+        sized = [arrays[key].shape[0] for key in ("node_features", "node_labels") if key in arrays]
+        size = sized[0] if sized else int(pairs.max()) + 1
+        checks.check_limit(path.name, size, checks.MAX_NODES, "nodes")
+        tables = Tables(name, [name], np.zeros(size, np.int32), pairs)
+    else:
+        raise LabError(
+            f"{path.name} holds {checks.listed(arrays) or 'nothing'}. A graph needs the array "
+            "edges, or adj_data, adj_indices, adj_indptr and adj_shape."
+        )
+    checks.check_edges(path.name, tables.pairs, tables.owner, [name])
+    if names is not None and names.shape == tables.owner.shape and pd.Index(names).is_unique:
+        tables.node_ids = objects(map(str, names))
+    return tables
+
+
+def node_classes(column: Column, names: np.ndarray | None = None) -> Column:
+    """Among class numbers that start at 0, -1 marks a node that has none."""
+    codes = column.values
+    if codes.dtype.kind not in "iu" or not column.is_single or not (codes == 0).any():
+        return column
+    codes = codes.reshape(-1)
+    if codes.min() < -1:
+        return column
+    values = codes.astype(object) if names is None else objects(map(str, names))[codes]
+    return replace(column, values=np.where(codes < 0, np.array(None), values))
