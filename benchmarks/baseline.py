@@ -14,16 +14,17 @@ from torch.nn import functional
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
 from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.engine.inputs import Inputs
+from u2gnn_lab.inputs import Inputs
 from u2gnn_lab.model.u2gnn import coordinate_embedding, sampled_softmax_loss, sum_pool
+from u2gnn_lab.sampler import Sampler
 
 
 class Baseline:
     def __init__(self, data: GraphDataset, config: Config, vocabulary: Vocabulary) -> None:
         self.data, self.config, self.device = data, config, torch.device(config.device)
-        inputs = Inputs(data, vocabulary, config, self.device)
-        self.x = inputs.rows(torch.arange(data.num_nodes, device=self.device))
-        self.graph = inputs.sampler
+        inputs = Inputs(data, vocabulary, config)
+        self.x = inputs.rows(torch.arange(data.num_nodes)).to(self.device)
+        self.graph = Sampler(data, config.neighbors, self.device)
         d = vocabulary.width
         self.layer = nn.TransformerEncoderLayer(d, 1, config.hidden, 0.0, batch_first=True)
         self.head = nn.Linear(d, len(data.classes))

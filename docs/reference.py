@@ -46,9 +46,13 @@ with `--json` standard output is one object. Bad input exits with 2, and Ctrl-C 
 
 FIELDS = {  # the public attributes that are plain data
     "GraphDataset": "name graph_ids graph_ptr indptr indices node_labels label_names attributes "
-    "attribute_names y classes groups motif credit notes",
+    "attribute_names y classes groups motif credit notes level target_names target_candidates "
+    "edge_labels edge_label_names edge_attributes edge_attribute_names sparse_attributes smiles "
+    "own_splits",
     "Run": "path name config",
-    "Score": "label folds metric protocol kind",
+    "Batch": "x edge_index edge_attr batch num_graphs sequences y",
+    "Batches": "features outputs",
+    "Score": "label folds metric protocol kind repeats",
     "Audit": "score checks advice",
     "Comparison": "entries",
     "Sweep": "candidates",
@@ -88,7 +92,7 @@ def _setting(name: str, option: Option) -> tuple[str, ...]:
 
 def interface() -> Iterator[str]:
     yield from ("# Interface reference", NOTE, INTERFACE)
-    for module in lab, lab.explain, lab.figures, lab.export:
+    for module in lab, lab.explain, lab.figures, lab.export, lab.parts:
         things = {name: getattr(module, name) for name in sorted(module.__all__)}
         yield f"## `{module.__name__}`"
         yield _listing(things)

@@ -17,7 +17,7 @@ _EXPORTS = {
     "data.load": ["example_path", "load_dataset"],
     "errors": ["LabError", "LabWarning"],
     "estimators": ["U2GNNClassifier", "U2GNNEmbedder"],
-    "evaluation.metrics": ["Score"],
+    "evaluation.scores": ["Score"],
     "experiments.audit": ["Audit", "audit"],
     "experiments.compare": ["Comparison", "compare"],
     "experiments.published": ["published"],
@@ -29,6 +29,6 @@ __all__, _find, __dir__ = lazy_exports(__name__, _EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("explain", "export", "figures"):
+    if name in ("explain", "export", "figures", "parts"):
         return import_module(f"{__name__}.{name}")
     return _find(name)

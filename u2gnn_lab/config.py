@@ -7,13 +7,17 @@ fields of `Config`.
 from __future__ import annotations
 
 import difflib
+import json
+import os
 import re
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from u2gnn_lab.display import html_table
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.files import atomic
 
 
 @dataclass(frozen=True)
@@ -154,8 +158,9 @@ class Config:
 
     objective: str = _option(
         "Training", "table",
-        "table: pick the node's own row (equation 7). masked: predict hidden node features.",
-        choices=("table", "masked"), only="unsupervised")
+        "table: pick the node's own row (equation 7). masked: predict hidden node features. "
+        "own: the function given as `loss`.",
+        choices=("table", "masked", "own"), only="unsupervised")
     negatives: str = _option(
         "Training", "uniform",
         "How rival rows are drawn. log-uniform is the authors' code, and leaks file order.",
@@ -168,6 +173,9 @@ class Config:
         low=0.01, high=0.9, only="unsupervised")
 
     folds: int = _option("Evaluation", 10, "Cross-validation folds.", low=2, high=100)
+    repeats: int = _option(
+        "Evaluation", 1, "Seeds to train on the same folds. Each fold's score is their mean.",
+        low=1, high=100)
     metric: str = _option(
         "Evaluation", "accuracy", "What the scores measure.",
         choices=("accuracy", "balanced-accuracy", "roc-auc"))
@@ -183,6 +191,11 @@ class Config:
         "Compute", 0, "Fixes the folds, the initial weights and every draw.",
         low=0, high=2**32 - 1)
     device: str = _option("Compute", "auto", "Where to train. auto takes CUDA when present.")
+    trainer: str = _option(
+        "Compute", "auto",
+        "fast: the engine. autograd: the model as written. auto takes the engine if it computes "
+        "the same.",
+        choices=("auto", "fast", "autograd"))
     group_size: int = _option(
         "Compute", 16, "Most folds trained side by side. Lower it to save memory.",
         low=1, high=128, only="supervised")
@@ -208,6 +221,30 @@ class Config:
             hint = f"Did you mean {close[0]}?" if close else f"There are: {', '.join(OPTIONS)}."
             raise LabError(f"There is no setting called {name}. {hint}")
         return replace(self, **changes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fields that are set as JSON, which `Config.load` and `--config` read."""
+        try:
+            with atomic(Path(path).expanduser()) as scratch:
+                scratch.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
+        except OSError as error:
+            raise LabError(f"Could not write {path}: {error.strerror}.") from error
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Config:
+        """The settings in a JSON file, such as `{"preset": "plus", "epochs": 20}`."""
+        try:
+            settings = json.loads(Path(path).expanduser().read_bytes())
+        except OSError as error:
+            raise LabError(f"Cannot read settings from {path}: {error.strerror}.") from error
+        except ValueError as error:
+            raise LabError(f"{path} is not JSON, as settings must be: {error}.") from error
+        if not isinstance(settings, dict):
+            raise LabError(f'{path} must hold one object, as in {{"epochs": 20}}.')
+        try:
+            return Config().replace(**settings)
+        except LabError as error:
+            raise LabError(f"{path}: {error}") from error
 
     def resolve(self, dataset: str | None = None) -> Config:
         """Fill every unset field. `dataset` is a catalogue name, for the paper's own choices."""

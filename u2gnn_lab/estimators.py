@@ -39,7 +39,7 @@ def _constructor(mode: str) -> Callable[..., None]:
         if option.only in ("", mode)
         and option.group != "Evaluation"
         and name not in ("mode", "group_size")
-    ]
+    ] + ["model", "loss"]
     keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in names]
     signature = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords])
 
@@ -53,7 +53,9 @@ def _constructor(mode: str) -> Callable[..., None]:
 
 class _Estimator(BaseEstimator):
     def _fit(self, data: GraphDataset, mode: str) -> None:
-        self.model_ = fit(data, Config(mode=mode, **self.get_params()))
+        settings = self.get_params(deep=False)
+        model, loss = settings.pop("model"), settings.pop("loss")
+        self.model_ = fit(data, Config(mode=mode, **settings), model, loss)
 
     def _new(self, X: Any) -> GraphDataset:
         check_is_fitted(self)
@@ -70,8 +72,8 @@ class _Estimator(BaseEstimator):
 class U2GNNClassifier(ClassifierMixin, _Estimator):
     """Supervised U2GNN: one model, trained on all the graphs given, for all its epochs.
 
-    The parameters are the fields of `Config`, apart from those of evaluation. One left as None
-    takes the preset's value.
+    The parameters are the fields of `Config`, apart from those of evaluation, and `model` and
+    `loss` as for `train`. One left as None takes the preset's value.
 
     Attributes:
         classes_: The class labels, sorted.
@@ -118,10 +120,10 @@ class U2GNNEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimato
         """`y` is ignored."""
         data = replace(as_dataset(X), y=None, classes=())
         self._fit(data, "unsupervised")
-        self._n_features_out = self.model_.graph_embeddings(data.subset([0])).shape[1]
+        self._n_features_out = self.model_.embeddings(data.subset([0])).shape[1]
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """(graphs, width): each graph's node encodings, summed."""
         data = self._new(X)
-        return self.model_.graph_embeddings(data)
+        return self.model_.embeddings(data)

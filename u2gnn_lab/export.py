@@ -7,19 +7,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy import sparse
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.data.spreadsheet import as_text, to_csv, write_text
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.attention import attention_table
+from u2gnn_lab.explain.trace import Tracer
 from u2gnn_lab.run import Run
 
 __all__ = [
@@ -32,8 +34,6 @@ __all__ = [
     "to_projector",
 ]
 
-_NODES_AT_ONCE = 2000
-
 
 def predictions(run: Run, graphs: Any = None, *, fold: int | None = None) -> pd.DataFrame:
     """A row for each new graph; without `graphs`, the run's own out-of-fold predictions."""
@@ -44,9 +44,7 @@ def predictions(run: Run, graphs: Any = None, *, fold: int | None = None) -> pd.
     data = as_dataset(graphs)
     probabilities = run.predict_proba(data, fold)
     table = _graph_rows(data)
-    table["predicted"] = run.data.class_values[probabilities.argmax(1)]
-    table[[f"p({name})" for name in run.data.classes]] = probabilities
-    return table
+    return pd.concat([table, run.task.target.table(probabilities, None)], axis=1)
 
 
 def embeddings(
@@ -76,7 +74,7 @@ def attention(
 ) -> pd.DataFrame:
     """`run.attention` with a `graph` column, for the given positions or ids; by default, all."""
     data = _chosen(run, graphs)
-    table = pd.concat(_weights(run, data, fold), ignore_index=True)
+    table = attention_table(run.model(fold), data)
     rows = _node_rows(data)
     table.insert(0, "graph", rows["graph"].to_numpy()[table["node"]])
     names = rows["node"].to_numpy()
@@ -171,31 +169,18 @@ def _node_rows(data: GraphDataset) -> pd.DataFrame:
     return table
 
 
-def _weights(run: Run, data: GraphDataset, fold: int | None) -> Iterator[pd.DataFrame]:
-    """Attention tables for a few graphs at a time, with nodes numbered through `data`."""
-    model = run.model(fold)
-    batch_of_graph = data.graph_ptr[:-1] // _NODES_AT_ONCE
-    for batch in np.unique(batch_of_graph):
-        members = np.flatnonzero(batch_of_graph == batch)
-        table = attention_table(model, data.subset(members))
-        table[["node", "neighbor"]] += data.graph_ptr[members[0]]
-        yield table
-
-
 def _edge_weights(
     run: Run, data: GraphDataset, hop: int, step: int | None, fold: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight each entry of `data.indices` gives to its node, and each node to itself."""
-    step = run.config.steps if step is None else step
-    for name, value, most in (("hop", hop, run.config.hops), ("step", step, run.config.steps)):
-        if value not in range(1, most + 1):
-            raise LabError(f"{name} must be from 1 to {most} for this run; got {value!r}.")
-    table = pd.concat(t[(t["hop"] == hop) & (t["step"] == step)] for t in _weights(run, data, fold))
-    weights = table.groupby(["node", "neighbor"])["weight"].mean()
+    tracer = Tracer(run.model(fold), data)
+    step = tracer.stages["step"] if step is None else step
+    tracer.check(hop, step, 1)
+    sequences = tracer.sequences(hop).numpy()
+    pairs = np.repeat(sequences[:, 0], sequences.shape[1]), sequences.ravel()
+    values, shape = tracer.own_weights(hop, step).mean(1).ravel(), (data.num_nodes,) * 2
+    weights = sparse.csr_array((values.astype(np.float32), pairs), shape)  # adds repeated draws
 
-    def given(by: np.ndarray, to: np.ndarray) -> np.ndarray:
-        pairs = pd.MultiIndex.from_arrays([by, to])
-        return weights.reindex(pairs, fill_value=0).to_numpy(np.float32)
-
-    nodes = np.arange(data.num_nodes)
-    return given(data.indices, np.repeat(nodes, data.degrees)), given(nodes, nodes)
+    owners = np.repeat(np.arange(data.num_nodes), data.degrees)
+    on_edges = weights[data.indices, owners] if len(owners) else np.empty(0, np.float32)
+    return on_edges, weights.diagonal()

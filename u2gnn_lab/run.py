@@ -2,149 +2,175 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 
+from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.dataset import GraphDataset, Name
+from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.display import html_table
 from u2gnn_lab.errors import LabError, warn
-from u2gnn_lab.evaluation.metrics import Score, Scores
+from u2gnn_lab.evaluation.duplicates import graph_keys
 from u2gnn_lab.explain.attention import attention_table
+from u2gnn_lab.inputs import Inputs
+from u2gnn_lab.model.loading import load_model
 from u2gnn_lab.paths import runs_folder
-from u2gnn_lab.store.record import RunRecord
+from u2gnn_lab.readings import RunReadings
 from u2gnn_lab.training.create import create_run
-from u2gnn_lab.training.execute import execute, model_name
+from u2gnn_lab.training.execute import Callback, execute
 from u2gnn_lab.training.fitted import Fitted
-from u2gnn_lab.training.learner import FINAL, build_model
+from u2gnn_lab.training.setup import Setup
+from u2gnn_lab.training.stored import require_loss, stored_model, stored_setup, verify
 
 
 def train(
     data: Any,
-    config: Config | None = None,
+    config: Config | Any = None,
     *,
+    model: Any = None,
+    loss: Any = None,
     groups: ArrayLike | None = None,
     splits: Any = None,
     name: str | None = None,
     path: str | Path | None = None,
     progress: bool = True,
+    callback: Callback | None = None,
     **settings: Any,
 ) -> Run:
-    """Train and score U2GNN, saving everything in a new run folder.
+    """Train and score U2GNN, or a model of your own, saving everything in a new run folder.
 
-    `data` is a `GraphDataset`, a catalogue name or a path. Any `Config` field, such as
-    `folds=5`, may also be given here, and then wins. Graphs with the same value in `groups` stay
-    in one fold. `splits` fixes the folds: (train, test) or (train, validation, test) positions
-    for each, a JSON file in the format of Errica et al., or "errica" for their own.
+    Args:
+        data: A `GraphDataset`, a catalogue name, a path, or graphs in memory.
+        config: A `Config`, a dict or a JSON file of settings; or else the graphs' labels. Any
+            field, such as `folds=5`, may also be given by keyword, and then wins.
+        model: A subclass of `U2GNN`; any torch module's class, built as `Net(features, outputs)`
+            and called with a `Batch`; "FILE.py:NAME"; or "dgcnn", "gfn" or "ugformer".
+        loss: A function of (outputs, batch) that returns a scalar. Without targets, the outputs
+            are the nodes' encodings.
+        groups: Graphs with the same value stay in one fold.
+        splits: Fixed folds. One is (train, test) or (train, validation, test) positions, or a dict
+            with those keys. Give a list of them, one dict, a JSON file, another run's `splits`,
+            or "errica" for the published splits of a benchmark.
+        callback: Called after each epoch with each new row of `run.history()`, as a dict.
     """
-    config = (config or Config()).replace(**settings)
-    run = Run(
-        create_run(as_dataset(data), config, groups=groups, splits=splits, name=name, path=path)
+    data, config = data_and_config(data, config, settings)
+    model = load_model(model)
+    folder = create_run(
+        data, config, model=model, loss=loss, groups=groups, splits=splits, name=name, path=path
     )
+    run = Run(folder, model, loss)
     for notice in run.early_notices:
         warn(notice)
-    return run.resume(progress=progress)
+    return run.resume(progress=progress, callback=callback)
 
 
-def load_run(path: str | Path) -> Run:
-    """Open a run by its folder, or by its id in the runs folder."""
+def load_run(path: str | Path, *, model: Any = None, loss: Any = None) -> Run:
+    """Open a run by its folder, or by its id in the runs folder. Nothing in it is executed.
+
+    A run of your own `model` needs it again to predict, explain or resume, and one with your own
+    `loss` needs that to resume. Scores and embeddings open without either.
+    """
     folder = Path(path).expanduser()
     if not folder.exists() and (runs_folder() / folder).exists():
         folder = runs_folder() / folder
-    return Run(folder.resolve())
+    run = Run(folder.resolve(), model, loss)
+    if (model is not None or not run.bundled_model) and run.model_problem:
+        warn(run.model_problem)
+    return run
 
 
-class Run(RunRecord):
+class Run(RunReadings):
     """A run folder, finished or not. Everything it gives is read from there.
 
-    Scores and `predictions` are out-of-fold. All else uses the final model, trained on every
-    graph, unless `fold` picks one of a supervised run's per-fold models.
+    Scores and `predictions` are out-of-fold. All else uses the final model unless `fold` picks
+    another. The final model trained on every graph; with one fixed split, it is that split's.
     """
 
-    @property
-    def state(self) -> str:
-        """created, running, interrupted, stopped, failed or finished."""
-        return self.folder.status()["state"]
+    def __init__(self, path: Path, model: Any = None, loss: Any = None) -> None:
+        super().__init__(path)
+        self._model, self._loss, self._warned = load_model(model), loss, False
 
-    @property
-    def train_seconds(self) -> float:
-        """The time spent training, over every resumption."""
-        return self.folder.status()["seconds"]
-
-    def resume(self, *, progress: bool = True, device: str | None = None) -> Run:
+    def resume(
+        self, *, progress: bool = True, device: str | None = None, callback: Callback | None = None
+    ) -> Run:
         """Train the epochs that are left. The result is that of an unbroken run."""
-        execute(self, progress, device)
-        for notice in self.notices[len(self.early_notices) :]:
+        execute(self, progress, device, model=self._model, loss=self._loss, callback=callback)
+        for notice in self.late_notices:
             warn(notice)
         return self
 
     @property
     def notices(self) -> list[str]:
         """What a reader of this run's scores should know."""
-        finished = self.folder.has("results.json")
-        return self.early_notices + (self._results["notices"] if finished else [])
-
-    def history(self) -> pd.DataFrame:
-        """Losses and scores so far: a row for each epoch and fold. Fold −1 is all the graphs."""
-        if not self.folder.has("history.json"):
-            return pd.DataFrame(columns=["epoch", "fold", "train_loss"])
-        with self.folder.reading("history.json"):
-            return pd.DataFrame(self.folder.read_json("history.json"))
+        problems = [self.model_problem] if self.model_problem else []
+        return self.early_notices + self.training_notices + self.late_notices + problems
 
     @property
-    def scores(self) -> Scores:
-        """Every reading: the model's, the baselines', then the optimistic ones."""
-        with self.folder.reading("results.json"):
-            return Scores({name: Score(**kept) for name, kept in self._results["scores"].items()})
+    def model_problem(self) -> str:
+        # Why the finished run's model cannot be used, or "".
+        return self._problem if self.folder.has("results.json") else ""
 
-    @property
-    def score(self) -> Score | None:
-        """The score to report. None if the graphs have no classes."""
-        return next(iter(self.scores.values()), None)
+    @cached_property
+    def _problem(self) -> str:
+        try:
+            verify(self, self.setup)
+        except LabError as error:
+            return str(error)
+        return ""
 
-    @property
-    def chosen_epochs(self) -> dict[str, int]:
-        """The epoch that each saved model is from: `fold0`, `fold1`, … and `final`."""
-        return self._results["epochs"]
+    @cached_property
+    def setup(self) -> Setup:
+        return stored_setup(self, self._model, self._loss)
 
-    def predictions(self) -> pd.DataFrame:
-        """A row for each graph, predicted by the fold that held it out."""
-        if self.score is None:
-            raise LabError(f"{self.dataset_name} has no classes, so there are no predictions.")
-        data, probabilities = self.data, self._array("outputs", "probabilities")
-        fold = np.full(len(data), -1)  # stays so for a graph that fixed splits never test
-        for one in self.splits.folds:
-            fold[one.test] = one.number
-        predicted = pd.Series(data.class_values[np.nan_to_num(probabilities).argmax(1)])
-        table = pd.DataFrame({"graph": data.graph_ids, "fold": fold, "label": data.labels})
-        table["predicted"] = predicted if fold.min() >= 0 else predicted.astype(object)[fold >= 0]
-        table["correct"] = table["label"] == table["predicted"]
-        table[[f"p({name})" for name in data.classes]] = probabilities
-        return table
+    def code(self, model: Any = None, loss: Any = None) -> tuple[Any, Any]:
+        # The class and the loss that train this run again, unless they are absent or changed.
+        run = Run(self.path, model or self._model, loss or self._loss)
+        if run.model_problem:
+            raise LabError(run.model_problem)
+        require_loss(run, run._loss)
+        return run.setup.builder, run._loss
 
-    @property
-    def sources(self) -> list[str]:
-        """Where this run's embeddings can come from. The first is the default."""
-        return ["table", "encoder"] if self.config.has_table else ["encoder"]
+    def model(self, fold: int | None = None) -> Fitted:
+        """The final model, or one fold's. Its `network` is a plain torch module.
+
+        The folds of an unsupervised run share one encoder, and each has its own probe.
+        """
+        self.require_finished()
+        if fold is not None and fold not in range(len(self.splits.folds)):
+            have = f"folds 0 to {len(self.splits.folds) - 1}" if self.splits.folds else "no folds"
+            raise LabError(f"fold is {fold!r}, but this run has {have}.")
+        if self.model_problem:
+            raise LabError(self.model_problem)
+        if self.setup.supervised:
+            return stored_model(self, self.setup, self.final_fold if fold is None else fold)
+        model = stored_model(self, self.setup)
+        if fold is not None:
+            model.attach_probe(self.stored_embeddings("encoder"), self.splits.folds[fold].known)
+        return model
 
     def graph_embeddings(self, source: str | None = None, fold: int | None = None) -> np.ndarray:
-        """(graphs, width), in the dataset's order: each graph's node embeddings, summed."""
-        source = self._source(source)
-        if fold is None:
-            return self._array("outputs", f"graphs.{source}")
-        return self.model(fold).graph_embeddings(self.data)
+        """(graphs, width), in the dataset's order: each graph's node embeddings, pooled."""
+        source = self.checked_source(source)
+        if fold is None or source == "table":
+            return self.stored_embeddings(source)
+        return self.model(fold).embeddings(self.data)
 
     def node_embeddings(self, source: str | None = None, fold: int | None = None) -> np.ndarray:
         """(nodes, width), graph after graph."""
-        if self._source(source) == "table" and fold is None:
-            return self._array("weights", "table")
+        if self.checked_source(source) == "table":
+            return self.array("weights", "table")
+        self.require_finished()
+        if fold is None and (
+            kept := self.folder.read_arrays("outputs.safetensors", "nodes.encoder")
+        ):
+            return kept[""]
         return self.model(fold).node_embeddings(self.data)
 
     def attention(self, graph: Name = 0, fold: int | None = None) -> pd.DataFrame:
@@ -160,57 +186,51 @@ class Run(RunRecord):
 
     def predict(self, graphs: Any, fold: int | None = None) -> np.ndarray:
         """The class of each new graph, as the user named it."""
-        return self.model(fold).predict(self._new(graphs))
+        model = self.model(fold)
+        return model.predict(self._to_predict(graphs, model, fold))
 
     def predict_proba(self, graphs: Any, fold: int | None = None) -> np.ndarray:
         """(graphs, classes), in the order of `run.data.classes`."""
-        return self.model(fold).predict_proba(self._new(graphs))
+        model = self.model(fold)
+        return model.predict_proba(self._to_predict(graphs, model, fold))
 
     def embed(self, graphs: Any, fold: int | None = None) -> np.ndarray:
         """(graphs, width) for new graphs. Compare them with the `"encoder"` embeddings."""
-        return self.model(fold).graph_embeddings(self._new(graphs))
+        model = self.model(fold)
+        return model.embeddings(self._new(graphs, model))
 
-    def model(self, fold: int | None = None) -> Fitted:
-        """The final model, or one fold's. Its `network` is a plain torch module."""
-        name = model_name(FINAL if fold is None else fold)
-        if name not in self.chosen_epochs:
-            last = len(self.chosen_epochs) - 2
-            have = f"folds 0 to {last}" if last >= 0 else "one model, shared by all folds"
-            raise LabError(f"fold is {fold!r}, but this run has {have}.")
-        with self.folder.reading("weights.safetensors"):
-            arrays = self.folder.read_arrays("weights.safetensors", f"{name}.")
-            network = build_model(self.config, self.vocabulary, len(arrays["head.bias"]))
-            network.load_state_dict({key: torch.from_numpy(x) for key, x in arrays.items()})
-        return Fitted(self.config, self.vocabulary, network, self.data.class_values)
-
-    @cached_property
-    def _results(self) -> dict[str, Any]:
-        self._require_finished()
-        return self.folder.read_json("results.json")
-
-    def _require_finished(self) -> None:
-        if not self.folder.has("results.json"):
-            raise LabError(
-                f"This run has not finished: it is {self.state}. Wait for it, or continue it with "
-                f"run.resume() or `u2gnn-lab resume {self.path}`."
-            )
-
-    def _array(self, file: str, name: str) -> np.ndarray:
-        self._require_finished()
-        with self.folder.reading(f"{file}.safetensors"):
-            return self.folder.read_arrays(f"{file}.safetensors", name)[""]
-
-    def _source(self, source: str | None) -> str:
-        if source not in (None, *self.sources):
-            raise LabError(f"source must be {' or '.join(self.sources)} here; got {source!r}.")
-        return source or self.sources[0]
-
-    def _new(self, graphs: Any) -> GraphDataset:
+    def _new(self, graphs: Any, model: Fitted) -> Inputs:
         data = as_dataset(graphs)
         self.vocabulary.check(data)
         if self.config.has_table:
             warn("The node table has no rows for new graphs, so they go through the encoder.")
-        return data
+        return model.inputs(data)
+
+    def _to_predict(self, graphs: Any, model: Fitted, fold: int | None) -> Inputs:
+        inputs = self._new(graphs, model)
+        if not self._warned and len(self.splits.folds) > 1 and (seen := self._seen(inputs, fold)):
+            self._warned = True
+            warn(
+                f"The model trained on {seen:,} of these {len(inputs.data):,} graphs, so it will "
+                "look better on them than it is. run.predictions() has each graph of the run as "
+                "predicted by the fold that held it out."
+            )
+        return inputs
+
+    def _seen(self, new: Inputs, fold: int | None) -> int:
+        """How many of these graphs the model cannot tell from one that it trained on."""
+        own = self.data
+        shapes = [
+            data.sizes << 32 | np.diff(data.indptr[data.graph_ptr]) for data in (own, new.data)
+        ]
+        if not len(alike := np.flatnonzero(np.isin(*shapes))):
+            return 0
+        inputs = replace(self.setup, data=own.subset(alike)).inputs
+        keys, theirs = (graph_keys(one.data, one.keys[: one.blank]) for one in (inputs, new))
+        if fold is not None:
+            part = self.splits.folds[fold]
+            keys = np.setdiff1d(keys[np.isin(alike, part.known)], keys[np.isin(alike, part.test)])
+        return int(np.isin(theirs, keys).sum())
 
     def __repr__(self) -> str:
         score = f", {self.score}" if self.state == "finished" and self.score else ""

@@ -39,6 +39,15 @@ def uniform(key: Tensor | int, ids: Tensor, count: int) -> Tensor:
     return bits.bitwise_and_(2**53 - 1).double().mul_(2.0**-53)
 
 
+def shuffled(items: Tensor, key: Tensor | int) -> Tensor:
+    return items[scramble(items + key).argsort()]
+
+
+def kept(key: Tensor | int, ids: Tensor, width: int, rate: float, dtype: torch.dtype) -> Tensor:
+    """A dropout mask for each id: 0 with the chance `rate`, and otherwise 1 / (1 − rate)."""
+    return (uniform(key, ids, width) >= rate).to(dtype) / (1 - rate)
+
+
 def fingerprint(keys: Tensor, ordered: bool) -> Tensor:
     """One key for each row of keys. Unless `ordered`, only the first one's place matters."""
     places = torch.arange(keys.shape[-1], device=keys.device)
@@ -56,7 +65,9 @@ def negatives(key: int, batches: Tensor, count: int, nodes: int, distribution: s
 class Sampler:
     """Forms each node's sequence (v, u1 … uN). An isolated node is its own neighbour."""
 
-    def __init__(self, data: GraphDataset, neighbors: int, device: torch.device) -> None:
+    def __init__(
+        self, data: GraphDataset, neighbors: int, device: str | torch.device = "cpu"
+    ) -> None:
         isolated = np.flatnonzero(data.degrees == 0)
         indices = np.insert(data.indices, data.indptr[isolated], isolated)
         self.neighbors = neighbors
@@ -65,16 +76,14 @@ class Sampler:
         self.starts = self.degrees.cumsum(0) - self.degrees
 
     def draw(self, nodes: Tensor, key: Tensor | int) -> Tensor:
-        """For training: N uniform draws with replacement. Returns (nodes, N + 1)."""
+        """(nodes, N + 1), by N uniform draws with replacement. The same `key` draws the same."""
         return self._sequences(nodes, uniform(key, nodes, self.neighbors), self.indices)
 
     def typical(self, keys: Tensor, key: int) -> Tensor:
-        """For prediction: every node's sequence, decided by what its neighbours look like.
-
-        `keys` identifies each node's vector. Neighbours are sorted by it and read off at N evenly
-        spaced points, so that each kind is drawn as near to its expected count as can be. Node
-        numbers only break ties between neighbours that the model cannot tell apart.
-        """
+        # For prediction: every node's sequence, decided by what its neighbours look like.
+        # `keys` identifies each node's vector. Neighbours are sorted by it and read off at N evenly
+        # spaced points, so that each kind is drawn as near to its expected count as can be. Node
+        # numbers only break ties between neighbours that the model cannot tell apart.
         nodes = torch.arange(len(self.degrees), device=keys.device)
         owner = nodes.repeat_interleave(self.degrees)
         rank = keys.unique(return_inverse=True)[1]

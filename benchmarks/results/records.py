@@ -36,7 +36,7 @@ def measure(cell: Cell, device: str, workers: int | None) -> dict[str, Any]:
     results = run_trials(data, splits, trials, workers=workers, progress=False)
     if errors := [result.error for result in results if result.error]:
         raise LabError(errors[0])
-    readings = chosen_readings(results, trials[0].config.resolve().selection)
+    readings = chosen_readings(results, trials[0].config.resolve())
     where = results[0].device
     record = _identity(cell) | {
         "folds": [round(reading.test, 3) for reading in readings],

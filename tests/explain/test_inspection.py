@@ -9,7 +9,6 @@ from scipy.special import softmax
 import u2gnn_lab as lab
 from u2gnn_lab import explain
 from u2gnn_lab.explain.models import untrained
-from u2gnn_lab.training.learner import Learner
 
 HUB, TAIL, LONE = 0, 8, 9
 
@@ -96,10 +95,10 @@ def test_resampling_follows_the_training_sampler(runs):
 def test_the_untrained_model_is_where_that_fold_started(runs, name):
     run = runs[name]
     model = run.model(1)
-    start = Learner(1, run.splits.folds[1].train).initial_model(model.inputs(run.data), 3)
-    torch.testing.assert_close(untrained(model, 1).network.state_dict(), start.state_dict())
+    start = run.setup.learner(1, run.splits.folds[1].train).model.network
+    torch.testing.assert_close(untrained(model).network.state_dict(), start.state_dict())
     view = explain.inspect(run, 0, fold=1)
-    alpha = forward(untrained(model, 1), view.graph)[0]
+    alpha = forward(untrained(model), view.graph)[0]
     table = view.weights(HUB)
     assert table.loc[HUB, "untrained"] == pytest.approx(alpha[0, 0, HUB, 0, 0, 0], abs=1e-5)
     assert (table["untrained"] - table["weight"]).abs().max() > 1e-3

@@ -1,7 +1,7 @@
 import pytest
 
 import u2gnn_lab as lab
-from u2gnn_lab.evaluation.metrics import Score
+from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.experiments import checks
 from u2gnn_lab.experiments.audit import Audit
 from u2gnn_lab.experiments.compare import Comparison, Entry

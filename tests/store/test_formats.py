@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 
 import u2gnn_lab as lab
-from u2gnn_lab.store.folder import FORMAT
 
 pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=[1])
 def saved(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.zip"), tmp_path)
     return tmp_path

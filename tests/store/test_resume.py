@@ -11,10 +11,10 @@ import torch
 
 import u2gnn_lab as lab
 from tests.samples import random_graphs
+from u2gnn_lab.engine.trainer import FastTrainer as Trainer
 from u2gnn_lab.store import folder as folder_module
 from u2gnn_lab.store.folder import RunBusy
 from u2gnn_lab.training.create import create_run
-from u2gnn_lab.training.loop import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
 
@@ -76,7 +76,7 @@ def test_a_killed_process_shows_as_interrupted_and_resumes():
     run = new_run(CONFIG.replace(epochs=20))
     script = (
         "import sys, time, u2gnn_lab as lab\n"
-        "from u2gnn_lab.training.loop import Trainer\n"
+        "from u2gnn_lab.engine.trainer import FastTrainer as Trainer\n"
         "real = Trainer.run_epoch\n"
         "Trainer.run_epoch = lambda t, n, f: real(t, n, f) if n < 20 else time.sleep(600)\n"
         "lab.load_run(sys.argv[1]).resume(progress=False)"

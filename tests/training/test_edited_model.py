@@ -1,13 +1,181 @@
+"""What the model says is what trains, predicts and is drawn."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
 import pytest
 import torch
 
 import u2gnn_lab as lab
+from tests import own_models as own
 from tests.samples import random_graphs
 from u2gnn_lab.model import u2gnn
+from u2gnn_lab.training import fitted
+
+pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+
+DATA = random_graphs(24)
+QUICK = {"epochs": 2, "folds": 2, "hidden": 8, "learning_rate": 0.01, "progress": False}
+EDITS = {
+    "attention": (own.Fixed, (u2gnn.Attention, "forward", own.own_token_twice)),
+    "activation": (own.Tanh, (u2gnn.Transition, "forward", own.tanh_transition)),
+    "pooling": (own.Mean, (u2gnn, "sum_pool", own.mean_pool)),
+}
 
 
-def test_an_edited_model_is_not_trained_as_the_stock_one(monkeypatch):
-    edit = lambda self, x: self.reduce(torch.tanh(self.expand(x)))  # noqa: E731
-    monkeypatch.setattr(u2gnn.Transition, "forward", edit)
-    with pytest.raises(lab.LabError, match="no longer computes"):
-        lab.train(random_graphs(), epochs=1, folds=2, progress=False)
+def everything(run):
+    return {
+        "loss": run.history()["train_loss"].to_numpy(),
+        "probabilities": run.predict_proba(DATA),
+        "attention": run.attention(3)["weight"].to_numpy(),
+        "drawn": np.nan_to_num(lab.figures.attention_weights(run, 3, 1, step=2).data[0].x),
+    }
+
+
+@pytest.fixture(scope="module")
+def stock():
+    run = lab.train(DATA, **QUICK)
+    assert run.trainer == "fast"
+    return run, everything(run)
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_in_place_and_a_subclass_change_everything_alike(name, stock, monkeypatch):
+    subclass, edit = EDITS[name]
+    with pytest.warns(lab.LabWarning, match=f"autograd.*{subclass.__name__}"):
+        by_subclass = everything(lab.train(DATA, model=subclass, **QUICK))
+    monkeypatch.setattr(*edit)
+    monkeypatch.setattr(fitted, "_WORTH_THE_ENGINE", 0)
+    with pytest.warns(lab.LabWarning, match="autograd.*the edited model"):
+        run = lab.train(DATA, **QUICK)
+    assert run.trainer == "autograd"
+    assert any("autograd" in notice for notice in lab.load_run(run.path).notices)
+    for what, values in everything(run).items():
+        np.testing.assert_allclose(values, by_subclass[what], atol=1e-5, err_msg=what)
+        assert np.abs(values - stock[1][what]).max() > 1e-4, what
+
+
+def test_the_drawn_weights_are_the_edited_formulas():
+    run = lab.train(DATA, model=own.Fixed, **QUICK)
+    table = run.attention(3)
+    expected = (table["draws"] + (table["node"] == table["neighbor"])) / 6
+    np.testing.assert_allclose(table["weight"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "lacks"),
+    [
+        (own.Fixed, {"arithmetic": "not softmax"}),
+        (own.Tanh, {}),
+        (own.Mean, {"contributions": "pools"}),
+        (
+            own.Net,
+            dict.fromkeys(["attention", "arithmetic"], "not a U2GNN") | {"contributions": "sum"},
+        ),
+    ],
+)
+def test_a_view_appears_only_where_its_identity_holds(model, lacks):
+    view = lab.explain.inspect(lab.train(DATA, model=model, **QUICK), 0)
+    for name in "attention", "arithmetic", "contributions":
+        reason = view.unavailable(name)
+        assert lacks[name] in reason if name in lacks else not reason
+
+
+def test_a_raise_in_the_model_stops_training(monkeypatch):
+    monkeypatch.setattr(u2gnn.Attention, "forward", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        lab.train(DATA, **QUICK)
+
+
+def only_when_training(self, x):
+    return self.reduce(torch.nn.functional.dropout(self.expand(x).relu(), 0.1, self.training))
+
+
+def same_values_other_gradient(self, x):
+    return self.reduce(self.expand(x.detach()).relu())
+
+
+@pytest.mark.parametrize(
+    ("edit", "settings"),
+    [
+        ((u2gnn.Attention, "forward", own.clamped), {}),
+        ((u2gnn.Transition, "forward", only_when_training), {}),
+        ((u2gnn.Transition, "forward", same_values_other_gradient), {}),
+        ((u2gnn, "coordinate_embedding", lambda i, t, d: i[:, None] * 0.1), {"coordinates": True}),
+        (
+            (u2gnn, "sampled_softmax_loss", lambda h, o, *_: (h - o).square()),
+            {"mode": "unsupervised"},
+        ),
+    ],
+)
+def test_subtle_edits_are_noticed(edit, settings, monkeypatch):
+    monkeypatch.setattr(*edit)
+    with pytest.raises(lab.LabError, match="trainer is fast, but the edited model"):
+        lab.train(DATA, trainer="fast", **QUICK, **settings)
+
+
+def test_a_subclass_that_computes_the_same_gets_the_engine(stock):
+    class Same(u2gnn.U2GNN):
+        attention_class = type("Copy", (u2gnn.Attention,), {})
+
+        def __init__(self, features, classes, steps, hidden, coordinates, *, width, hops, heads):
+            super().__init__(features, classes, steps, hidden, coordinates)
+
+    run = lab.train(DATA, model=Same, **QUICK)
+    assert run.trainer == "fast"
+    assert run.history().equals(stock[0].history())
+
+
+def test_a_run_says_when_the_code_is_no_longer_its_own(stock, monkeypatch):
+    monkeypatch.setattr(*EDITS["activation"][1])
+    run = lab.load_run(stock[0].path)
+    assert "no longer gives the outputs" in run.notices[-1]
+    with pytest.raises(lab.LabError, match="not what this run trained"):
+        run.predict(DATA)
+    assert run.score == stock[0].score
+    assert len(lab.explain.project(run, level="nodes").xy) == DATA.num_nodes
+
+
+def test_a_stopped_run_is_not_resumed_by_another_model(monkeypatch, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        lab.train(DATA, path=tmp_path, callback=lambda row: 1 / 0, **QUICK)
+    with monkeypatch.context() as patch, pytest.raises(lab.LabError, match="has changed since"):
+        patch.setattr(*EDITS["pooling"][1])
+        lab.load_run(tmp_path).resume(progress=False)
+    assert lab.load_run(tmp_path).resume(progress=False).state == "finished"
+
+
+SCRIPT = """
+import json, u2gnn_lab as lab
+data, quick = lab.load_dataset("MOTIF-1HOP").subset(range(30)), dict(epochs=1, folds=2, hidden=8)
+run = lab.train(data, **quick)
+found = lab.sweep(data, grid={"steps": [2]}, workers=0, **quick)
+print(json.dumps([run.trainer, run.history().train_loss[0], found.records[0].readings[0].loss]))
+"""
+
+
+def test_editing_the_file_itself_and_living_without_the_engine(tmp_path):
+    root = Path(lab.__file__).parents[1]
+    for folder in "u2gnn_lab", "data":
+        shutil.copytree(root / folder, tmp_path / folder)
+
+    def train():
+        environment = os.environ | {"PYTHONPATH": str(tmp_path), "U2GNN_LAB_HOME": str(tmp_path)}
+        command = [sys.executable, "-c", SCRIPT]
+        return json.loads(subprocess.check_output(command, cwd=tmp_path, env=environment))
+
+    before, file = train(), tmp_path / "u2gnn_lab/model/u2gnn.py"
+    text = file.read_text("utf-8")
+    file.write_text(text.replace("torch.softmax(q @", "torch.softmax(-9 * q @"), "utf-8")
+    edited = train()
+    assert (before[0], edited[0]) == ("fast", "autograd")
+    assert np.abs(np.subtract(before[1:], edited[1:])).min() > 1e-4
+
+    file.write_text(text + "\n", "utf-8")
+    shutil.rmtree(tmp_path / "u2gnn_lab/engine")
+    assert train() == ["autograd", *(pytest.approx(x, rel=1e-4) for x in before[1:])]

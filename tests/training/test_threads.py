@@ -8,14 +8,15 @@ from tests.samples import random_graphs
 from u2gnn_lab import Config
 from u2gnn_lab.evaluation.folds import make_splits
 from u2gnn_lab.training import threads
-from u2gnn_lab.training.fit import prepare, start_session
+from u2gnn_lab.training.fit import new_session as start_session
+from u2gnn_lab.training.setup import prepare
 
 DATA = random_graphs(24)
 
 
 def new_session(**settings):
-    config, vocabulary = prepare(DATA, Config(folds=4, hidden=16, device="cpu", **settings))
-    return start_session(DATA, config, vocabulary, make_splits(DATA, config))
+    setup = prepare(DATA, Config(folds=4, hidden=16, device="cpu", **settings))
+    return start_session(setup, make_splits(DATA, setup.config), "fast", "cpu")
 
 
 def test_groups_trained_at_once_learn_what_one_group_does(monkeypatch, float64):
@@ -26,7 +27,7 @@ def test_groups_trained_at_once_learn_what_one_group_does(monkeypatch, float64):
     with threads.threads(2):
         halves.advance(lambda: steps.append(1))
         assert torch.get_num_threads() == 2
-    assert [len(one.groups) for one in (whole, halves)] == [1, 2]
+    assert [len(one.trainers) for one in (whole, halves)] == [1, 2]
     assert len(steps) == halves.steps_per_epoch
     torch.testing.assert_close(halves.state(), whole.state(), equal_nan=True)
 
@@ -34,8 +35,7 @@ def test_groups_trained_at_once_learn_what_one_group_does(monkeypatch, float64):
 def test_a_checkpoint_continues_in_groups_of_another_size(float64):
     first, second = new_session(), new_session(group_size=2)
     first.advance()
-    for name, tensor in second.state().items():
-        tensor.copy_(first.state()[name])
+    second.restore(first.state(), [first.rows(1)])
     first.advance()
     second.advance()
     assert second.epoch == 2

@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from u2gnn_lab.cli.datasets import add_data_arguments, load_data
+from u2gnn_lab.cli.options import add_model_argument
 from u2gnn_lab.errors import LabError, warn
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def register(commands: argparse._SubParsersAction) -> None:
         parser.add_argument("run", metavar="RUN", help="a run's folder or id")
         add_data_arguments(parser, optional=parser is embed)
         parser.add_argument("--fold", type=int, metavar="N", help="use this fold's model")
+        add_model_argument(parser)
         output = parser.add_mutually_exclusive_group()
         output.add_argument("-o", "--output", metavar="FILE", help="write the CSV to this file")
         output.add_argument("--json", action="store_true", help="print one JSON object")
@@ -47,7 +49,7 @@ def _predict(args: argparse.Namespace) -> None:
     from u2gnn_lab import export
     from u2gnn_lab.run import load_run
 
-    run = load_run(args.run)
+    run = load_run(args.run, model=args.model)
     _write(export.predictions(run, _new_graphs(args, run), fold=args.fold), "predictions", args)
 
 
@@ -55,7 +57,7 @@ def _embed(args: argparse.Namespace) -> None:
     from u2gnn_lab import export
     from u2gnn_lab.run import load_run
 
-    run = load_run(args.run)
+    run = load_run(args.run, model=args.model)
     graphs = None if args.data is None else _new_graphs(args, run)
     table = export.embeddings(run, graphs, nodes=args.nodes, source=args.source, fold=args.fold)
     if args.projector:

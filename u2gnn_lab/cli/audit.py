@@ -7,7 +7,7 @@ from pathlib import Path
 
 from u2gnn_lab.cli.compare import add_experiment_arguments, show
 from u2gnn_lab.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.cli.options import read_config
+from u2gnn_lab.cli.options import add_model_argument, read_config
 from u2gnn_lab.paths import runs_folder
 
 
@@ -17,6 +17,7 @@ def register(commands: argparse._SubParsersAction) -> None:
         "audit", help=about, description=f"{about} DATA may be a run's folder or id."
     )
     add_data_arguments(parser)
+    add_model_argument(parser)
     add_experiment_arguments(parser)
     parser.set_defaults(handler=_audit)
 
@@ -28,4 +29,5 @@ def _audit(args: argparse.Namespace) -> None:
     from u2gnn_lab.experiments.audit import audit
     from u2gnn_lab.run import load_run
 
-    show(audit(load_run(args.data) if is_run else data, config, splits=args.splits), args)
+    subject = load_run(args.data, model=args.model) if is_run else data
+    show(audit(subject, config, model=None if is_run else args.model, splits=args.splits), args)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from u2gnn_lab.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.cli.options import add_config_arguments, read_config
+from u2gnn_lab.cli.options import add_config_arguments, add_splits_argument, read_config
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, model_names
+from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, entrants
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -18,7 +18,10 @@ def register(commands: argparse._SubParsersAction) -> None:
     parser = commands.add_parser("compare", help=about, description=about)
     add_data_arguments(parser)
     parser.add_argument(
-        "--models", metavar="NAME,NAME", help=f"any of {', '.join(LABELS)} (default: the first ten)"
+        "--models",
+        "--model",
+        metavar="NAME,NAME",
+        help=f"any of {', '.join(LABELS)}, or FILE.py:NAME (default: the first ten)",
     )
     parser.add_argument(
         "--budget",
@@ -38,7 +41,7 @@ def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--splits", metavar="FILE", help="fixed folds: a JSON file, or errica")
+    add_splits_argument(parser)
     parser.add_argument("--figure", type=_page, metavar="FILE.html", help="save the figure")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_config_arguments(parser)
@@ -58,7 +61,7 @@ def _page(text: str) -> Path:
 
 
 def _compare(args: argparse.Namespace) -> None:
-    config, models, data = read_config(args), model_names(args.models), load_data(args)
+    config, models, data = read_config(args), entrants(args.models), load_data(args)
     from u2gnn_lab.experiments.compare import compare
 
     options = {name: getattr(args, name) for name in ("budget", "splits", "workers", "cache")}

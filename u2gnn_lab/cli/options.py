@@ -9,6 +9,7 @@ from u2gnn_lab.config import OPTIONS, Config, flag
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", metavar="FILE", help="settings as JSON; flags win over it")
     groups: dict[str, argparse._ArgumentGroup] = {}
     for name, option in OPTIONS.items():
         if option.group not in groups:
@@ -23,4 +24,17 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_config(args: argparse.Namespace) -> Config:
-    return Config(**{name: getattr(args, name) for name in OPTIONS})
+    flags = Config(**{name: getattr(args, name) for name in OPTIONS})
+    return Config.load(args.config).replace(**flags.to_dict()) if args.config else flags
+
+
+def add_model_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="FILE.py:NAME", help="a network of your own, or dgcnn, gfn or ugformer"
+    )
+
+
+def add_splits_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--splits", metavar="FILE", help="fixed folds: a JSON file, a run's folder or id, or errica"
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from u2gnn_lab.cli.compare import add_experiment_arguments, add_trial_arguments, show
 from u2gnn_lab.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.cli.options import read_config
+from u2gnn_lab.cli.options import add_model_argument, read_config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.grids import NAMED_GRIDS, read_values
 
@@ -37,6 +37,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     )
     parser.add_argument("--budget", type=int, metavar="N", help="try N candidates, at random")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add_model_argument(parser)
     add_trial_arguments(parser)
     add_experiment_arguments(parser)
     parser.set_defaults(handler=_sweep)
@@ -60,7 +61,7 @@ def _sweep(args: argparse.Namespace) -> None:
 
     # Dask logs a lost connection as tracebacks. The error that follows says it in a line.
     logging.getLogger("distributed.client").disabled = True
-    names = "one_at_a_time", "budget", "splits", "workers", "scheduler", "cache"
+    names = "model", "one_at_a_time", "budget", "splits", "workers", "scheduler", "cache"
     result = sweep(data, config, grid=grid, **{name: getattr(args, name) for name in names})
     show(result, args)
     if result.score is None:

@@ -8,7 +8,12 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from u2gnn_lab.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.cli.options import add_config_arguments, read_config
+from u2gnn_lab.cli.options import (
+    add_config_arguments,
+    add_model_argument,
+    add_splits_argument,
+    read_config,
+)
 from u2gnn_lab.config import Config
 
 if TYPE_CHECKING:
@@ -19,7 +24,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     about = "Train U2GNN, and score it beside two baselines."
     train = commands.add_parser("train", help=about, description=about)
     add_data_arguments(train)
-    train.add_argument("--splits", metavar="FILE", help="fixed folds: a JSON file, or errica")
+    add_splits_argument(train)
     train.add_argument("--name", help="what the dashboard calls this run")
     train.add_argument("--path", metavar="FOLDER", help="keep the run here, not in the runs folder")
     add_config_arguments(train)
@@ -32,6 +37,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     resume.set_defaults(handler=_resume)
 
     for parser in train, resume:
+        add_model_argument(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -39,14 +45,15 @@ def _train(args: argparse.Namespace) -> None:
     config, data = read_config(args), load_data(args)
     from u2gnn_lab.run import train
 
-    _report(train(data, config, splits=args.splits, name=args.name, path=args.path), args.json)
+    options = {name: getattr(args, name) for name in ("model", "splits", "name", "path")}
+    _report(train(data, config, **options), args.json)
 
 
 def _resume(args: argparse.Namespace) -> None:
     device = Config(device=args.device).device
     from u2gnn_lab.run import load_run
 
-    _report(load_run(args.run).resume(device=device), args.json)
+    _report(load_run(args.run, model=args.model).resume(device=device), args.json)
 
 
 def _report(run: Run, as_json: bool) -> None:
@@ -54,16 +61,21 @@ def _report(run: Run, as_json: bool) -> None:
     scores = run.scores if finished else {}
     first = next(iter(scores.values()), None)
     if as_json:
-        keys = {"accuracy": "mean"} | {key: key for key in ("std", "folds", "metric", "protocol")}
+        keys = {"accuracy": "mean", "score": "mean"}
+        keys |= {key: key for key in ("std", "seed_std", "folds", "metric", "protocol")}
         summary = {key: getattr(first, name, None) for key, name in keys.items()}
         every = {k: asdict(s) | {"mean": s.mean, "std": s.std} for k, s in scores.items()}
         rest = {"train_seconds": run.train_seconds, "run": str(run.path), "state": run.state}
+        rest["trainer"] = run.trainer
         print(json.dumps(summary | rest | {"scores": every, "notices": run.notices}))
         return
     print(f"{run.name}: {run.state} after {run.train_seconds:.1f} s")
     if first:
-        print(f"\n{first.metric} in percent, {run.splits.description}:")
+        from u2gnn_lab.experiments.report import measured_in
+
+        print(f"\n{measured_in(first.metric)}, {run.splits.description}:")
         for score in scores.values():
             how = score.protocol.removeprefix(f"{run.splits.description}; ")
-            print(f"  {score.label:<37}{score.mean:5.1f} ± {score.std:4.1f}  {how}")
+            value = ", ".join(filter(None, [score.brief.rstrip("%"), score.over_seeds]))
+            print(f"  {score.label:<38}{value:<{28 if first.repeats else 13}} {how}")
     print(f"\nSaved in {run.path}")

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.checks import listed
-from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.walks import return_chances
 from u2gnn_lab.errors import LabError, warn
+
+if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset
 
 NO_COLUMN = -1
 _ANCHORS = (1.0, -1.0, 0.0)

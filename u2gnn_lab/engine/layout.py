@@ -15,7 +15,7 @@ _SORTED = "source", "target", "target_starts", "source_starts", "by_source", "ta
 
 
 @dataclass
-class Batch:
+class Packed:
     """All that one step reads. An axis has a lane for each model, padded on the right."""
 
     tensors: dict[str, Tensor]
@@ -114,7 +114,7 @@ class Layout:
         self._axes[name] = _Axis(step, self.steps, 1)
         self._links[name] = {"source": source, "target": target}
 
-    def batches(self, buckets: Buckets | None = None) -> list[Batch]:
+    def batches(self, buckets: Buckets | None = None) -> list[Packed]:
         if buckets:
             axes = [axis for name, axis in self._axes.items() if name not in self._exact]
             widths = torch.stack([axis.width for axis in axes], dim=1)
@@ -134,7 +134,7 @@ class Layout:
         lengths = {name: axis.counts.tolist() for name, axis in self._axes.items()}
         ends = {name: (end["source"][0], end["target"][0]) for name, end in self._links.items()}
         return [
-            Batch(
+            Packed(
                 {name: parts[step] for name, parts in pieces.items()},
                 {name: counts[step] for name, counts in lengths.items()},
                 {name: axis.sizes[step] for name, axis in self._axes.items()},

@@ -25,9 +25,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.engine.layout import Layout
 from u2gnn_lab.engine.ordering import count_along, distinct, expand, sort, starts
+from u2gnn_lab.engine.resident import Resident
 from u2gnn_lab.sampler import scramble
 
 NOBODY = -1
@@ -64,7 +64,7 @@ def make_schedule(orders: list[Tensor], batch_size: int) -> Tensor:
     return table.view(len(orders), -1, batch_size).transpose(0, 1).contiguous()
 
 
-def visits(inputs: Inputs, schedule: Tensor, whole_graphs: bool = True) -> Iterator[Visit]:
+def visits(inputs: Resident, schedule: Tensor, whole_graphs: bool = True) -> Iterator[Visit]:
     """Walk through a schedule of graphs, or of single nodes, in chunks of bounded size."""
     sizes = (schedule != NOBODY) * (inputs.sizes[schedule] if whole_graphs else 1)
     tokens = sizes.sum((1, 2)).cumsum(0) * (inputs.config.neighbors + 1)
@@ -77,7 +77,7 @@ def visits(inputs: Inputs, schedule: Tensor, whole_graphs: bool = True) -> Itera
 
 
 def pack(
-    inputs: Inputs,
+    inputs: Resident,
     visit: Visit,
     sequences: list[Tensor],
     noise: Tensor | None = None,
@@ -112,7 +112,7 @@ def pack(
 
 
 def _pack_hop(
-    layout: Layout, inputs: Inputs, hop: int, members: Tensor, cell: Tensor, noise: Tensor | None
+    layout: Layout, inputs: Resident, hop: int, members: Tensor, cell: Tensor, noise: Tensor | None
 ) -> None:
     config, tokens, sequences = inputs.config, f"{hop}.tokens", f"{hop}.sequences"
     owner, place, kind, count = _tokens(members, merge=noise is None and not config.coordinates)

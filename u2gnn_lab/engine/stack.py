@@ -5,26 +5,35 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from u2gnn_lab.config import Config
-from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.engine.layers import Back, LayerNorm, Linear, Transition, Weight, attend, carry, join
-from u2gnn_lab.engine.layout import Batch
-from u2gnn_lab.engine.weights import Weights
-from u2gnn_lab.model.u2gnn import U2GNN, coordinate_embedding
-from u2gnn_lab.sampler import uniform
+from u2gnn_lab.engine.layout import Packed
+from u2gnn_lab.engine.resident import Resident
+from u2gnn_lab.engine.weights import Weights, stock_shapes
+from u2gnn_lab.inputs import Inputs
+from u2gnn_lab.model.u2gnn import coordinate_embedding
+from u2gnn_lab.sampler import kept
+
+
+def recognises(model: nn.Module, inputs: Inputs, outputs: int) -> bool:
+    """Whether a model has the stock one's parameters, so that the two can be compared at all."""
+    shapes = {name: tuple(x.shape) for name, x in model.named_parameters()}
+    return shapes == stock_shapes(inputs.config, inputs.vocabulary.width, outputs)
 
 
 class Stack:
-    def __init__(self, models: list[U2GNN], inputs: Inputs) -> None:
+    def __init__(self, models: list[nn.Module], inputs: Resident) -> None:
         self.inputs, config = inputs, inputs.config
-        self.weights = weights = Weights(models, inputs.device)
+        outputs = len(models[0].get_parameter("head.bias"))
+        shapes = stock_shapes(config, inputs.vocabulary.width, outputs)
+        self.weights = weights = Weights(models, shapes, inputs.device)
         self.shift, self.spread = weights.buffer("shift"), weights.buffer("spread")
         self.sum_scale = weights.buffer("sum_scale")
 
         def linear(name: str) -> Linear:
-            outputs, width = models[0].get_parameter(f"{name}.weight").shape
+            outputs, width = shapes[f"{name}.weight"]
             return Linear(
                 weights.matrix(f"{name}.weight", width), weights.matrix(f"{name}.bias", outputs)
             )
@@ -39,7 +48,7 @@ class Stack:
         x = self.inputs.rows(nodes.view(len(self.shift), -1)).to(self.shift)
         return x.sub_(self.shift).div_(self.spread) if self.inputs.vocabulary.numeric_width else x
 
-    def encode(self, batch: Batch, training: bool = True) -> tuple[Tensor, Callable]:
+    def encode(self, batch: Packed, training: bool = True) -> tuple[Tensor, Callable]:
         """The outputs' summed encodings, (models, outputs, hops·d), and the way back from them."""
         h, outputs, readouts = self.features(batch["0.node"]), [], []
         tapes: list[list[Back]] = [[] for _ in self.blocks]
@@ -92,7 +101,7 @@ class _Block:
         places = torch.arange(1, config.neighbors + 2).to(weights.values)
         self.coordinates = [coordinate_embedding(places, t + 1, d) for t in range(config.steps)]
 
-    def step(self, h: Tensor, batch: Batch, t: int, training: bool) -> tuple[Tensor, Back]:
+    def step(self, h: Tensor, batch: Packed, t: int, training: bool) -> tuple[Tensor, Back]:
         """It returns the tokens, but at the last step only each sequence's centre."""
         config, hop, last = self.config, self.hop, t + 1 == self.config.steps
         pairs, axis = (f"{hop}.last", "sequences") if last else (f"{hop}.pairs", "tokens")
@@ -126,6 +135,7 @@ class _Block:
     def _dropout(self, noise: Tensor | None, site: int, like: Tensor) -> Back:
         if noise is None:
             return lambda x: x
-        rate = self.config.block_dropout
-        keep = (uniform(site, noise, like.shape[-1]) >= rate).view_as(like).to(like) / (1 - rate)
+        keep = kept(site, noise, like.shape[-1], self.config.block_dropout, like.dtype).view_as(
+            like
+        )
         return lambda x: x * keep

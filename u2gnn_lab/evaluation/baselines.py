@@ -1,4 +1,4 @@
-"""The two scores that any model should beat, measured on the model's own folds."""
+"""The scores that any model should beat, measured on the model's own folds."""
 
 from __future__ import annotations
 
@@ -8,31 +8,33 @@ from scipy import sparse
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.metrics import Score, measure
 from u2gnn_lab.evaluation.probe import probe_folds
+from u2gnn_lab.evaluation.scores import Score
+from u2gnn_lab.tasks import Task
 
 
-def baselines(data: GraphDataset, splits: Splits, config: Config) -> dict[str, Score]:
+def baselines(task: Task, splits: Splits, config: Config) -> dict[str, Score]:
     return {
-        "label_histogram": label_histogram(data, splits, config),
-        "majority": majority(data, splits, config),
+        "label_histogram": label_histogram(task, splits, config),
+        task.target.constant_name[0]: constant(task, splits, config),
     }
 
 
-def majority(data: GraphDataset, splits: Splits, config: Config) -> Score:
-    y, scores = data.y, []
-    assert y is not None
+def constant(task: Task, splits: Splits, config: Config) -> Score:
+    target, scores = task.target, []
     for fold in splits.folds:
-        counts = np.bincount(y[fold.known], minlength=len(data.classes))
-        scores.append(measure(config.metric, y[fold.test], np.tile(counts, (len(fold.test), 1))))
-    protocol = f"{splits.description}; always the training graphs' commonest class"
-    return Score("Majority class", scores, config.metric, protocol, "baseline")
+        guesses = np.tile(target.constant(fold.known), (len(fold.test), 1))
+        scores.append(target.measure(guesses, fold.test, config))
+    _, label, rule = target.constant_name
+    protocol = f"{splits.description}; {rule.format(task.level.noun)}"
+    return Score(label, scores, config.metric, protocol, "baseline")
 
 
-def label_histogram(data: GraphDataset, splits: Splits, config: Config) -> Score:
-    scores, _ = probe_folds(histograms(data), data, splits, config)
+def label_histogram(task: Task, splits: Splits, config: Config) -> Score:
+    data = task.level.data
+    scores, _ = probe_folds(histograms(data), task.target, splits, config)
     counted = "node labels" if len(data.label_names) > 1 else "degrees"
-    protocol = f"{splits.description}; logistic regression on counts of {counted}"
+    protocol = f"{splits.description}; {task.target.probe_name} on counts of {counted}"
     return Score("Label histogram", scores, config.metric, protocol, "baseline")
 
 

@@ -18,8 +18,10 @@ from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import errica_splits
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.paths import runs_folder
 
 PARTS = ("train", "validation", "test")
+_SPELLINGS = {"valid": "validation", "val": "validation", "dev": "validation"}
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ def make_splits(
 ) -> Splits:
     """Stratified folds that keep each group together, or the given `splits`, checked.
 
-    `splits` is a list, or a JSON file of one. Each fold is (train, test), (train, validation,
-    test), a mapping with those keys, or an entry in the format of Errica et al. "errica" stands
-    for their published splits of a benchmark.
+    `splits` is one fold or a list of them, a JSON file of either, or another run's `splits` or
+    folder. A fold is (train, test), (train, validation, test), a mapping with those keys, or an
+    entry in the format of Errica et al. "errica" stands for their published splits of a benchmark.
     """
     if data.y is None:
         return Splits([], "no classes")
@@ -73,13 +75,19 @@ def make_splits(
         )
     if splits is None:
         parts = [{"train": a, "test": b} for a, b in _stratified(y, grouping, config)]
-        description = f"stratified {config.folds}-fold" + (", grouped" * (grouping is not None))
+        description = f"stratified {config.folds}-fold"
+        if grouping is not None:
+            description += ", grouped"
     elif isinstance(splits, str) and splits.lower() == "errica":
-        parts = _fixed(errica_splits(data), len(data))
+        parts = _fixed(_read(errica_splits(data)), len(data))
         description = f"Errica's {len(parts)} splits"
     else:
-        parts = _fixed(splits, len(data))
+        given = _opened(splits)
+        named = isinstance(given, Mapping) and "folds" in given
+        parts = _fixed(given["folds"] if named else given, len(data))
         description = counted(len(parts), "fixed split")
+        if named:
+            description = str(given.get("description", description))
     folds = []
     for number, part in enumerate(parts):
         if "validation" not in part:
@@ -140,15 +148,25 @@ def _hold_back(
     return train[np.isin(groups[train], names[chosen])]
 
 
-def _fixed(splits: Any, graphs: int) -> list[dict[str, np.ndarray]]:
+def _opened(splits: Any) -> Any:
+    """Plain values from a run, its splits, its folder or id, or a file."""
     if isinstance(splits, str | Path):
-        splits = _read(Path(splits))
+        runs = (place / splits / "folds.json" for place in (Path(), runs_folder()))
+        return _read(next(filter(Path.is_file, runs), Path(splits).expanduser()))
+    splits = getattr(splits, "splits", splits)
+    return splits.to_json() if isinstance(splits, Splits) else splits
+
+
+def _fixed(splits: Any, graphs: int) -> list[dict[str, np.ndarray]]:
     try:
-        parts = [_parts(entry) for entry in splits]
+        entries = [splits] if isinstance(splits, Mapping) else list(splits)
+        parts = [_parts(entry, graphs) for entry in entries]
+    except LabError:
+        raise
     except (TypeError, KeyError, IndexError, ValueError) as error:
         raise LabError(
-            "Each fold of splits must be (train, test), (train, validation, test), or an entry "
-            "with `test` and `model_selection`, holding positions in the dataset."
+            "Each fold of splits must be (train, test), (train, validation, test), or a dict "
+            "with those keys, holding positions in the dataset. One fold is [(train, test)]."
         ) from error
     if not parts:
         raise LabError("splits holds no fold.")
@@ -175,11 +193,24 @@ def _read(path: Path) -> Any:
         raise LabError(f"Cannot read splits from {path}: {error}") from error
 
 
-def _parts(entry: Mapping | Iterable) -> dict[str, np.ndarray]:
+def _parts(entry: Fold | Mapping | Iterable, graphs: int) -> dict[str, np.ndarray]:
+    if isinstance(entry, Fold):
+        entry = {name: getattr(entry, name) for name in PARTS}
     if not isinstance(entry, Mapping):
         lists = list(entry)
         entry = dict(zip(PARTS if len(lists) == 3 else ("train", "test"), lists, strict=True))
     if "model_selection" in entry:
         entry = {**entry["model_selection"][0], "test": entry["test"]}
-    names = PARTS if "validation" in entry else ("train", "test")
-    return {name: np.sort(entry[name]) for name in names}
+    parts = {}
+    for key, values in entry.items():
+        name = _SPELLINGS.get(str(key).lower(), str(key).lower())
+        if isinstance(values, str | int | float):  # a fold's name or number
+            continue
+        if name not in PARTS or name in parts:
+            raise LabError(f"A fold of splits has {key!r}. Its parts are {', '.join(PARTS)}.")
+        values = np.asarray(values)
+        is_mask = values.dtype == bool and values.shape == (graphs,)
+        parts[name] = np.flatnonzero(values) if is_mask else np.sort(values)
+        if parts[name].ndim != 1:
+            raise ValueError(name)
+    return {name: parts[name] for name in (PARTS if "validation" in parts else ("train", "test"))}

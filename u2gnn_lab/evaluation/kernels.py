@@ -32,28 +32,6 @@ def graphlet_kernel(data: GraphDataset, size: int, samples: int, seed: int) -> n
     return kernel.fit_transform([links.toarray()] for links in adjacencies(data))
 
 
-def svm_scores(
-    kernel: np.ndarray,
-    train: np.ndarray,
-    y: np.ndarray,
-    graphs: np.ndarray,
-    classes: int,
-    **settings: Any,
-) -> np.ndarray:
-    """(graphs, classes) margins of a support vector machine fitted to `train`, of classes `y`."""
-    from sklearn.svm import SVC
-
-    present = np.unique(y)
-    scores = np.full((len(graphs), classes), -30.0)  # for a class that training never saw
-    if len(present) == 1:
-        scores[:, present] = 0
-        return scores
-    machine = SVC(kernel="precomputed", **settings).fit(kernel[np.ix_(train, train)], y)
-    margins = machine.decision_function(kernel[np.ix_(graphs, train)])
-    scores[:, present] = np.column_stack([-margins, margins]) if len(present) == 2 else margins
-    return scores
-
-
 def adjacencies(data: GraphDataset) -> Iterator[sparse.csr_array]:
     """Each graph's own adjacency matrix."""
     ones, shape = np.ones(len(data.indices), np.int8), (data.num_nodes, data.num_nodes)

@@ -8,6 +8,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.tasks import Task
 
 
 def before_training(
@@ -45,9 +46,9 @@ def before_training(
     return notices
 
 
-def after_training(splits: Splits, probabilities: np.ndarray) -> list[str]:
-    guesses = [probabilities[fold.test].argmax(1) for fold in splits.folds if len(fold.test) > 1]
-    if not guesses or any(np.ptp(fold) for fold in guesses):
+def after_training(task: Task, splits: Splits, predictions: np.ndarray) -> list[str]:
+    guesses = [task.target.values(predictions[f.test]) for f in splits.folds if len(f.test) > 1]
+    if not guesses or any(np.any(fold != fold[0]) for fold in guesses):
         return []
     return [
         "In each fold, the model predicts one class for every graph: it has not learned to tell "

@@ -9,15 +9,22 @@ import numpy as np
 from scipy import stats
 
 from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.tasks.metrics import METRICS
 
 
 @dataclass(frozen=True)
 class Difference:
-    """In points. A single fold gives no interval: `low` and `high` are then NaN."""
+    """In the metric's unit. A single fold gives no interval: `low` and `high` are then NaN."""
 
     mean: float
     low: float
     high: float
+
+    def verdict(self, metric: str) -> str:
+        """Whether the first is clearly "better", clearly "worse", or that is "unclear"."""
+        if not (self.low > 0 or self.high < 0):
+            return "unclear"
+        return "better" if METRICS[metric].sign * self.mean > 0 else "worse"
 
 
 def overlap(splits: Splits) -> float:

@@ -2,38 +2,46 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from u2gnn_lab.config import Config
-from u2gnn_lab.evaluation.metrics import Score, Scores
+from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.evaluation.scores import Score, Scores
+from u2gnn_lab.tasks.metrics import METRICS
+
+if TYPE_CHECKING:
+    from u2gnn_lab.training.setup import Setup
 
 
-def best_epochs(score: np.ndarray, loss: np.ndarray, selection: str) -> np.ndarray:
-    """Each fold's best row of its (epochs, folds) validation curves. The earliest wins a tie."""
-    return np.lexsort([loss] if selection == "loss" else [loss, -score], axis=0)[0]
+def best_rows(score: np.ndarray, loss: np.ndarray, config: Config) -> np.ndarray:
+    """Each column's best row of validation readings. The earliest wins a tie."""
+    merit = METRICS[config.metric].sign * score
+    return np.lexsort([loss] if config.selection == "loss" else [loss, -merit], axis=0)[0]
 
 
-def readings(test: np.ndarray, chosen: np.ndarray, config: Config, folds: str) -> Scores:
-    """Three ways to read the same (epochs, folds) test curves. Only the first is fair."""
+def readings(setup: Setup, splits: Splits, fair: np.ndarray, test: np.ndarray) -> Scores:
+    """The `fair` (repeats, folds) scores, and two other ways to read the test curves.
+
+    `test` is (epochs, repeats, folds).
+    """
+    metric, folds, items = setup.config.metric, splits.description, f"{setup.task.level.noun}s"
+    merit = METRICS[metric].sign * test
     return Scores(
-        u2gnn=Score(
-            "U2GNN",
-            test[chosen, np.arange(len(chosen))].tolist(),
-            config.metric,
-            f"{folds}; epoch chosen on validation graphs",
-        ),
-        optimistic_mean_epoch=Score(
+        u2gnn=Score.of(setup.name, fair, metric, f"{folds}; epoch chosen on validation {items}"),
+        optimistic_mean_epoch=Score.of(
             "Optimistic: best mean test epoch",
-            test[test.mean(1).argmax()].tolist(),
-            config.metric,
+            test[merit.mean(2).argmax(0), np.arange(len(fair))],
+            metric,
             f"{folds}; one epoch chosen on the test folds, as the authors did",
             "optimistic",
         ),
-        optimistic_per_fold=Score(
+        optimistic_per_fold=Score.of(
             "Optimistic: best test epoch per fold",
-            test.max(0).tolist(),
-            config.metric,
-            f"{folds}; each fold's epoch chosen on its test graphs",
+            METRICS[metric].sign * merit.max(0),
+            metric,
+            f"{folds}; each fold's epoch chosen on its test {items}",
             "optimistic",
         ),
     )

@@ -11,22 +11,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.baselines import label_histogram
 from u2gnn_lab.evaluation.folds import PARTS, Fold, Splits
-from u2gnn_lab.evaluation.metrics import Score, Scores
 from u2gnn_lab.evaluation.probe import probe_folds
+from u2gnn_lab.evaluation.scores import Score, Scores
 from u2gnn_lab.experiments import checks
 from u2gnn_lab.experiments.checks import Check
-from u2gnn_lab.experiments.methods import probed_embeddings
 from u2gnn_lab.experiments.report import Report
 from u2gnn_lab.experiments.runner import Progress, reporting, shared_splits
 from u2gnn_lab.run import Run
-from u2gnn_lab.training.fit import prepare, start_session
-from u2gnn_lab.training.session import Outcome, Session
+from u2gnn_lab.training.fit import new_session, on_device
+from u2gnn_lab.training.session import Outcome
+from u2gnn_lab.training.setup import Setup, prepare
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -38,8 +37,10 @@ _MOST_PROBES = 50  # epochs at which an unsupervised model is probed
 
 def audit(
     subject: Any,
-    config: Config | None = None,
+    config: Config | Any = None,
     *,
+    model: Any = None,
+    loss: Any = None,
     groups: ArrayLike | None = None,
     splits: Any = None,
     progress: Progress = True,
@@ -52,31 +53,31 @@ def audit(
     """
     run = subject if isinstance(subject, Run) else None
     if run is None:
-        data, config = as_dataset(subject), (config or Config()).replace(**settings)
+        data, config = data_and_config(subject, config, settings)
         folds = shared_splits(data, config, groups, splits)
-    elif (config and config.to_dict()) or settings or groups is not None or splits is not None:
+    elif config not in (None, Config()) or settings or groups is not None or splits is not None:
         raise LabError("A run brings its own settings and folds. To change them, audit its data.")
     elif run.score is None:
         raise LabError(f"{run.dataset_name} has no classes, so there is no score to audit.")
     else:
         data, config, folds = run.data, run.config.replace(device=run.chosen.device), run.splits
+        model, loss = run.code(model, loss)
     if len(data) < FEWEST_GRAPHS:
         raise LabError(
             f"An audit needs {FEWEST_GRAPHS} graphs to tell a leak from luck; "
             f"{data.name} has {len(data)}."
         )
-    config = prepare(data, config)[0]
-    supervised = config.mode == "supervised"
-    trainings = 3 if supervised and run is None else 2
+    setup = prepare(data, config, model, loss)
+    config, trainings = setup.config, 3 if setup.supervised and run is None else 2
     with reporting(progress, data.name, trainings * config.epochs, "epoch") as advance:
-        score, correct, epoch_choice = _as_filed(data, config, folds, run, advance)
-        shuffled, order = _order_checks(data, config, folds, score, advance)
+        score, correct, epoch_choice = _as_filed(setup, folds, run, advance)
+        shuffled, order = _order_checks(setup, folds, score, advance)
     leak = any(check.status == "flagged" for check in order)
     rest = [
         checks.duplicates(data, folds, correct),
         epoch_choice,
         checks.baseline(
-            shuffled if leak else score, label_histogram(data, folds, config), folds, leak
+            shuffled if leak else score, label_histogram(setup.task, folds, config), folds, leak
         ),
     ]
     advice = ""
@@ -86,52 +87,56 @@ def audit(
 
 
 def _as_filed(
-    data: GraphDataset, config: Config, splits: Splits, run: Run | None, advance: Callable
+    setup: Setup, splits: Splits, run: Run | None, advance: Callable
 ) -> tuple[Score, np.ndarray, Check]:
-    """The score under audit, which graphs it got right, and what other epochs would have read."""
+    """The score under audit, its predictions, and what other epochs would have read."""
     curve: list[list[float]] = []
+    config, target = setup.config, setup.task.target
 
-    def probe(session: Session) -> None:
+    def probe(session: Any) -> None:
         if (config.epochs - session.epoch) % -(-config.epochs // _MOST_PROBES) == 0:
-            curve.append(probe_folds(probed_embeddings(session), data, splits, config)[0])
+            embeddings = map(session.probed, range(config.repeats))
+            scores = [probe_folds(x, target, splits, config)[0] for x in embeddings]
+            curve.append(np.mean(scores, axis=0).tolist())
 
-    supervised = config.mode == "supervised"
-    if run is None or not supervised:  # an unsupervised run keeps no scores of earlier epochs
-        outcome = _train(data, config, splits, advance, None if supervised else probe)
+    if run is None or not setup.supervised:  # an unsupervised run keeps no earlier scores
+        outcome = _train(setup, splits, advance, None if setup.supervised else probe)
     if run is not None:
-        scores, correct = run.scores, run.predictions()["correct"].to_numpy()
+        scores, predictions = run.scores, run.array("outputs", "probabilities")
     else:
-        assert outcome.probabilities is not None
-        scores, correct = outcome.scores, outcome.probabilities.argmax(1) == data.y
-    if supervised:
+        assert outcome.predictions is not None
+        scores, predictions = outcome.scores, outcome.predictions
+    if setup.supervised:
         names = "u2gnn", "optimistic_mean_epoch", "optimistic_per_fold"
         readings = [scores[name].mean for name in names]
     else:
         means = np.mean(curve, axis=1)
         readings = [means[-1], means.max(), np.max(curve, axis=0).mean()]
+    correct = np.nan_to_num(predictions).argmax(1) == setup.data.y
     return _first(scores), correct, checks.epoch_choice(*map(float, readings))
 
 
 def _order_checks(
-    data: GraphDataset, config: Config, splits: Splits, score: Score, advance: Callable
+    setup: Setup, splits: Splits, score: Score, advance: Callable
 ) -> tuple[Score, list[Check]]:
     """The score of the shuffled file, and the three checks that use that file."""
-    order = np.random.default_rng(config.seed).permutation(len(data))
-    shuffled, moved_to = data.subset(order), order.argsort()
+    config, count = setup.config, len(setup.data)
+    order = np.random.default_rng(config.seed).permutation(count)
+    shuffled, moved_to = replace(setup, data=setup.data.subset(order)), order.argsort()
     folds = [
         Fold(fold.number, *(np.sort(moved_to[getattr(fold, part)]) for part in PARTS))
         for fold in splits.folds
     ]
     moved = replace(splits, folds=folds)
-    outcome = _train(shuffled, config, moved, advance, final=True)
+    outcome = _train(shuffled, moved, advance, final=True)
     embeddings = next(iter(outcome.embeddings.values()))
 
-    halves = replace(shuffled, y=np.arange(len(data)) * 2 // len(data), classes=("first", "second"))
-    plain = config.replace(metric="accuracy")
-    if config.mode == "supervised":
-        blocks = _first(_train(halves, plain, moved, advance).scores).folds
+    labelled = shuffled.data.with_labels(np.where(np.arange(count) < count / 2, "first", "second"))
+    halves = replace(setup, data=labelled, config=config.replace(metric="accuracy"))
+    if setup.supervised:  # with our loss, as the user's may be written for other targets
+        blocks = _first(_train(replace(halves, loss=None), moved, advance).scores).folds
     else:  # training never saw the classes, so only the probe need be fitted again
-        blocks = probe_folds(embeddings, halves, moved, plain)[0]
+        blocks = probe_folds(embeddings, halves.task.target, moved, halves.config)[0]
     return _first(outcome.scores), [
         checks.shuffled_order(score, _first(outcome.scores), splits),
         checks.position(embeddings, config.seed),
@@ -140,20 +145,21 @@ def _order_checks(
 
 
 def _train(
-    data: GraphDataset,
-    config: Config,
+    setup: Setup,
     splits: Splits,
     advance: Callable,
-    watch: Callable[[Session], None] | None = None,
+    watch: Callable[[Any], None] | None = None,
     final: bool = False,
 ) -> Outcome:
-    session = start_session(data, *prepare(data, config), splits, final)
-    while session.epoch < config.epochs:
-        session.advance()
-        if watch:
-            watch(session)
-        advance()
-    return session.outcome()
+    with on_device(setup) as place:
+        session = new_session(setup, splits, *place, final)
+
+        def after_epoch() -> None:
+            if watch:
+                watch(session)
+            advance()
+
+        return session.finish(after_epoch)
 
 
 def _first(scores: Scores) -> Score:
@@ -181,7 +187,8 @@ class Audit(Report):
 
     @property
     def title(self) -> str:
-        return f"Is {self.score.mean:.1f}% {self.score.metric} on {self.dataset} real?"
+        value = self.score.number(self.score.mean) + self.score.unit
+        return f"Is {value} {self.score.metric} on {self.dataset} real?"
 
     def summary(self) -> str:
         found = {check.name: check for check in self.checks}

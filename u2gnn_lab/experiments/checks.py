@@ -8,10 +8,10 @@ import numpy as np
 from scipy import stats
 
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.evaluation.duplicates import first_copies
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.metrics import Score
 from u2gnn_lab.evaluation.paired import overlap, paired_difference
-from u2gnn_lab.experiments.duplicates import first_copies
+from u2gnn_lab.evaluation.scores import Score
 
 CHANCE = 50.0
 SIGMAS = 4  # how far past chance a reading must be, so that a sound method is almost never flagged

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +10,30 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.metrics import Score, Scores
 from u2gnn_lab.evaluation.paired import overlap, paired_difference
-from u2gnn_lab.experiments.report import Report, plus_minus, spelled
-from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, candidates, model_names
+from u2gnn_lab.evaluation.scores import Score, Scores
+from u2gnn_lab.experiments.report import Report, measured_in, spelled
+from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, candidates, entrants
 from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits
-from u2gnn_lab.experiments.trials import Record, choose
+from u2gnn_lab.experiments.trials import Record, Trial, by_seed, choose
+from u2gnn_lab.training.setup import settled
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+_BASELINES = [name for name in LABELS if not name.startswith("u2gnn")]
+
 
 def compare(
     data: Any,
-    config: Config | None = None,
+    config: Config | Any = None,
     *,
-    models: str | Iterable[str] | None = None,
+    models: Any = None,
+    model: Any = None,
+    loss: Any = None,
     budget: int = DEFAULT_BUDGET,
     groups: ArrayLike | None = None,
     splits: Any = None,
@@ -44,25 +48,31 @@ def compare(
         data, config, groups, settings: As for `train`.
         splits: As for `train`; or "errica" for the published splits of a benchmark.
         models: Any of majority, histogram, wl, graphlet, gcn, graphsage, gat, gin, untrained and
-            u2gnn, which are the default; and u2gnn-paper or u2gnn-plus, whatever the preset.
+            u2gnn, which are the default; u2gnn-paper or u2gnn-plus, whatever the preset; dgcnn,
+            gfn or ugformer; a network as for `train`; or a scikit-learn estimator of NetworkX
+            graphs. A dict gives each row its name.
+        model: A network of your own, to stand beside `models`.
+        loss: As for `train`. It trains U2GNN and your own networks, and no baseline.
         budget: How many settings each model tries. Each fold keeps its best on validation graphs.
         workers: Processes to use; by default, one for each core. 0 works in this process.
         cache: The folder for finished trials, which are never repeated.
     """
-    config, names = (config or Config()).replace(**settings), model_names(models)
+    rows = entrants(models) | ({} if model is None else entrants([model]))
     if type(budget) is not int or not 1 <= budget <= MAX_BUDGET:
         raise LabError(f"budget must be a whole number from 1 to {MAX_BUDGET}; got {budget!r}.")
-    data, resolved = as_dataset(data), config.resolve()
+    data, config = data_and_config(data, config, settings)
+    resolved = settled(config, data)
     folds = shared_splits(data, config, groups, splits)
-    plans = {name: candidates(name, config, budget, data.catalogue_name) for name in names}
+    plans = {name: candidates(one, config, budget, data, loss) for name, one in rows.items()}
     trials = [trial for plan in plans.values() for _, trial in plan]
     records = iter(run_trials(data, folds, trials, workers=workers, cache=cache, progress=progress))
     entries = {
         name: _entry(
-            _label(name, plan[0][1].config),
+            _label(name, rows[name], plan[0][1]),
+            "baseline" if rows[name] in _BASELINES else "model",
             [tried for tried, _ in plan],
             [next(records) for _ in plan],
-            resolved.selection,
+            resolved,
         )
         for name, plan in plans.items()
     }
@@ -81,6 +91,8 @@ class Entry:
     tried: int
     seconds: float
     error: str
+    kind: str = ""
+    repeats: list[list[float]] = field(default_factory=list)  # each seed's folds
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,11 +111,13 @@ class Comparison(Report):
         """The score of each model that finished, by name."""
         scores = Scores()
         for name, entry in self.entries.items():
-            tuning = f"; best of {entry.tried} settings on validation graphs" * (entry.tried > 1)
+            how = self.splits
+            if entry.tried > 1:
+                how += f"; best of {entry.tried} settings on validation data"
             if entry.folds:
-                kind: Any = "model" if name.startswith("u2gnn") else "baseline"
+                kind: Any = entry.kind or ("model" if name.startswith("u2gnn") else "baseline")
                 scores[name] = Score(
-                    entry.label, entry.folds, self.metric, self.splits + tuning, kind
+                    entry.label, entry.folds, self.metric, how, kind, entry.repeats
                 )
         return scores
 
@@ -112,7 +126,8 @@ class Comparison(Report):
         scores = self.scores
         if name is not None and name not in scores:
             raise LabError(f"reference must be one of {', '.join(scores)}; got {name!r}.")
-        return name or min(scores, key=lambda one: scores[one].kind != "model", default=None)
+        order = {one: (scores[one].kind != "model", not one.startswith("u2gnn")) for one in scores}
+        return name or min(order, key=order.__getitem__, default=None)
 
     def table(self, reference: str | None = None) -> pd.DataFrame:
         """A row for each model. `difference` is its score minus the reference's, fold by fold.
@@ -124,13 +139,15 @@ class Comparison(Report):
             row = asdict(entry) | {"verdict": "failed"}
             if reference and (score := scores.get(name)):
                 row |= {"mean": score.mean, "std": score.std, "verdict": "reference"}
+                row["seed_std"] = score.seed_std
                 if name != reference:
                     gap = paired_difference(score.folds, scores[reference].folds, self.overlap)
-                    verdict = "better" if gap.low > 0 else "worse" if gap.high < 0 else "unclear"
                     row |= asdict(gap) | {"mean": score.mean, "difference": gap.mean}
-                    row["verdict"] = verdict
+                    row["verdict"] = gap.verdict(self.metric)
             rows.append(row)
         columns = "label mean std difference low high verdict tried seconds error"
+        if any(score.repeats for score in scores.values()):
+            columns = columns.replace("std", "std seed_std")
         return pd.DataFrame(rows, pd.Index(self.entries, name="model"), columns.split())
 
     def figure(self, reference: str | None = None) -> Figure:
@@ -141,18 +158,21 @@ class Comparison(Report):
 
     @property
     def title(self) -> str:
-        return f"{self.dataset}: {self.metric} in percent, {self.splits}"
+        return f"{self.dataset}: {measured_in(self.metric)}, {self.splits}"
 
     def readable(self, reference: str | None = None) -> pd.DataFrame:
-        rows = []
-        for row in self.table(reference).to_dict("records"):
-            gap = "" if np.isnan(row["difference"]) else f"{row['difference']:+.1f}"
-            if not np.isnan(row["low"]):
-                gap += f" ({row['low']:+.1f} to {row['high']:+.1f})"
+        rows, scores = [], self.scores
+        for name, row in self.table(reference).iterrows():
+            score, gap, value = scores.get(str(name)), "", ""
+            if score:
+                value = ", ".join(filter(None, [score.brief.rstrip("%"), score.over_seeds]))
+                gap, low, high = (score.number(row[k], True) for k in ("difference", "low", "high"))
+                gap = "" if np.isnan(row["difference"]) else gap
+                if not np.isnan(row["low"]):
+                    gap += f" ({low} to {high})"
             verdict = ": ".join(filter(None, [row["verdict"], row["error"]]))
-            score = plus_minus(row["mean"], row["std"])
             cost = str(row["tried"]), f"{row['seconds']:.1f}"
-            rows.append([row["label"], score, gap, *cost, verdict])
+            rows.append([row["label"], value, gap, *cost, verdict])
         columns = ["Model", "Score", "Difference (95%)", "Tried", "Seconds", "Verdict"]
         return pd.DataFrame(rows, columns=columns)
 
@@ -180,15 +200,20 @@ class Comparison(Report):
         return cls._build(stored, entries=entries)
 
 
-def _label(model: str, config: Config) -> str:
-    if model == "untrained" or model.startswith("u2gnn"):
-        mode = ", unsupervised" * (config.mode == "unsupervised" and model != "untrained")
-        return f"{LABELS[model.partition('-')[0]]} ({config.preset}{mode})"
-    return LABELS[model]
+def _label(name: str, model: Any, trial: Trial) -> str:
+    if model != name:
+        return name
+    if trial.method in ("u2gnn", "untrained") and trial.model is None:
+        unsupervised = trial.config.mode == "unsupervised" and trial.method == "u2gnn"
+        how = f"{trial.config.preset}, unsupervised" if unsupervised else trial.config.preset
+        return f"{LABELS[trial.method]} ({how})"
+    return LABELS[name]
 
 
-def _entry(label: str, tried: list[dict[str, Any]], records: list[Record], selection: str) -> Entry:
-    picks = [(tried[b], records[b].readings[k]) for k, b in enumerate(choose(records, selection))]
+def _entry(
+    label: str, kind: str, tried: list[dict[str, Any]], records: list[Record], config: Config
+) -> Entry:
+    picks = [(tried[b], records[b].readings[k]) for k, b in enumerate(choose(records, config))]
     failed = [(settings, r.error) for settings, r in zip(tried, records, strict=True) if r.error]
     errors = [f"{spelled(s)} failed. {error}" if picks else error for s, error in failed]
     return Entry(
@@ -198,4 +223,6 @@ def _entry(label: str, tried: list[dict[str, Any]], records: list[Record], selec
         tried=len(records) - len(failed),
         seconds=sum(record.seconds for record in records),
         error=" ".join(dict.fromkeys(errors)),
+        kind=kind,
+        repeats=by_seed([reading for _, reading in picks]),
     )

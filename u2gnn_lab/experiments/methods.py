@@ -1,32 +1,38 @@
-"""How each kind of model turns a trial into a record. Test graphs are scored, and nothing more."""
+"""How each kind of model turns a trial into a record. Test items are scored, and nothing more."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.devices import claim_device
-from u2gnn_lab.engine.inference import graph_embeddings
-from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.errors import LabError, out_of_memory
 from u2gnn_lab.evaluation import kernels
-from u2gnn_lab.evaluation.baselines import histograms, majority
+from u2gnn_lab.evaluation.baselines import constant, histograms
+from u2gnn_lab.evaluation.estimators import estimator_outputs, unlabelled_graphs
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.probe import Matrix, Probe, probe_folds
-from u2gnn_lab.experiments.networks import score_network
-from u2gnn_lab.experiments.trials import Reading, Record, Trial, best_of, judge
-from u2gnn_lab.training.fit import prepare, start_session
-from u2gnn_lab.training.session import Session
+from u2gnn_lab.evaluation.probe import probe_folds
+from u2gnn_lab.experiments.trials import Reading, Record, Trial, averaged, best_of
+from u2gnn_lab.model.baselines import BaselineNetwork
+from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.targets import Matrix, Target
+from u2gnn_lab.training.acceleration import DIFFERS, choose_trainer, obstacle
+from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.setup import Setup, prepare
+from u2gnn_lab.training.supervised import SupervisedSession
 from u2gnn_lab.training.threads import threads
+from u2gnn_lab.training.unsupervised import UnsupervisedSession
 
 SVM_COSTS = (0.1, 1, 10, 100, 1000)
+PATIENCE = 20  # epochs that a baseline network waits for a better validation reading
+_UPDATES = 16  # of a baseline network in an epoch, while that keeps a batch from 16 to 128 graphs
 
 
 def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
@@ -47,18 +53,19 @@ def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
         return Record(error=f"{type(error).__name__}: {error}")
 
 
-def _majority(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    config = trial.config.resolve()
+def _constant(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
+    task, config = Task.of(data), trial.config.resolve()
     inner = [replace(f, validation=f.validation[:0], test=f.validation) for f in splits.folds]
-    validation = majority(data, replace(splits, folds=inner), config).folds
-    test = majority(data, splits, config).folds
+    validation = constant(task, replace(splits, folds=inner), config).folds
+    test = constant(task, splits, config).folds
     return Record([Reading(a, 0.0, b, {}) for a, b in zip(validation, test, strict=True)])
 
 
 def _histogram(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     x = histograms(data)
     x = x.log1p() if trial.settings["log"] else x
-    return _probe(x * trial.settings["scale"], data, splits, trial.config.resolve())
+    target = Task.of(data).target
+    return _probe(x * trial.settings["scale"], target, splits, trial.config.resolve())
 
 
 def _wl(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
@@ -74,75 +81,108 @@ def _graphlet(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
 
 
 def _untrained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    config, vocabulary = prepare(data, trial.config)
-    inputs = Inputs(data, vocabulary, config, torch.device(config.device))
-    model = Session.final_learner(inputs).initial_model(inputs, len(data.classes))
-    return _probe(graph_embeddings(model, inputs) * model.sum_scale.numpy(), data, splits, config)
+    setup, records = prepare(data, trial.config, trial.model), []
+    for repeat in range(setup.config.repeats):
+        model = setup.learner(repeat=repeat).model
+        x = Fitted(setup, model).embeddings(data) * model.holder.sum_scale.numpy()
+        records.append(_probe(x, setup.task.target, splits, setup.config))
+    return replace(averaged(records), edited=DIFFERS in obstacle(setup))
 
 
-def _u2gnn(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    config, vocabulary = prepare(data, trial.config)
-    session = start_session(data, config, vocabulary, splits, final=False)
-    while session.epoch < config.epochs:
-        session.advance()
-    if config.mode == "unsupervised":
-        return _probe(probed_embeddings(session), data, splits, config)
-    outcome, losses = session.outcome(), session.curves["validation_loss"]
-    test, epochs = outcome.scores["u2gnn"].folds, [outcome.epochs[f.number] for f in splits.folds]
-    return Record(
+def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
+    setup = prepare(data, trial.config, trial.model, trial.loss)
+    config, (trainer, notice) = setup.config, choose_trainer(setup)
+    if setup.supervised:
+        session = SupervisedSession(setup, splits, trainer, config.device, final=False)
+        scores = session.finish().scores
+        optimistic = {name: s.folds for name, s in scores.items() if s.kind == "optimistic"}
+        record = replace(_readings(session), optimistic=optimistic)
+    else:
+        unsupervised = UnsupervisedSession(setup, splits, trainer, config.device)
+        while unsupervised.epoch < config.epochs:
+            unsupervised.advance()
+        embeddings = map(unsupervised.probed, range(config.repeats))
+        record = averaged([_probe(x, setup.task.target, splits, config) for x in embeddings])
+    edited = trainer != "fast" and DIFFERS in obstacle(setup)
+    return replace(record, edited=edited, notice=notice if setup.is_u2gnn else "")
+
+
+def _baseline_network(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
+    """Fold by fold, so that each can stop when it has ceased to improve."""
+    settings, known = dict(trial.settings), len(splits.folds[0].train)
+    config = trial.config.replace(
+        learning_rate=settings.pop("learning_rate"),
+        batch_size=int(np.clip(known // _UPDATES, 16, 128)),
+        label_smoothing=0.0,
+    )
+    network = partial(BaselineNetwork, kind=trial.method, mean_size=data.sizes.mean(), **settings)
+    setup: Setup = prepare(data, config, network)
+    readings = []
+    for fold in splits.folds:
+        session = SupervisedSession(setup, replace(splits, folds=[fold]), "autograd", "cpu", False)
+        while session.epoch < min(setup.config.epochs, session.chosen.max() + 1 + PATIENCE):
+            session.advance()
+        readings += _readings(session).readings
+    return Record(readings)
+
+
+def _readings(session: SupervisedSession) -> Record:
+    curves = map(session.at_chosen, ("validation_score", "validation_loss", "test_score"))
+    epochs = session.chosen.reshape(session.config.repeats, -1) + 1
+    repeats = zip(*(values.tolist() for values in (*curves, epochs)), strict=True)
+    return averaged(
         [
-            Reading(outcome.validation[k], float(losses[epoch - 1, k]), test[k], {"epoch": epoch})
-            for k, epoch in enumerate(epochs)
-        ],
-        {name: s.folds for name, s in outcome.scores.items() if s.kind == "optimistic"},
+            Record([Reading(a, b, c, {"epoch": n}) for a, b, c, n in zip(*one, strict=True)])
+            for one in repeats
+        ]
     )
 
 
-def probed_embeddings(session: Session) -> np.ndarray:
-    """What an unsupervised run would be scored on, if it ended now."""
-    if (table := session.table) is not None:
-        return np.add.reduceat(table, session.data.graph_ptr[:-1])
-    model = session.current_model()
-    return graph_embeddings(model, session.inputs) * model.sum_scale.numpy()
+def _estimator(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
+    """It has no settings to choose among, so it is fitted once, to all that a fold may see."""
+    config, target, graphs = trial.config.resolve(), Task.of(data).target, unlabelled_graphs(data)
+    tests = [
+        target.measure(estimator_outputs(trial.model, graphs, target, fold), fold.test, config)
+        for fold in splits.folds
+    ]
+    return Record([Reading(0.0, 0.0, test, {}) for test in tests])
 
 
-def _probe(x: Matrix, data: GraphDataset, splits: Splits, config: Config) -> Record:
-    """Validate on the training graphs' fit; test, as a run does, on the fit to both parts."""
-    y, readings = data.y, []
-    assert y is not None
-    for fold, test in zip(splits.folds, probe_folds(x, data, splits, config)[0], strict=True):
-        probe = Probe.fit(x[fold.train], y[fold.train], len(data.classes), config.class_weights)
-        logits = np.log(probe.probabilities(x[fold.validation]).clip(1e-300))
-        readings.append(Reading(*judge(logits, y[fold.validation], config), test, {}))
+def _probe(x: Matrix, target: Target, splits: Splits, config: Config) -> Record:
+    """Validate on the training items' fit; test, as a run does, on the fit to both parts."""
+    readings = []
+    for fold, test in zip(splits.folds, probe_folds(x, target, splits, config)[0], strict=True):
+        outputs = target.fit_probe(x, fold.train, config)(x[fold.validation])
+        outputs = target.encode(target.decode(outputs, probe=True))
+        readings.append(
+            Reading(*target.judge(outputs, fold.validation, fold.train, config), test, {})
+        )
     return Record(readings)
 
 
 def _svm(kernel: np.ndarray, data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     """The cost C is to a kernel what the epoch is to a network: chosen within the trial."""
-    config, readings = trial.config.resolve(), []
-    weights = "balanced" if config.class_weights else None
+    config, target, readings = trial.config.resolve(), Task.of(data).target, []
 
     def read(train: np.ndarray, graphs: np.ndarray, cost: float) -> tuple[float, float]:
-        assert data.y is not None
-        scores = kernels.svm_scores(
-            kernel, train, data.y[train], graphs, len(data.classes), C=cost, class_weight=weights
-        )
-        return judge(scores, data.y[graphs], config)
+        outputs = target.svm_outputs(kernel, train, graphs, cost, config)
+        return target.judge(outputs, graphs, train, config)
 
     for fold in splits.folds:
         judged = [read(fold.train, fold.validation, cost) for cost in SVM_COSTS]
-        best = best_of(judged, config.selection)
+        best = best_of(judged, config)
         test = read(fold.known, fold.test, SVM_COSTS[best])[0]
         readings.append(Reading(*judged[best], test, {"C": SVM_COSTS[best]}))
     return Record(readings)
 
 
 METHODS: dict[str, Callable[[GraphDataset, Splits, Trial], Record]] = {
-    "majority": _majority,
+    "majority": _constant,
     "histogram": _histogram,
     "wl": _wl,
     "graphlet": _graphlet,
-    **dict.fromkeys(("gcn", "graphsage", "gat", "gin"), score_network),
+    **dict.fromkeys(("gcn", "graphsage", "gat", "gin"), _baseline_network),
     "untrained": _untrained,
-    "u2gnn": _u2gnn,
+    "u2gnn": _trained,
+    "estimator": _estimator,
 }

@@ -10,10 +10,10 @@ from dataclasses import asdict, dataclass, fields
 from html import escape
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from u2gnn_lab.display import html_table
+from u2gnn_lab.tasks.metrics import METRICS
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,8 +57,8 @@ class Report(ABC):
         )
 
 
-def plus_minus(mean: float, std: float) -> str:
-    return "" if np.isnan(mean) else f"{mean:.1f} ± {std:.1f}"
+def measured_in(metric: str) -> str:
+    return f"{metric} in percent" if METRICS[metric].unit else metric
 
 
 def spelled(settings: Mapping[str, Any]) -> str:

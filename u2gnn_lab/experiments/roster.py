@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.model.loading import BUNDLED, load_model, load_object, name_of
 
 if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset
     from u2gnn_lab.experiments.trials import Trial
 
 LABELS = {
@@ -24,8 +26,9 @@ LABELS = {
     "u2gnn": "U2GNN",  # under the configuration's own preset
     "u2gnn-paper": "U2GNN (paper)",
     "u2gnn-plus": "U2GNN (plus)",
+    **BUNDLED,
 }
-DEFAULT_MODELS = tuple(name for name in LABELS if "-" not in name)
+DEFAULT_MODELS = tuple(LABELS)[:10]
 DEFAULT_BUDGET, MAX_BUDGET = 2, 6
 
 
@@ -55,6 +58,7 @@ GRIDS: dict[str, list[dict[str, Any]]] = {
         "hops width learning_rate",
         (2, 32, 1e-3), (4, 32, 3e-3), (3, 64, 1e-3), (5, 32, 1e-3), (2, 64, 3e-3))],
 }
+GRIDS["any network"] = [{}, *_grid("learning_rate", (3e-3,), (1e-3,), (1e-2,), (3e-4,), (1e-4,))]
 # fmt: on
 
 # The fields of `Config` that reach each baseline.
@@ -65,41 +69,91 @@ _SHARED = {
     "wl": (*_SCORING, "features"),
     "graphlet": (*_SCORING, "seed"),
 }
-_NETWORK_SHARED = (*_SCORING, "seed", "features", "degree_buckets", "max_labels", "epochs")
+_NETWORK_SHARED = (
+    *_SCORING,
+    "seed",
+    "features",
+    "degree_buckets",
+    "max_labels",
+    "epochs",
+    "repeats",
+)
 
 
 def model_names(models: str | Iterable[str] | None) -> list[str]:
     """Checked names, from a list or from text with commas."""
+    return list(entrants(models))
+
+
+def entrants(models: Any) -> dict[str, Any]:
+    """Each row's name, with what runs there: one of `LABELS`, a network's class or an estimator."""
     if models is None:
-        return list(DEFAULT_MODELS)
-    given = models.split(",") if isinstance(models, str) else models
-    names = list(dict.fromkeys(name for one in given if (name := str(one).strip().lower())))
-    unknown = [name for name in names if name not in LABELS]
-    if unknown or not names:
-        problem = f"There is no model called {unknown[0]!r}" if unknown else "No model is chosen"
-        raise LabError(f"{problem}. Choose from: {', '.join(LABELS)}.")
-    return names
+        return {name: name for name in DEFAULT_MODELS}
+    if isinstance(models, Mapping):
+        given = [(str(name), _entrant(model)) for name, model in models.items()]
+    else:
+        listed = models.split(",") if isinstance(models, str) else models
+        if callable(listed) or hasattr(listed, "fit"):
+            listed = [listed]
+        loaded = [_entrant(one) for one in listed if not isinstance(one, str) or one.strip()]
+        given = [(one if isinstance(one, str) else name_of(one), one) for one in loaded]
+    found: dict[str, Any] = {}
+    for name, model in given:
+        if found.setdefault(name, model) != model:
+            raise LabError(
+                f"Two models are called {name}. Name them: models={{'a': ..., 'b': ...}}."
+            )
+    if not found:
+        raise LabError(f"No model is chosen. Choose from: {', '.join(LABELS)}.")
+    return found
+
+
+def _entrant(model: Any) -> Any:
+    if isinstance(model, str):
+        if ".py:" not in model:
+            if (name := model.strip().lower()) not in LABELS:
+                raise LabError(
+                    f"There is no model called {name!r}. Choose from: {', '.join(LABELS)}; or "
+                    "write FILE.py:NAME for your own."
+                )
+            return name
+        model = load_object(model)
+    if hasattr(model, "fit") and not hasattr(model, "forward"):
+        return model() if isinstance(model, type) else model
+    return load_model(model) or "u2gnn"
 
 
 def candidates(
-    model: str, config: Config, budget: int, dataset: str | None
+    model: Any, config: Config, budget: int, data: GraphDataset | str | None, loss: Any = None
 ) -> list[tuple[dict[str, Any], Trial]]:
     """The settings that a model tries, each with its trial. A field that is set is not tuned."""
     from u2gnn_lab.experiments.trials import Trial
+    from u2gnn_lab.training.setup import is_u2gnn, settled
 
-    if model in GRIDS:
+    known = model if isinstance(model, str) else ""
+    if hasattr(model, "fit") and not isinstance(model, type):
+        return [({}, Trial("estimator", Config(metric=settled(config, data).metric), model=model))]
+    if known in GRIDS:
         # Never the preset's values: a baseline is the same whichever U2GNN it stands beside.
         plain = Config(**{k: v for k, v in config.to_dict().items() if k in _NETWORK_SHARED})
-        values = plain.resolve().to_dict()
-        shared = Config(**{name: values[name] for name in _SHARED.get(model, _NETWORK_SHARED)})
-        return [(settings, Trial(model, shared, settings)) for settings in GRIDS[model][:budget]]
+        values = settled(plain, data).to_dict()
+        shared = Config(**{name: values[name] for name in _SHARED.get(known, _NETWORK_SHARED)})
+        return [(settings, Trial(known, shared, settings)) for settings in GRIDS[known][:budget]]
 
-    method, _, preset = model.partition("-")
+    method, _, preset = known.partition("-")
+    builder = None if method in ("u2gnn", "untrained") else load_model(model)
+    if known in BUNDLED:  # a baseline too, with the batches and rates that suit batch norm
+        kept = {k: v for k, v in config.to_dict().items() if k in (*_NETWORK_SHARED, "device")}
+        config, loss = Config(**kept, batch_size=32, label_smoothing=0.0), None
     config = config.replace(preset=preset or config.preset)
-    base = config.resolve(dataset)
+    base = settled(config, data, loss)
     fixed = config.to_dict().keys() | ({"hops"} if base.has_table else set())
     found: dict[Config, dict[str, Any]] = {}
-    for settings in GRIDS[base.preset]:
+    for settings in GRIDS[base.preset if is_u2gnn(builder) else "any network"]:
         free = {name: value for name, value in settings.items() if name not in fixed}
-        found.setdefault(config.replace(**free).resolve(dataset), free)
-    return [(free, Trial(method, resolved)) for resolved, free in found.items()][:budget]
+        found.setdefault(settled(config.replace(**free), data, loss), free)
+    method = "untrained" if method == "untrained" else "u2gnn"
+    return [
+        (free, Trial(method, resolved, model=builder, loss=loss if method == "u2gnn" else None))
+        for resolved, free in found.items()
+    ][:budget]

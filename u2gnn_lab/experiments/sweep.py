@@ -11,14 +11,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.load import as_dataset
+from u2gnn_lab.data.checks import counted
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.metrics import Score
+from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.experiments.grids import Grid, expand, read_grid
-from u2gnn_lab.experiments.report import Report, plus_minus, spelled
+from u2gnn_lab.experiments.report import Report, measured_in, spelled
 from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits
-from u2gnn_lab.experiments.trials import Record, Trial, choose, chosen_readings
+from u2gnn_lab.experiments.trials import Record, Trial, averaged, by_seed, choose, chosen_readings
+from u2gnn_lab.model.loading import load_model, name_of
+from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.training.setup import settled
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -26,8 +30,10 @@ if TYPE_CHECKING:
 
 def sweep(
     data: Any,
-    config: Config | None = None,
+    config: Config | Any = None,
     *,
+    model: Any = None,
+    loss: Any = None,
     grid: str | Mapping[str, Any] = "steps-neighbors",
     one_at_a_time: bool | None = None,
     budget: int | None = None,
@@ -41,8 +47,10 @@ def sweep(
 ) -> Sweep:
     """Train every candidate on the same folds, and let each fold choose its own.
 
+    Seeds are never chosen among: `repeats`, or several values of `seed`, are averaged.
+
     Args:
-        data, config, groups, settings: As for `train`.
+        data, config, model, loss, groups, settings: As for `train`.
         grid: The values of each `Config` field, as in `{"steps": [1, 2], "hidden": [32, 128]}`;
             or "paper" for the paper's whole grid; or "steps-neighbors" for its figures.
         one_at_a_time: Vary each field with the others held, in place of every combination.
@@ -51,18 +59,17 @@ def sweep(
         splits, workers, cache: As for `compare`.
         scheduler: The address of a Dask scheduler, or a Dask client, to run on its cluster.
     """
-    config = (config or Config()).replace(**settings)
+    (data, config), model = data_and_config(data, config, settings), load_model(model)
     singly = grid == "steps-neighbors" if one_at_a_time is None else one_at_a_time
-    searched, data = read_grid(grid, config), as_dataset(data)
-    base = config.resolve(data.catalogue_name)
+    searched, base = read_grid(grid, config), settled(config, data, loss)
     candidates = expand(searched, base, singly, budget)
     folds = shared_splits(data, config, groups, splits)
 
     trials, records = {}, {}
     for number, candidate in enumerate(candidates):
         try:
-            resolved = config.replace(**candidate).resolve(data.catalogue_name)
-            trials[number] = Trial("u2gnn", resolved)
+            resolved = settled(config.replace(**candidate), data, loss)
+            trials[number] = Trial("u2gnn", resolved, model=model, loss=loss)
         except LabError as error:
             records[number] = Record(error=str(error))
     finished = run_trials(
@@ -73,7 +80,7 @@ def sweep(
     ordered = [records[number] for number in range(len(candidates))]
     return Sweep(
         data.name, folds.description, config.to_dict(), base.to_dict(),
-        searched, singly, candidates, ordered,
+        searched, singly, candidates, ordered, name_of(model) if model else "U2GNN",
     )  # fmt: skip
 
 
@@ -89,20 +96,43 @@ class Sweep(Report):
     one_at_a_time: bool
     candidates: list[dict[str, Any]]
     records: list[Record]
+    model: str = "U2GNN"
+
+    @property
+    def _config(self) -> Config:
+        return Config(**self.base)
+
+    @property
+    def _pooled(self) -> list[Record]:
+        """Each candidate's record, averaged with those that differ from it only in their seed."""
+        groups: dict[str, list[Record]] = {}
+        for candidate, record in zip(self.candidates, self.records, strict=True):
+            groups.setdefault(spelled(_seedless(candidate)), []).append(record)
+        return [averaged(groups[spelled(_seedless(one))]) for one in self.candidates]
+
+    @property
+    def _best(self) -> dict[str, Any]:
+        means = [_means(record)["validation"] for record in self._pooled]
+        sign = METRICS[self.base["metric"]].sign
+        return _seedless(self.candidates[int(np.nanargmax(np.multiply(means, sign)))])
 
     @property
     def score(self) -> Score | None:
         """Each fold's test score under its own choice. None if every candidate failed."""
-        test = [reading.test for reading in chosen_readings(self.records, self.base["selection"])]
-        protocol = f"{self.splits}; settings chosen on each fold's validation graphs"
-        return Score("U2GNN, tuned", test, self.base["metric"], protocol) if test else None
+        if not (readings := chosen_readings(self._pooled, self._config)):
+            return None
+        test, seeds = [reading.test for reading in readings], [one.seeds for one in readings]
+        protocol = f"{self.splits}; settings chosen on each fold's validation data"
+        repeats = by_seed(readings) if len(set(map(len, seeds))) == 1 else []
+        return Score(f"{self.model}, tuned", test, self.base["metric"], protocol, repeats=repeats)
 
     @property
     def chosen(self) -> list[dict[str, Any]]:
         """Each fold's settings, with its epoch if supervised."""
+        records = self._pooled
         return [
-            self.candidates[best] | self.records[best].readings[fold].chosen
-            for fold, best in enumerate(choose(self.records, self.base["selection"]))
+            _seedless(self.candidates[best]) | records[best].readings[fold].chosen
+            for fold, best in enumerate(choose(records, self._config))
         ]
 
     @property
@@ -113,18 +143,17 @@ class Sweep(Report):
         """
         if self.score is None:
             raise LabError(self.summary())
-        return Config(**self.settings | self.candidates[int(self.table()["validation"].argmax())])
+        return Config(**self.settings | self._best)
 
     def table(self) -> pd.DataFrame:
         """A row for each candidate. `chosen_by` counts the folds that picked it."""
-        picks = choose(self.records, self.base["selection"])
+        picks = [_seedless(self.candidates[best]) for best in choose(self._pooled, self._config)]
         rows = [
             candidate
             | _means(record)
-            | {"chosen_by": picks.count(number), "seconds": record.seconds, "error": record.error}
-            for number, (candidate, record) in enumerate(
-                zip(self.candidates, self.records, strict=True)
-            )
+            | {"chosen_by": picks.count(_seedless(candidate)), "seconds": record.seconds}
+            | {"error": record.error}
+            for candidate, record in zip(self.candidates, self.records, strict=True)
         ]
         return pd.DataFrame(rows).rename_axis("candidate")
 
@@ -137,14 +166,14 @@ class Sweep(Report):
         if field not in self.grid:
             raise LabError(f"field must be one of {', '.join(self.grid)}; got {field!r}.")
         held = {name: self.base[name] for name in self.grid if self.one_at_a_time}
-        rows = []
+        rows, every = [], self.records if field == "seed" else self._pooled
         for value in self.grid[field]:
             records = [
                 record
-                for candidate, record in zip(self.candidates, self.records, strict=True)
+                for candidate, record in zip(self.candidates, every, strict=True)
                 if (held | {field: value}).items() <= candidate.items()
             ]
-            rows.append(_means(Record(chosen_readings(records, self.base["selection"]))))
+            rows.append(_means(Record(chosen_readings(records, self._config))))
         return pd.DataFrame(rows, pd.Index(self.grid[field], name=field)).sort_index()
 
     def figure(self, *others: Sweep) -> Figure:
@@ -159,38 +188,50 @@ class Sweep(Report):
     @property
     def title(self) -> str:
         mode = "" if "mode" in self.grid else f", {self.base['mode']}"
-        return f"{self.dataset}{mode}: {self.base['metric']} in percent, {self.splits}"
+        return f"{self.dataset}{mode}: {measured_in(self.base['metric'])}, {self.splits}"
 
     def readable(self) -> pd.DataFrame:
         table = self.table()
         shown = table[list(self.grid)].astype(str)
-        shown["Validation"] = table["validation"].map("{:.1f}".format).replace("nan", "")
-        shown["Test"] = list(map(plus_minus, table["test"], table["std"]))
-        shown["Chosen by"] = [f"{n} fold{'s' * (n > 1)}" if n else "" for n in table["chosen_by"]]
+        metric = self.base["metric"]
+        shown["Validation"] = table["validation"].map(METRICS[metric].text).replace("nan", "")
+        tests = (record.column("test") for record in self.records)
+        shown["Test"] = [Score("", x, metric, "").brief.rstrip("%") if x else "" for x in tests]
+        shown["Chosen by"] = [counted(n, "fold") if n else "" for n in table["chosen_by"]]
         return shown.assign(Error=table["error"]) if table["error"].any() else shown
 
     def summary(self) -> str:
         if (score := self.score) is None:
             return f"Every candidate failed. The first said: {self.records[0].error}"
         table = self.table()
-        failed = int((table["error"] != "").sum())
-        return (
-            f"Report {plus_minus(score.mean, score.std)}%: each fold chose its settings on its own "
-            f"validation graphs. The best test score in the table, {table['test'].max():.1f}%, "
-            "is no fair estimate, as picking it would be choosing on test folds. Best on "
-            f"validation overall: {spelled(self.candidates[int(table['validation'].argmax())])}."
-        ) + f" {failed} of {len(table)} candidates failed." * (failed > 0)
+        sign = METRICS[score.metric].sign
+        best = score.number(sign * (sign * table["test"]).max()) + score.unit
+        seeds = f", {score.over_seeds}" if score.repeats else ""
+        text = (
+            f"Report {score.brief}{seeds}: each fold chose its settings on its own validation "
+            f"data. The best test score in the table, {best}, is no fair estimate, as picking it "
+            f"would be choosing on test folds. Best on validation overall: {spelled(self._best)}."
+        )
+        if failed := int((table["error"] != "").sum()):
+            text += f" {failed} of {len(table)} candidates failed."
+        return text
 
     def to_json(self) -> dict[str, Any]:
         score = self.score
-        keys = {"accuracy": "mean", "std": "std", "folds": "folds", "protocol": "protocol"}
+        keys = {"accuracy": "mean", "score": "mean", "metric": "metric", "std": "std"}
+        keys |= {"folds": "folds", "protocol": "protocol"}
         headline = {key: getattr(score, name, None) for key, name in keys.items()}
         return headline | {"chosen": self.chosen} | super().to_json()
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Sweep:
         """The result that `to_json` described."""
-        return cls._build(stored, records=[Record.from_json(one) for one in stored["records"]])
+        records = [Record.from_json(one) for one in stored["records"]]
+        return cls._build({"model": "U2GNN"} | stored, records=records)
+
+
+def _seedless(candidate: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in candidate.items() if name != "seed"}
 
 
 def _means(record: Record) -> dict[str, float]:

@@ -5,24 +5,28 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy.sparse import issparse
 
 from u2gnn_lab import __version__
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import warn
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.metrics import measure
-from u2gnn_lab.evaluation.selection import best_epochs
+from u2gnn_lab.evaluation.selection import best_rows
 from u2gnn_lab.files import atomic
+from u2gnn_lab.model import edits
+from u2gnn_lab.model.loading import bundled_name
 from u2gnn_lab.paths import home
 
 PLACEMENT = ("device", "group_size")
 """The fields that say where and how work is done, not what is computed."""
+
+_UNREAD = "name", "graph_ids", "node_ids", "positions", "credit", "notes", "reading", "skipped"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,13 @@ class Trial:
     method: str  # a key of `methods.METHODS`
     config: Config
     settings: dict[str, Any] = field(default_factory=dict)  # the method's own, beyond `Config`
+    model: Any = None  # a class to train in place of U2GNN, or a scikit-learn estimator
+    loss: Any = None
+
+    @property
+    def own(self) -> bool:
+        """Whether it runs a user's code, of which no name or hash can vouch for the result."""
+        return self.loss is not None or (self.model is not None and not bundled_name(self.model))
 
 
 class Reading(NamedTuple):
@@ -39,6 +50,7 @@ class Reading(NamedTuple):
     loss: float  # on the validation graphs
     test: float
     chosen: dict[str, Any]  # what the validation graphs chose within the trial: an epoch, or C
+    seeds: Sequence[float] = ()  # each seed's test score, if the three above are means over seeds
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,8 @@ class Record:
     seconds: float = 0.0
     device: str = "cpu"
     error: str = ""
+    notice: str = ""
+    edited: bool = False  # the model file no longer describes stock U2GNN
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Record:
@@ -59,65 +73,103 @@ class Record:
         return [getattr(reading, name) for reading in self.readings]
 
 
-def judge(logits: np.ndarray, y: np.ndarray, config: Config) -> tuple[float, float]:
-    """The metric and the cross-entropy of (graphs, classes) logits."""
-    logs = special.log_softmax(logits, axis=1)
-    importance = 1 / np.bincount(y)[y] if config.class_weights else None
-    loss = np.average(-logs[np.arange(len(y)), y], weights=importance)
-    return measure(config.metric, y, logs), float(loss)
+def averaged(records: Sequence[Record]) -> Record:
+    """One record for several seeds of one setting. If any of them failed, so has that."""
+    if len(records) == 1 or any(record.error for record in records):
+        return max(records, key=lambda record: bool(record.error))
+    readings = []
+    for fold in zip(*(record.readings for record in records), strict=True):
+        means = np.mean([(one.validation, one.loss, one.test) for one in fold], axis=0).tolist()
+        chosen = {name: [one.chosen[name] for one in fold] for name in fold[0].chosen}
+        seeds = [test for one in fold for test in one.seeds or [one.test]]
+        readings.append(Reading(means[0], means[1], means[2], chosen, seeds))
+    return Record(readings, seconds=sum(record.seconds for record in records))
 
 
-def best_of(judged: Sequence[tuple[float, float]], selection: str) -> int:
+def best_of(judged: Sequence[tuple[float, float]], config: Config) -> int:
     """Which of these validation (score, loss) pairs wins, by the rule that chooses an epoch."""
     score, loss = np.transpose(judged)
-    return int(best_epochs(score, loss, selection))
+    return int(best_rows(score, loss, config))
 
 
-def choose(records: Sequence[Record], selection: str) -> list[int]:
+def choose(records: Sequence[Record], config: Config) -> list[int]:
     """Each fold's best record, by that fold's validation graphs. Empty if every trial failed."""
     usable = [number for number, record in enumerate(records) if not record.error]
     by_fold = zip(*(records[number].readings for number in usable), strict=True)
-    return [usable[best_of([(r.validation, r.loss) for r in fold], selection)] for fold in by_fold]
+    return [usable[best_of([(r.validation, r.loss) for r in fold], config)] for fold in by_fold]
 
 
-def chosen_readings(records: Sequence[Record], selection: str) -> list[Reading]:
-    return [records[best].readings[k] for k, best in enumerate(choose(records, selection))]
+def chosen_readings(records: Sequence[Record], config: Config) -> list[Reading]:
+    return [records[best].readings[k] for k, best in enumerate(choose(records, config))]
+
+
+def by_seed(readings: Sequence[Reading]) -> list[list[float]]:
+    """Each seed's test score on each fold. Empty with one seed."""
+    return np.transpose([reading.seeds for reading in readings]).tolist()
 
 
 class Cache:
-    """Finished trials on these graphs and folds, a small JSON file each, named by its content."""
+    """Finished trials on these graphs and folds, a small JSON file each, named by its content.
+
+    It holds nothing of a user's own model, and nothing of an edited one.
+    """
 
     def __init__(self, data: GraphDataset, splits: Splits, folder: str | Path | None) -> None:
         self.folder = home() / "trials" if folder is None else Path(folder).expanduser()
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._dataset = data.name
-        names = data.catalogue_name, data.label_names, data.attribute_names, len(data.classes)
-        digest = hashlib.sha256(json.dumps([names, splits.to_json()["folds"]]).encode())
-        structure = data.graph_ptr, data.indptr, data.indices
-        for array in (*structure, data.node_labels, data.attributes, data.y):
-            digest.update(b"none" if array is None else array.tobytes())
+        self._dataset, self._writable = data.name, True
+        self._source = edits.source_digest()
+        self.edited_here = edits.patched() or edits.saved_since_loading()
+        digest = hashlib.sha256(json.dumps(splits.to_json()["folds"]).encode())
+        for name in (one.name for one in fields(data) if one.name not in _UNREAD):
+            value = getattr(data, name)
+            for part in (value.data, value.indices, value.indptr) if issparse(value) else [value]:
+                is_array = isinstance(part, np.ndarray)
+                digest.update(repr((name, part.shape if is_array else part)).encode())
+                digest.update(part.tobytes() if is_array else b"")
         self._problem = digest.hexdigest()
 
-    def path(self, trial: Trial) -> Path:
-        key = hashlib.sha256(json.dumps(self._describe(trial), sort_keys=True).encode())
-        return self.folder / f"{trial.method}-{key.hexdigest()[:20]}.json"
+    def key(self, trial: Trial) -> str:
+        described = self._describe(trial) | {
+            "own": [id(trial.model), id(trial.loss)] if trial.own else None
+        }
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+        return f"{trial.method}-{digest.hexdigest()[:20]}"
 
     def get(self, trial: Trial) -> Record | None:
+        if trial.own or self.edited_here:
+            return None
         try:
-            return Record.from_json(json.loads(self.path(trial).read_bytes())["record"])
+            return Record.from_json(json.loads(self._path(trial).read_bytes())["record"])
         except (OSError, ValueError, LookupError, TypeError):  # absent or damaged: do it again
             return None
 
     def put(self, trial: Trial, record: Record) -> None:
+        edited = record.edited or self.edited_here or edits.saved_since_loading()
+        if trial.own or edited or record.error or not self._writable:
+            return
         stored = {"dataset": self._dataset} | self._describe(trial) | {"record": asdict(record)}
-        with atomic(self.path(trial)) as scratch:
-            scratch.write_text(json.dumps(stored))
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with atomic(self._path(trial)) as scratch:
+                scratch.write_text(json.dumps(stored))
+        except OSError as error:
+            self._writable = False
+            warn(
+                f"Finished trials cannot be saved in {self.folder} ({error.strerror}), so stopping "
+                "would lose them. The work goes on. Free some space there, or name another folder "
+                "with cache= (--cache)."
+            )
+
+    def _path(self, trial: Trial) -> Path:
+        return self.folder / f"{self.key(trial)}.json"
 
     def _describe(self, trial: Trial) -> dict[str, Any]:
         return {
             "version": __version__,
+            "model_files": self._source,
             "graphs_and_folds": self._problem,
             "method": trial.method,
+            "model": bundled_name(trial.model),
             "config": {k: v for k, v in trial.config.to_dict().items() if k not in PLACEMENT},
             "settings": trial.settings,
         }

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
-import torch
 
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.explain.trace import Tracer
 from u2gnn_lab.training.fitted import Fitted
 
+_NODES_AT_ONCE = 10_000
 
-@torch.no_grad()
-def attention_table(model: Fitted, graph: GraphDataset) -> pd.DataFrame:
-    """Each node's weights on itself and its drawn neighbours, for a dataset of one graph.
+
+def attention_table(model: Fitted, data: GraphDataset) -> pd.DataFrame:
+    """Each node's weights on itself and its drawn neighbours.
 
     Repeated draws of a neighbour are merged, so a node's weights at one hop, step and head add
-    up to 1. Nodes are positions in the graph; hop, step and head count from 1.
+    up to 1. Nodes are numbered through `data`; hop, step and head count from 1.
     """
-    inputs = model.inputs(graph)
-    _, alpha = model.network.encode(inputs.rows(torch.arange(graph.num_nodes)), inputs.typical)
-    weight = alpha[..., 0, :].numpy()  # the centre's row: (hops, T, n, H, L)
-    hop, step, node, head, place = np.indices(weight.shape).reshape(5, -1)
-    neighbor = torch.stack(inputs.typical).numpy()[hop, node, place]
-    keys = {"node": node, "neighbor": neighbor, "hop": hop + 1, "step": step + 1, "head": head + 1}
-    draws = pd.DataFrame(keys | {"draws": 1, "weight": weight.ravel().astype(float)})
-    return draws.groupby(list(keys), as_index=False).sum()
+    tracer, parts = Tracer(model, data), []
+    sequences = np.stack([one.numpy() for one in tracer.inputs.typical])
+    for start in range(0, data.num_nodes, _NODES_AT_ONCE):
+        weight = tracer.weights[:, :, start : start + _NODES_AT_ONCE]  # (hops, T, n, H, L)
+        hop, step, node, head, place = np.indices(weight.shape).reshape(5, -1)
+        keys = {"node": node + start, "neighbor": sequences[hop, node + start, place]}
+        keys |= {"hop": hop + 1, "step": step + 1, "head": head + 1}
+        draws = pd.DataFrame(keys | {"draws": 1, "weight": weight.ravel().astype(float)})
+        parts.append(draws.groupby(list(keys), as_index=False).sum())
+    return pd.concat(parts, ignore_index=True)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy import special
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.editing import edited
-from u2gnn_lab.explain.models import Which, held_out_fold, untrained
+from u2gnn_lab.explain.models import NO_SHARES, Which, held_out_fold, node_shares, untrained
 from u2gnn_lab.explain.trace import Arithmetic, Tracer
 from u2gnn_lab.sampler import stream
 from u2gnn_lab.training.fitted import Fitted
@@ -30,7 +30,7 @@ def inspect(run: Run | Inspection, graph: Name = 0, fold: Which = None) -> Inspe
     """Look inside a run's model as it reads one of the run's graphs.
 
     `graph` is a position, or an id given as text. `fold="held-out"` takes the model that was
-    tested on this graph, or the final one if there is none, as in an unsupervised run.
+    tested on this graph, or the final one if there is none.
     An `Inspection` is returned as it is, so that every figure can take either.
     """
     if isinstance(run, Inspection):
@@ -63,6 +63,26 @@ class Inspection:
             raise LabError(f"Graph {self.graph.graph_ids[0]!r} has no node with the id {node!r}.")
         return ids.index(str(node))
 
+    @property
+    def stages(self) -> dict[str, int]:
+        # How many of "hop", "step" and "head" the model has.
+        return self._tracer.stages
+
+    def unavailable(self, view: str) -> str:
+        """Why this model has no "attention", "arithmetic" or "contributions" to show, or ""."""
+        shows: dict[str, Callable[[], object]] = {
+            "attention": lambda: self.stages,
+            "arithmetic": lambda: self.arithmetic(self.most_varied_node()),
+            "contributions": self.contributions,
+        }
+        if view not in shows:
+            raise LabError(f"view must be one of {', '.join(shows)}; got {view!r}.")
+        try:
+            shows[view]()
+        except LabError as error:
+            return str(error)
+        return ""
+
     @cached_property
     def labels(self) -> list[str]:
         """Each node's label, or else its degree."""
@@ -76,7 +96,7 @@ class Inspection:
         return self.graph.indices[self.graph.indptr[v] : self.graph.indptr[v + 1]]
 
     def most_varied_node(self) -> int:
-        """A good one to look at first: its sequence has the most labels, then it the most edges."""
+        """A good one to look at first: the most different labels in its sequence."""
         codes = pd.factorize(np.array(self.labels))[0][self._tracer.sequences(1).numpy()]
         changes = np.count_nonzero(np.diff(np.sort(codes), axis=1), axis=1)
         return int(np.argmax(changes * len(codes) + self.graph.degrees))
@@ -100,8 +120,8 @@ class Inspection:
         keys = key ^ (torch.arange(1, RESAMPLES) << 32)
         fresh = self._tracer.inputs.sampler.draw(torch.full_like(keys, v), keys)
         samples = torch.cat([torch.from_numpy(sequence)[None], fresh])
-        trained = self._tracer.own_weights(samples, hop, step)[:, head - 1]
-        before = self._untrained.own_weights(samples[:1], hop, step)[0, head - 1]
+        trained = self._tracer.attend(samples, hop)[step - 1, :, head - 1, 0]
+        before = self._untrained.attend(samples[:1], hop)[step - 1, 0, head - 1, 0]
 
         rows = np.append(v, self.neighbors(v))
         row_of = np.zeros(len(self.names), int)
@@ -125,13 +145,14 @@ class Inspection:
 
     def steps(self, node: Name = 0) -> pd.DataFrame:
         """The node's merged weights at every hop, step and head: a column for each position."""
-        config, rows = self.model.config, {}
-        for hop, step in product(range(1, config.hops + 1), range(1, config.steps + 1)):
+        rows = {}
+        for hop in range(1, self.stages["hop"] + 1):
             sequence = self.sequence(node, hop)
-            alpha = self._tracer.own_weights(torch.from_numpy(sequence)[None], hop, step)[0]
+            alpha = self._tracer.attend(torch.from_numpy(sequence)[None], hop)[:, 0, :, 0]
             members, place = np.unique(sequence, return_inverse=True)
-            for head, weights in enumerate(alpha, 1):
-                rows[hop, step, head] = dict(zip(members, np.bincount(place, weights), strict=True))
+            for step, head in np.ndindex(alpha.shape[:2]):
+                merged = np.bincount(place, alpha[step, head])
+                rows[hop, step + 1, head + 1] = dict(zip(members, merged, strict=True))
         index = pd.MultiIndex.from_tuples(rows, names=["hop", "step", "head"])
         columns = np.append(self.position(node), self.neighbors(node))
         return pd.DataFrame(list(rows.values()), index).reindex(columns=columns)
@@ -145,7 +166,7 @@ class Inspection:
         count, sequences = len(self.names), self._tracer.sequences(hop)
         if count > _LARGEST_MATRIX:
             raise LabError(f"{count:,} nodes are too many for a matrix. Use run.attention(graph).")
-        weights = self._tracer.own_weights(sequences, hop, step)[:, head - 1]
+        weights = self._tracer.own_weights(hop, step)[:, head - 1]
         return pd.DataFrame(_merged(sequences.numpy(), weights, count)[1])
 
     def matrix(
@@ -156,45 +177,70 @@ class Inspection:
         Rows and columns are positions in the graph, and each row adds up to 1. If `merged`, the
         columns of a repeated draw are added and its rows averaged.
         """
-        sequence, _, alpha = self._attend(node, hop, step, head)
+        sequence, alpha = self._attend(node, hop, step, head)
         table = pd.DataFrame(alpha, sequence, sequence)
         if merged:
             table = table.groupby(level=0, sort=False).mean().T.groupby(level=0, sort=False).sum().T
         return table
 
     def arithmetic(self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1) -> Arithmetic:
-        """The query, keys, scores and values behind this node's weights, token by token."""
-        sequence, h, alpha = self._attend(node, hop, step, head)
-        queries, keys, values = self._tracer.query_key_value(h, hop, head)
-        columns = [str(column + 1) for column in range(h.shape[1])]
+        """The query, keys, scores and values behind this node's weights, token by token.
+
+        It is refused, with the reason, if the model's attention is not equations 5 and 6.
+        """
+        sequence, alpha = self._attend(node, hop, step, head)
+        seen = self._tracer.inside(torch.from_numpy(sequence), hop, step)
+        queries, keys, values, mixed = (
+            np.array_split(seen[name], self.stages["head"], axis=-1)[head - 1]
+            for name in ("query", "key", "value", "attention")
+        )
+        columns = [str(column + 1) for column in range(seen["input"].shape[1])]
         if (hop, step, self.model.config.width) == (1, 1, 0):  # the features, as yet unmixed
-            columns = self.model.vocabulary.columns
-        return Arithmetic(
+            named = self.model.vocabulary.columns
+            columns = named if len(named) == len(columns) else columns
+        numbers = Arithmetic(
             sequence, [self.names[u] for u in sequence], [self.labels[u] for u in sequence],
-            columns, h.double().numpy(), queries[0], keys, values, alpha[0],
+            columns, seen["input"], queries[0], keys, values, alpha[0],
         )  # fmt: skip
+        fits = keys.shape == (len(sequence), len(numbers.query))
+        if not (fits and _equal(special.softmax(numbers.scores), numbers.weights)):
+            raise LabError(
+                "This model's weights are not softmax(q·k / √d), so that arithmetic would not be "
+                "its own. The weights that are drawn are."
+            )
+        if not (len(values) == len(sequence) and _equal(numbers.output, mixed[0])):
+            raise LabError(
+                "This model's attention does not give the weighted mean of its values, so that "
+                "arithmetic would not be its own. The weights that are drawn are."
+            )
+        return numbers
 
     def contributions(self) -> pd.DataFrame:
-        """Each node's exact share of each class score: a column's sum plus `bias` is `logits`."""
-        network, classes = self.model.network, self.logits.index
-        head = (network.head.weight * network.sum_scale).detach().double().numpy()
-        nodes = pd.Index(self.names, name="node")
-        return pd.DataFrame(self._tracer.encodings @ head.T, nodes, classes)
+        """Each node's exact share of each class score: a column's sum plus `bias` is `logits`.
+
+        It is refused, with the reason, if the model's scores are no such sum.
+        """
+        logits, nodes = self.logits, pd.Index(self.names, name="node")
+        shares, bias = node_shares(self.model, self._tracer.encodings)
+        if not _equal(shares.sum(0) + bias, logits.to_numpy()):
+            raise LabError(NO_SHARES)
+        return pd.DataFrame(shares, nodes, logits.index)
 
     @property
     def bias(self) -> pd.Series:
         """The part of each class score that comes from no node."""
-        return pd.Series(self.model.network.head.bias.tolist(), self.logits.index, name="bias")
+        index = self.contributions().columns
+        return pd.Series(node_shares(self.model, self._tracer.encodings[:1])[1], index, name="bias")
 
     @cached_property
     def logits(self) -> pd.Series:
         """The class scores, indexed by class."""
-        return self._by_class(self.model.logits(self.graph), "logit")
+        return self._by_class(self.model.logits(self._tracer.inputs), "logit")
 
     @cached_property
     def probabilities(self) -> pd.Series:
         """The probability of each class."""
-        return self._by_class(self.model.predict_proba(self.graph), "probability")
+        return self._by_class(self.model.predict_proba(self._tracer.inputs), "probability")
 
     def edit(
         self,
@@ -215,15 +261,13 @@ class Inspection:
 
     @cached_property
     def _untrained(self) -> Tracer:
-        return Tracer(untrained(self.model, self.fold), self.graph)
+        return Tracer(untrained(self.model), self.graph)
 
-    def _attend(
-        self, node: Name, hop: int, step: int, head: int
-    ) -> tuple[np.ndarray, torch.Tensor, np.ndarray]:
+    def _attend(self, node: Name, hop: int, step: int, head: int) -> tuple[np.ndarray, np.ndarray]:
         self._tracer.check(hop, step, head)
         sequence = self.sequence(node, hop)
-        h, alpha = self._tracer.attend(torch.from_numpy(sequence)[None], hop, step)
-        return sequence, h[0], alpha[0, head - 1].double().numpy()
+        alpha = self._tracer.attend(torch.from_numpy(sequence)[None], hop)
+        return sequence, alpha[step - 1, 0, head - 1]
 
     def _by_class(self, values: np.ndarray, name: str) -> pd.Series:
         return pd.Series(values[0], pd.Index(self.model.classes, name="class"), name=name)
@@ -232,6 +276,12 @@ class Inspection:
         model = "the final model" if self.fold is None else f"the model of fold {self.fold}"
         graph = f"graph {self.graph.graph_ids[0]!r} of {self.graph.name}"
         return f"<Inspection: {graph}, {len(self.names)} nodes, under {model}>"
+
+
+def _equal(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """But for the rounding of single precision."""
+    tolerance = 2e-4 * max(1, np.abs(theirs).max())
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=tolerance)
 
 
 def _merged(members: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

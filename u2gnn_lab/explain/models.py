@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import torch
+from torch import nn
 
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.training.fitted import Fitted
-from u2gnn_lab.training.learner import FINAL, build_model
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -17,15 +19,31 @@ Which = int | Literal["held-out"] | None
 """A fold's number, the fold that held the graph out, or None for the final model."""
 
 
+NO_SHARES = (
+    "Contributions need a score that is a linear function of the sum over the nodes. This model "
+    "pools or reads out in another way, so its scores do not split into a share for each node."
+)
+
+
 def held_out_fold(run: Run, graph: int) -> int | None:
-    """The fold whose model was tested on this graph. None if there is no such model."""
-    folds = run.splits.folds if run.config.mode == "supervised" else []
-    return next((fold.number for fold in folds if np.any(fold.test == graph)), None)
+    """The fold whose model, or probe, was tested on this graph. None if there is none."""
+    return next((fold.number for fold in run.splits.folds if np.any(fold.test == graph)), None)
 
 
-def untrained(model: Fitted, fold: int | None) -> Fitted:
+def untrained(model: Fitted) -> Fitted:
     """The model at its first update: the same seeded weights, and the same scalers."""
-    outputs = model.network.head.out_features
-    network = build_model(model.config, model.vocabulary, outputs, FINAL if fold is None else fold)
-    network.load_state_dict(dict(model.network.named_buffers()), strict=False)
-    return replace(model, network=network)
+    start = model.setup.new_model(model.fold)
+    for name in "shift", "spread", "sum_scale":
+        setattr(start.holder, name, getattr(model.wrapped.holder, name))
+    return replace(model, wrapped=start)
+
+
+def node_shares(model: Fitted, encodings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a linear head makes of each node's encoding, and its bias, in the target's units."""
+    wrapped = model.wrapped
+    head = getattr(wrapped.holder, "head", None)
+    if not isinstance(head, nn.Linear) or head.in_features != encodings.shape[1]:
+        raise LabError(NO_SHARES)
+    weight = (head.weight * wrapped.holder.sum_scale).detach() * wrapped.output_spread[:, None]
+    bias = torch.zeros(len(weight)) if head.bias is None else head.bias.detach()
+    return encodings @ weight.numpy().T, wrapped.in_units(bias).numpy()

@@ -9,7 +9,8 @@ import pandas as pd
 
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain.models import held_out_fold, untrained
+from u2gnn_lab.explain.inspection import Inspection
+from u2gnn_lab.explain.models import held_out_fold, node_shares, untrained
 from u2gnn_lab.explain.statistics import surveyed
 from u2gnn_lab.explain.trace import Tracer
 from u2gnn_lab.training.fitted import Fitted
@@ -29,7 +30,8 @@ def motif_recovery(run: Run) -> pd.DataFrame:
     planted = np.bincount(data.graph_of_node, motif)
     for graph in surveyed(run):
         if 0 < planted[graph] < data.sizes[graph]:
-            by_fold.setdefault(held_out_fold(run, graph), []).append(graph)
+            fold = held_out_fold(run, graph) if run.setup.supervised else None
+            by_fold.setdefault(fold, []).append(graph)
     if not by_fold:
         raise LabError(f"{data.name} marks no planted nodes. Train on MOTIF-1HOP or MOTIF-3HOP.")
     scores = []
@@ -37,10 +39,12 @@ def motif_recovery(run: Run) -> pd.DataFrame:
         some, model = data.subset(graphs), run.model(fold)
         signals = {
             "attention received": _received(model, some),
-            "attention received, untrained": _received(untrained(model, fold), some),
+            "attention received, untrained": _received(untrained(model), some),
             "degree": some.degrees,
         }
-        if run.config.mode == "supervised":
+        if model.setup.supervised and not Inspection(model, some.subset([0])).unavailable(
+            "contributions"
+        ):
             signals = {"contribution": _margin_shares(model, some)} | signals
         scores.append(pd.DataFrame({name: _aucs(x, some) for name, x in signals.items()}))
     table = pd.concat(scores).agg(["mean", "sem", "count"]).T
@@ -51,18 +55,17 @@ def motif_recovery(run: Run) -> pd.DataFrame:
 def _received(model: Fitted, data: GraphDataset) -> np.ndarray:
     """The total weight that each node gets from all sequences, over every hop, step and head."""
     tracer, total = Tracer(model, data), np.zeros(data.num_nodes)
-    for hop in range(1, model.config.hops + 1):
-        sequences = tracer.sequences(hop)
-        for step in range(1, model.config.steps + 1):
-            weights = tracer.own_weights(sequences, hop, step).mean(1)
-            total += np.bincount(sequences.ravel(), weights.ravel(), len(total))
+    for sequences, weights in zip(tracer.inputs.typical, tracer.weights, strict=True):
+        total += np.bincount(sequences.ravel(), weights.sum(0).mean(1).ravel(), len(total))
     return total
 
 
 def _margin_shares(model: Fitted, data: GraphDataset) -> np.ndarray:
     """Each node's share of its graph's true class score, less its mean share over the classes."""
     assert data.y is not None
-    shares = model.node_embeddings(data) @ model.network.head.weight.detach().numpy().T
+    shares = (
+        node_shares(model, model.node_embeddings(data))[0] / model.wrapped.holder.sum_scale.item()
+    )
     return shares[np.arange(len(shares)), data.y[data.graph_of_node]] - shares.mean(1)
 
 

@@ -37,7 +37,7 @@ def entropy(
     data, model = run.data.subset(surveyed(run)), run.model(fold)
     table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[data.graph_of_node]})
     table["node"] = [name for graph in range(len(data)) for name in data.node_names(graph)]
-    for name, one in {"trained": model, "untrained": untrained(model, fold)}.items():
+    for name, one in {"trained": model, "untrained": untrained(model)}.items():
         weights = _weights(Tracer(one, data), hop, step, head)
         table[name] = (special.entr(weights).sum(1) / np.log(weights.shape[1])).clip(0, 1)
     return table
@@ -73,7 +73,7 @@ def label_attention(
 
 def _weights(tracer: Tracer, hop: int, step: int, head: int) -> np.ndarray:
     tracer.check(hop, step, head)
-    return tracer.own_weights(tracer.sequences(hop), hop, step)[:, head - 1]
+    return tracer.own_weights(hop, step)[:, head - 1]
 
 
 def _commonest(data: GraphDataset) -> tuple[np.ndarray, list[str]]:

@@ -1,22 +1,25 @@
-"""The forward pass of `U2GNN.encode`, opened up: any hop, any step, for chosen sequences only."""
+"""What a model computed, read from its return values and through hooks. No formula is restated."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from u2gnn_lab.batch import Batch
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.model.u2gnn import coordinate_embedding
+from u2gnn_lab.model.wrapped import WrappedU2GNN, recording
+from u2gnn_lab.tasks.levels import Graphs
 from u2gnn_lab.training.fitted import Fitted
 
-_TOKENS_AT_ONCE = 4096
+_PROJECTIONS = "query", "key", "value"
 
 
 @dataclass(frozen=True)
@@ -73,59 +76,99 @@ class Tracer:
     def __init__(self, model: Fitted, data: GraphDataset) -> None:
         self.model, self.data, self.inputs = model, data, model.inputs(data)
 
+    @property
+    def wrapped(self) -> WrappedU2GNN:
+        if not isinstance(self.model.wrapped, WrappedU2GNN):
+            raise LabError(
+                f"{self.model.setup.name} is not a U2GNN, so it has no attention over sequences "
+                "to show. Its scores, predictions and embeddings are all there."
+            )
+        return self.model.wrapped.eval()
+
+    @cached_property
+    @torch.no_grad()
+    def stages(self) -> dict[str, int]:
+        """How many hops, steps and heads the model really has."""
+        batch = self._below(self.sequences(1)[:1], 1)
+        shape, length = self.wrapped.attend(batch)[1].shape, batch.sequences[0].shape[1]
+        if len(shape) != 6 or shape[2] != batch.num_nodes or shape[4:] != (length, length):
+            raise LabError(
+                "To be drawn, attention must return its weights in the shape (nodes, heads, "
+                f"tokens, tokens). This model's have the shape {tuple(shape[2:])}."
+            )
+        return {"hop": shape[0], "step": shape[1], "head": shape[3]}
+
     def check(self, hop: int, step: int, head: int) -> None:
-        config = self.model.config
-        for name, value in {"hop": hop, "step": step, "head": head}.items():
-            most = getattr(config, f"{name}s")
+        for (name, most), value in zip(self.stages.items(), (hop, step, head), strict=True):
             if value not in range(1, most + 1):
                 raise LabError(f"{name} must be from 1 to {most} in this run; got {value!r}.")
 
     @cached_property
     def encodings(self) -> np.ndarray:
-        return self.model.node_embeddings(self.data)
+        return self.model.node_embeddings(self.inputs)
 
     def sequences(self, hop: int) -> Tensor:
         """(nodes, L): each node's sequence at prediction time."""
         return self.inputs.typical[hop - 1]
 
+    @cached_property
     @torch.no_grad()
-    def vectors(self, nodes: Tensor, hop: int) -> Tensor:
-        """What these nodes bring to a hop: their features, or their result at the hop before."""
-        if hop == 1:
-            return self.model.network.read(self.inputs.rows(nodes))
-        return torch.from_numpy(self.encodings).chunk(self.model.config.hops, -1)[hop - 2][nodes]
+    def weights(self) -> np.ndarray:
+        """(hops, T, nodes, H, L): the weights that each node's own token gives."""
+        self.check(1, 1, 1)
+        parts = []
+        for graphs in Graphs(self.data).portions(np.arange(len(self.data))):
+            batch = self.inputs.graphs(graphs)
+            model: Any = self.wrapped.for_size(batch)
+            parts.append(model.attend(batch)[1][..., 0, :].numpy().copy())
+        return np.concatenate(parts, axis=2)
 
-    @torch.no_grad()
-    def attend(self, sequences: Tensor, hop: int, step: int) -> tuple[Tensor, Tensor]:
-        """What attention reads (n, L, d), and its weights (n, H, L, L)."""
-        network, h = self.model.network, self.vectors(sequences, hop)
-        block, i = network.blocks[hop - 1], torch.arange(1, h.shape[1] + 1).to(h)
-
-        def p(t: int) -> Tensor | float:
-            return coordinate_embedding(i, t, h.shape[-1]) if network.coordinates else 0.0
-
-        for t in range(1, step):
-            h, _ = block(h, p(t))
-        h = h + p(step)
-        return h, block.get_submodule("attention")(h)[1]
-
-    def own_weights(self, sequences: Tensor, hop: int, step: int) -> np.ndarray:
-        """(n, H, L): the weights that each sequence's first token gives."""
-        nodes, tokens = sequences.unique(return_inverse=True)
-        kinds = distinct_rows(self.vectors(nodes, hop).numpy())[1]
-        first, inverse = distinct_rows(kinds[tokens.numpy()])  # equal sequences are done once
-        parts = sequences[first].split(max(1, _TOKENS_AT_ONCE // sequences.shape[1]))
-        weights = [self.attend(part, hop, step)[1][:, :, 0].clone() for part in parts]
-        return torch.cat(weights).double().numpy()[inverse]
+    def own_weights(self, hop: int, step: int) -> np.ndarray:
+        """(nodes, H, L)."""
+        return self.weights[hop - 1, step - 1].astype(float)
 
     @torch.no_grad()
-    def query_key_value(self, h: Tensor, hop: int, head: int) -> list[np.ndarray]:
-        """One head's share of Q·h, K·h and V·h."""
-        block, heads = self.model.network.blocks[hop - 1], self.model.config.heads
-        return [
-            block.get_submodule(f"attention.{name}")(h).chunk(heads, -1)[head - 1].double().numpy()
-            for name in ("query", "key", "value")
-        ]
+    def attend(self, sequences: Tensor, hop: int) -> np.ndarray:
+        """(T, sequences, H, L, L): the weights if these were the sequences at this hop."""
+        batch = self._below(sequences, hop)
+        model: Any = self.wrapped.for_size(batch)
+        return model.attend(batch)[1][hop - 1, :, : len(sequences)].double().numpy()
+
+    @torch.no_grad()
+    def inside(self, sequence: Tensor, hop: int, step: int) -> dict[str, np.ndarray]:
+        """What a sequence's attention read and gave, and its query, key and value layers too."""
+        layers = dict(self.wrapped.network.named_modules())
+        place = f"blocks.{hop - 1}.attention"
+        names = {"attention": place} | {name: f"{place}.{name}" for name in _PROJECTIONS}
+        with recording({k: layers[name] for k, name in names.items() if name in layers}) as calls:
+            self.wrapped.attend(self._below(sequence[None], hop))
+        found = {}
+        for name in names:
+            own = [call for call in calls if call.name == name]
+            if len(own) != self.stages["step"] or not own[0].arguments:
+                raise LabError(
+                    f"Arithmetic shows queries, keys and values, and this model does not call a "
+                    f"layer named {name} once in each step. Its weights are still its own."
+                )
+            found[name] = own[step - 1].result
+            if name == "attention":
+                found |= {"input": own[step - 1].arguments[0], name: found[name][0]}
+        return {name: x[0].double().numpy() for name, x in found.items()}
+
+    def _below(self, sequences: Tensor, hop: int) -> Batch:
+        """A row for each of these sequences, then the nodes that they depend on."""
+        needed = sequences.unique()
+        for earlier in reversed(self.inputs.typical[: hop - 1]):
+            needed = earlier[needed].unique()
+        nodes, rows = torch.cat([sequences[:, 0], needed]), []
+        for number, typical in enumerate(self.inputs.typical, 1):
+            members = typical[nodes]
+            if number == hop:
+                members[: len(sequences)] = sequences
+            # What is not needed is not here. A node that would read it is not read in its turn.
+            members = members.where(torch.isin(members, needed), members[:, :1])
+            rows.append(len(sequences) + torch.searchsorted(needed, members))
+        return self.inputs.of_sequences(nodes, rows)
 
 
 def distinct_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

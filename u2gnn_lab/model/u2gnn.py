@@ -4,6 +4,8 @@ Each node v is described by a short sequence: itself, then N of its neighbours. 
 block refines that sequence T times. The first token is then the node's encoding, and a graph's
 embedding is the sum over its nodes.
 
+Edit this file, or subclass `U2GNN`, and training, prediction and every explanation follow.
+
 Shapes:  n nodes      L = N + 1 tokens    d width    k feed-forward width
          G graphs     H heads             C classes
 """
@@ -66,18 +68,25 @@ class Block(nn.Module):
         self.attention_norm = nn.LayerNorm(d)
         self.transition = Transition(d, k)
         self.transition_norm = nn.LayerNorm(d)
+        self.block_dropout = nn.Dropout(0.0)  # training gives it the setting of this name
 
     def forward(
         self, h: Tensor, p: Tensor | float = 0.0, bias: Tensor | float = 0.0
     ) -> tuple[Tensor, Tensor]:
         """Return the next h and α. The coordinates p reach the attention, not the residual."""
         attended, alpha = self.attention(h + p, bias)
-        x = self.attention_norm(h + attended)  # eq. 3
-        return self.transition_norm(x + self.transition(x)), alpha  # eq. 2
+        x = self.attention_norm(h + self.block_dropout(attended))  # eq. 3
+        return self.transition_norm(x + self.block_dropout(self.transition(x))), alpha  # eq. 2
 
 
 class U2GNN(nn.Module):
-    """The whole model. With the keyword defaults it is the paper's: one block, one hop."""
+    """The whole model. With the keyword defaults it is the paper's: one block, one hop.
+
+    A subclass may name its own `attention_class` or `block_class`, or override any method.
+    """
+
+    attention_class: type[nn.Module] | None = None  # built and called as `Attention` is
+    block_class: type[nn.Module] | None = None  # built and called as `Block` is
 
     shift: Tensor
     spread: Tensor
@@ -99,13 +108,22 @@ class U2GNN(nn.Module):
         d = width or features
         self.steps, self.coordinates = steps, coordinates
         self.project = nn.Linear(features, d) if width else nn.Identity()
-        self.blocks = nn.ModuleList(Block(d, hidden, heads) for _ in range(hops))
+        self.blocks = nn.ModuleList(self.new_block(d, hidden, heads) for _ in range(hops))
+        self.embedding_dropout = nn.Dropout(0.0)  # training gives it the setting `dropout`
         self.head = nn.Linear(hops * d, classes)  # W, b
 
         # Measured on the training graphs, not learned. One-hot columns keep these values.
         self.register_buffer("shift", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
         self.register_buffer("sum_scale", torch.ones(1))
+
+    def new_block(self, d: int, k: int, heads: int) -> nn.Module:
+        with torch.random.fork_rng(devices=[]):  # so the other weights start as they always do
+            attention = self.attention_class(d, heads) if self.attention_class else None
+        block = (self.block_class or Block)(d, k, heads)
+        if attention is not None:
+            block.attention = attention
+        return block
 
     def read(self, x: Tensor) -> Tensor:
         """h⁰: the node features, with numeric ones standardised."""
@@ -115,25 +133,31 @@ class U2GNN(nn.Module):
         """Lines 2 to 7 of Algorithms 1 and 2.
 
         `sequences` holds, for each hop, the (n, L) node numbers (v, u1 … uN). Returns the
-        encodings (n, hops·d) and the attention weights (hops, T, n, H, L, L).
+        encodings (n, hops·d) and the attention weights (hops, T, n, H, L, L). An earlier hop may
+        list more nodes after those n, if later hops read them.
         """
-        x = self.read(x)  # (n, d)
+        x, n = self.read(x), len(sequences[-1])  # (n, d)
         encodings, weights = [], []
         for block, sequence in zip(self.blocks, sequences, strict=True):
-            h = x[sequence]  # (n, L, d)
-            i = torch.arange(1, h.shape[1] + 1).to(h)
+            h = x.index_select(0, sequence.flatten()).unflatten(0, sequence.shape)  # (n, L, d)
+            i = torch.arange(1, h.shape[1] + 1, dtype=h.dtype, device=h.device)
             for t in range(1, self.steps + 1):  # the same block every time
                 p = coordinate_embedding(i, t, h.shape[-1]) if self.coordinates else 0.0
                 h, alpha = block(h, p)
-                weights.append(alpha)
+                weights.append(alpha[:n])
             x = h[:, 0]  # (n, d): the node's own token
-            encodings.append(x)
+            encodings.append(x[:n])
         return torch.cat(encodings, dim=-1), torch.stack(weights).unflatten(0, (-1, self.steps))
 
+    def pool(self, encodings: Tensor, graph: Tensor, graphs: int) -> Tensor:
+        """The graphs' embeddings (G, hops·d). `graph` says which graph each node is in."""
+        return sum_pool(encodings, graph, graphs)
+
     def forward(self, x: Tensor, sequences: list[Tensor], graph: Tensor, graphs: int) -> Tensor:
-        """Algorithm 2: the class scores (G, C). `graph` says which graph each node is in."""
+        """Algorithm 2: the class scores (G, C)."""
         encodings, _ = self.encode(x, sequences)
-        return self.head(sum_pool(encodings, graph, graphs) * self.sum_scale)
+        embeddings = self.pool(encodings, graph, graphs) * self.sum_scale
+        return self.head(self.embedding_dropout(embeddings))
 
 
 def sum_pool(o: Tensor, graph: Tensor, graphs: int) -> Tensor:

@@ -6,7 +6,7 @@ import json
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.files import atomic, load_arrays, patiently, save_arrays
 from u2gnn_lab.paths import runs_folder
 
-FORMAT = 1
+FORMAT = 2
 
 
 class RunBusy(LabError):
@@ -46,8 +46,8 @@ class RunFolder:
         with self.reading(name) as path:
             return {**json.loads(patiently(path.read_bytes))}
 
-    def write_json(self, name: str, value: dict[str, Any]) -> None:
-        with atomic(self.path / name) as scratch:
+    def write_json(self, name: str, value: dict[str, Any], flush: bool = False) -> None:
+        with atomic(self.path / name, flush) as scratch:
             scratch.write_text(json.dumps(value))
 
     def read_arrays(self, name: str, prefix: str = "") -> dict[str, np.ndarray]:
@@ -79,20 +79,32 @@ class RunFolder:
                 return False
         except RunBusy:
             return True
+        except OSError:  # storage that cannot be written, and so is not being trained on
+            return False
 
     def status(self) -> dict[str, Any]:
         """`state` is created, running, interrupted, stopped, failed or finished."""
-        status = self.read_json("status.json")
-        if status.get("state") == "running" and not self.locked:
-            status = self.read_json("status.json")  # it may have ended in between
+        status = self._status()
+        if status["state"] == "running" and not self.locked:
+            status = self._status()  # it may have ended in between
             if status["state"] == "running":
                 status["state"] = "interrupted"
         if self.has("results.json"):
             status["state"] = "finished"
         return status
 
+    def _status(self) -> dict[str, Any]:
+        """It is rewritten too often to be flushed, and nothing in it is needed to go on."""
+        status = {"state": "interrupted", "epoch": 0, "seconds": 0.0}
+        with suppress(LabError):
+            return status | self.read_json("status.json")
+        with suppress(LabError, KeyError):
+            if self.has("results.json"):
+                status["epoch"] = self.read_json("run.json")["config"]["epochs"]
+        return status
+
     def update_status(self, **changes: Any) -> None:
-        self.write_json("status.json", self.read_json("status.json") | changes)
+        self.write_json("status.json", self._status() | changes)
 
     def request_stop(self) -> None:
         (self.path / "stop").touch()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.metrics import Score
+from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.naming import LONGEST_NAME
 from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.store.folder import RunBusy, RunFolder

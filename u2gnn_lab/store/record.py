@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from pathlib import Path
 
-from u2gnn_lab.config import Config
+from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.storage import open_dataset
@@ -30,10 +30,16 @@ class RunRecord:
             self.created: str = record["created"]
             self.dataset_name: str = record["dataset"]
             self.versions: dict[str, str] = record["versions"]
-            self.config = Config(**record["config"]).resolve()
+            # A setting that is newer than the run was off in it, whatever its preset says now.
+            off = {name: option.default for name, option in OPTIONS.items()}
+            self.config = Config(**off | record["config"])
             self.chosen = Config(**record["chosen"])  # only what the user set
             self.early_notices: list[str] = record["notices"]
             self.vocabulary = Vocabulary.from_json(record["vocabulary"])
+            # Names to show, and never to import. `bundled_model` is checked against a list.
+            self.model_name = str(record.get("model", "U2GNN"))
+            self.bundled_model = str(record.get("bundled_model", "u2gnn"))
+            self.loss_name = str(record.get("loss", ""))
 
     @cached_property
     def data(self) -> GraphDataset:

@@ -1,1 +1,1 @@
-"""Objectives, and one loop that serves them all."""
+"""One trainer for every network, its objectives, and the session that fills a run."""

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
-from safetensors import SafetensorError
 
 from u2gnn_lab import __version__
 from u2gnn_lab.config import Config
@@ -20,14 +19,19 @@ from u2gnn_lab.data.storage import save_dataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import make_splits
 from u2gnn_lab.evaluation.notices import before_training
+from u2gnn_lab.model.loading import bundled_name, name_of
+from u2gnn_lab.naming import default_name
 from u2gnn_lab.store.folder import FORMAT, RunFolder, new_run_path
-from u2gnn_lab.training.fit import prepare
+from u2gnn_lab.training.acceleration import choose_trainer
+from u2gnn_lab.training.setup import prepare
 
 
 def create_run(
     data: GraphDataset,
     config: Config,
     *,
+    model: Any = None,
+    loss: Any = None,
     groups: ArrayLike | None = None,
     splits: Any = None,
     name: str | None = None,
@@ -37,15 +41,24 @@ def create_run(
     target = new_run_path(data.name) if path is None else Path(path).expanduser().resolve()
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise LabError(f"{target} already exists and is not empty. Choose another place.")
-    resolved, vocabulary = prepare(data, config)
+    setup = prepare(data, config, model, loss)
+    resolved, vocabulary = setup.config, setup.vocabulary
     split = make_splits(data, resolved, groups, splits)
     if split.folds and splits is not None:
         resolved = resolved.replace(folds=min(max(len(split.folds), 2), 100))
+    if setup.builder:
+        setup.new_model()
+    if resolved.trainer == "fast":
+        choose_trainer(setup)
+    own = [] if setup.builder is None else [setup.name]
     record = {
         "format": FORMAT,
-        "name": name or f"{data.name}, {resolved.preset}, {resolved.mode}",
+        "name": name or default_name(data.name, config, own),
         "created": datetime.now(UTC).isoformat(),
         "dataset": data.name,
+        "model": setup.name,
+        "bundled_model": "u2gnn" if setup.builder is None else bundled_name(setup.builder),
+        "loss": name_of(loss) if loss else "",
         "config": resolved.to_dict(),
         "chosen": config.to_dict(),
         "vocabulary": asdict(vocabulary),
@@ -58,13 +71,13 @@ def create_run(
         with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
             folder = RunFolder(Path(scratch, "run"))
             folder.path.mkdir()
-            folder.write_json("run.json", record)
-            folder.write_json("folds.json", split.to_json())
+            folder.write_json("run.json", record, flush=True)
+            folder.write_json("folds.json", split.to_json(), flush=True)
             folder.write_json("status.json", {"state": "created", "epoch": 0, "seconds": 0.0})
             save_dataset(data, folder.path / "data.safetensors")
             if target.exists():
                 target.rmdir()
             folder.path.rename(target)
-    except (OSError, SafetensorError) as error:
+    except OSError as error:
         raise LabError(f"Cannot write the run to {target}: {error}") from error
     return target

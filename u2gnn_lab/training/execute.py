@@ -2,33 +2,70 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from typing import Any
 
+import numpy as np
 import torch
-from safetensors import SafetensorError
 from tqdm.auto import tqdm
 
-from u2gnn_lab.errors import LabError, out_of_memory
-from u2gnn_lab.evaluation.baselines import baselines
-from u2gnn_lab.evaluation.notices import after_training
+from u2gnn_lab.devices import claim_device, pick_device
+from u2gnn_lab.errors import LabError, out_of_memory, warn
+from u2gnn_lab.files import load_arrays, on_windows, patiently
+from u2gnn_lab.inputs import sample_nodes
+from u2gnn_lab.model import edits
+from u2gnn_lab.store.folder import FORMAT
+from u2gnn_lab.store.history import JOURNAL, TABLE, Journal
 from u2gnn_lab.store.record import RunRecord
-from u2gnn_lab.training.fit import start_session
-from u2gnn_lab.training.learner import FINAL
-from u2gnn_lab.training.session import Session
+from u2gnn_lab.training.acceleration import choose_trainer
+from u2gnn_lab.training.fit import new_session
+from u2gnn_lab.training.results import write_results
+from u2gnn_lab.training.session import Row, Session
+from u2gnn_lab.training.setup import Setup
 from u2gnn_lab.training.snapshots import Snapshots
+from u2gnn_lab.training.stored import require_loss, stored_setup
+from u2gnn_lab.training.witness import same_testimony, testify
 
-CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINT, START = "checkpoint.safetensors", "training.json"
+Callback = Callable[[Row], object]
 
 
 class _StopRequested(Exception):
     pass
 
 
-def execute(run: RunRecord, progress: bool = True, device: str | None = None) -> None:
+class _CallbackFailed(Exception):
+    """Keeps a user's own error apart from those of the disk."""
+
+
+def resume_command(run: RunRecord) -> str:
+    words = ["u2gnn-lab", "resume", os.fspath(run.path)]
+    if not run.bundled_model:
+        words += ["--model", f"FILE.py:{run.model_name}"]
+    return subprocess.list2cmdline(words) if on_windows() else shlex.join(words)
+
+
+def execute(
+    run: RunRecord,
+    progress: bool = True,
+    device: str | None = None,
+    *,
+    model: Any = None,
+    loss: Any = None,
+    callback: Callback | None = None,
+) -> None:
     """Train until finished, or until the folder is asked to stop. A finished run is left alone."""
-    folder, again = run.folder, f"u2gnn-lab resume {run.path}"
+    folder = run.folder
+    again = "run.resume()" if run.loss_name else resume_command(run)
+    if folder.has("results.json"):
+        return
+    require_loss(run, loss)
+    setup = stored_setup(run, model, loss)
 
     def end(state: str, error: str = "") -> None:
         with suppress(OSError):  # on a full disk the run then shows as interrupted
@@ -37,63 +74,140 @@ def execute(run: RunRecord, progress: bool = True, device: str | None = None) ->
     with folder.lock():
         try:
             if not folder.has("results.json"):
-                _Execution(run, device).train(progress)
-            (run.path / CHECKPOINT).unlink(missing_ok=True)
+                _Execution(run, setup, callback).train(progress, device or run.config.device)
+            for name in CHECKPOINT, JOURNAL:
+                patiently(lambda name=name: (run.path / name).unlink(missing_ok=True))  # type: ignore[misc]
         except _StopRequested:
             end("stopped")
         except KeyboardInterrupt as interrupt:
             end("stopped")
             interrupt.add_note(f"Every finished epoch is saved. Continue with: {again}")
             raise
-        except (OSError, SafetensorError) as error:
-            message = f"Cannot write the run ({error}). Free some disk space, then: {again}"
+        except _CallbackFailed as failure:
+            end("stopped")
+            raise failure.args[0] from None
+        except OSError as error:
+            advice = (
+                "Check its permissions"
+                if isinstance(error, PermissionError)
+                else "Free some disk space"
+            )
+            message = f"Cannot write the run ({error}). {advice}, then: {again}"
             end("failed", message)
             raise LabError(message) from error
         except Exception as error:
             if not out_of_memory(error):
                 end("failed", str(error))
                 raise
-            first = "group_size, then " if run.config.mode == "supervised" else ""
+            first = "group_size, then " if setup.supervised else ""
             message = f"Out of memory. Lower {first}batch_size, neighbors or hidden."
             end("failed", message)
             raise LabError(message) from error
 
 
 class _Execution:
-    def __init__(self, run: RunRecord, device: str | None) -> None:
-        self.run, self.folder = run, run.folder
+    session: Session
+
+    def __init__(self, run: RunRecord, setup: Setup, callback: Callback | None) -> None:
+        self.run, self.folder, self.setup, self.callback = run, run.folder, setup, callback
         for leftover in [run.path / "stop", *run.path.rglob(".*.partial")]:
             leftover.unlink(missing_ok=True)
-        self._started = time.monotonic() - self.folder.read_json("status.json")["seconds"]
+        self._started = time.monotonic() - self.folder.status()["seconds"]
         self._reported, self._step = time.monotonic(), 0
-        config = run.config.replace(device=device or run.config.device)
-        self.folder.update_status(state="running", error="", device=config.device)
-        self.session: Session = start_session(run.data, config, run.vocabulary, run.splits)
-        if self.folder.has(CHECKPOINT):
-            with self.folder.reading(CHECKPOINT):
-                for name, tensor in self.session.state().items():
-                    tensor.copy_(torch.from_numpy(self.folder.read_arrays(CHECKPOINT, name)[""]))
+        self.journal, self.notices = Journal(self.folder), list[str]()
 
-    def train(self, progress: bool) -> None:
-        session, epochs = self.session, self.run.config.epochs
-        snapshots = Snapshots(session, self.folder)
-        layout = "{desc}: {percentage:3.0f}%|{bar}| {unit} [{elapsed}<{remaining}]"
-        self._bar = tqdm(
-            desc=self.run.dataset_name, total=epochs, initial=session.epoch, unit="",
-            bar_format=layout, disable=not progress, mininterval=0.25,
-        )  # fmt: skip
-        with self._bar:
-            while True:  # a resumed run repeats this for its checkpoint, in case it was cut short
-                snapshots.take_if_due()
-                self.folder.write_json("history.json", session.history())
+    def train(self, progress: bool, device: str) -> None:
+        device, epochs = pick_device(device), self.run.config.epochs
+        self.folder.update_status(state="running", error="", device=device)
+        with claim_device(device, waiting=self._heed_stop) as claimed:
+            self._start(claimed)
+            session, snapshots = self.session, Snapshots(self.session, self.folder)
+            layout = "{desc}: {percentage:3.0f}%|{bar}| {unit} [{elapsed}<{remaining}]"
+            self._bar = tqdm(
+                desc=self.run.dataset_name, total=epochs, initial=session.epoch, unit="",
+                bar_format=layout, disable=not progress, mininterval=0.25,
+            )  # fmt: skip
+            with self._bar:
+                snapshots.take_if_due()  # again for a checkpoint, in case it was cut short
                 self._report()
-                if session.epoch == epochs:
-                    break
-                session.advance(self._on_step)
-                self._step = 0
-                arrays = {name: x.cpu().numpy() for name, x in session.state().items()}
-                self.folder.write_arrays(CHECKPOINT, arrays)
-        self._finish()
+                while session.epoch < epochs:
+                    session.advance(self._on_step)
+                    self._step = 0
+                    self._save()
+                    snapshots.take_if_due()
+                    self._call_back()
+                    self._report()
+            self.journal.write_table()
+            write_results(self.folder, session, lambda: time.monotonic() - self._started)
+
+    def _start(self, device: str) -> None:
+        """Choose the trainer, and take up the checkpoint if it is sound and the model's own."""
+        folder, setup = self.folder, self.setup
+        before: dict[str, Any] = (
+            folder.read_json(START) if folder.has(START) else {"trainer": "fast"}
+        )
+        resuming = folder.has(CHECKPOINT)
+        if resuming and before["trainer"] == "autograd":
+            trainer, self.notices = "autograd", before["notices"]
+        else:
+            trainer, notice = choose_trainer(setup)
+            self.notices = before.get("notices", []) if resuming else []
+            self._tell(notice)
+        if edits.saved_since_loading():
+            self._tell(
+                "A file in u2gnn_lab/model was saved after this process had read it, so this run "
+                "may train the model as it was. Restart the kernel or the dashboard to be sure."
+            )
+        witness = testify(setup, setup.new_model(), sample_nodes(setup.data, setup.config))
+        if resuming and not same_testimony(before.get("witness", witness), witness):
+            raise LabError(
+                f"{setup.name} has changed since this run began, so its checkpoint is another "
+                "model's. Undo the change to resume, or train a new run."
+            )
+        self.session = new_session(setup, self.run.splits, trainer, device)
+        if resuming and trainer != before["trainer"]:
+            self._tell("The checkpoint is the other trainer's, so training starts again.")
+        elif resuming:
+            try:
+                self._restore()
+            except (OSError, ValueError, LookupError, RuntimeError) as error:
+                self._tell(f"The checkpoint is damaged ({error}), so training starts again.")
+                self.session = new_session(setup, self.run.splits, trainer, device)
+        if not self.session.epoch:
+            (self.run.path / CHECKPOINT).unlink(missing_ok=True)
+        self.journal.begin([self.session.rows(n + 1) for n in range(self.session.epoch)])
+        (self.run.path / TABLE).unlink(missing_ok=True)
+        start = {"trainer": trainer, "notices": self.notices, "witness": witness.tolist()}
+        folder.write_json(START, start)
+        if (record := folder.read_json("run.json"))["format"] < FORMAT:
+            folder.write_json("run.json", record | {"format": FORMAT})
+
+    def _tell(self, notice: str) -> None:
+        if notice and notice not in self.notices:
+            self.notices.append(notice)
+            warn(notice)
+
+    def _restore(self) -> None:
+        state = {k: torch.from_numpy(x) for k, x in load_arrays(self.run.path / CHECKPOINT).items()}
+        history = []
+        if "history_checksum" in state:
+            history = self.journal.read(int(state["epoch"]), int(state["history_checksum"]))
+        self.session.restore(state, history)
+
+    def _save(self) -> None:
+        self.journal.add(self.session.rows(self.session.epoch))
+        arrays = {name: x.cpu().numpy() for name, x in self.session.state().items()}
+        arrays["history_checksum"] = np.array(self.journal.checksum)
+        self.folder.write_arrays(CHECKPOINT, arrays)
+
+    def _call_back(self) -> None:
+        if self.callback:
+            try:
+                for row in self.session.rows(self.session.epoch):
+                    self.callback(row)
+            except Exception as error:
+                self._report()
+                raise _CallbackFailed(error) from None
 
     def _on_step(self) -> None:
         self._step += 1
@@ -110,35 +224,8 @@ class _Execution:
             progress=done / self.run.config.epochs,
             seconds=self._reported - self._started,
         )
+        self._heed_stop()
+
+    def _heed_stop(self) -> None:
         if self.folder.has("stop"):
             raise _StopRequested
-
-    def _finish(self) -> None:
-        run, outcome = self.run, self.session.outcome()
-        weights = {
-            f"{model_name(fold)}.{name}": tensor.numpy()
-            for fold, model in outcome.models.items()
-            for name, tensor in model.state_dict().items()
-        }
-        if outcome.table is not None:
-            weights["table"] = outcome.table
-        outputs, notices = {f"graphs.{k}": x for k, x in outcome.embeddings.items()}, []
-        if outcome.probabilities is not None:
-            outputs["probabilities"] = outcome.probabilities
-            outcome.scores |= baselines(run.data, run.splits, run.config)
-            notices = after_training(run.splits, outcome.probabilities)
-        scores = sorted(outcome.scores.items(), key=lambda item: item[1].kind == "optimistic")
-        self.folder.write_arrays("weights.safetensors", weights)
-        self.folder.write_arrays("outputs.safetensors", outputs)
-        self.folder.update_status(seconds=time.monotonic() - self._started)
-        results = {
-            "scores": {name: asdict(score) for name, score in scores},
-            "epochs": {model_name(fold): epoch for fold, epoch in outcome.epochs.items()},
-            "notices": notices,
-        }
-        self.folder.write_json("results.json", results)  # its presence means finished
-        self.folder.update_status(state="finished")
-
-
-def model_name(fold: int) -> str:
-    return "final" if fold == FINAL else f"fold{fold}"

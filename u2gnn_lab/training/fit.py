@@ -2,55 +2,62 @@
 
 from __future__ import annotations
 
-import torch
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.devices import pick_device
-from u2gnn_lab.engine.inputs import Inputs
-from u2gnn_lab.errors import LabError, warn
+from u2gnn_lab.devices import claim_device
+from u2gnn_lab.errors import warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.notices import before_training
-from u2gnn_lab.training.fitted import Fitted, attach_probe
-from u2gnn_lab.training.loop import Trainer
-from u2gnn_lab.training.session import Session
+from u2gnn_lab.training.acceleration import choose_trainer
+from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.session import Outcome, Session
+from u2gnn_lab.training.setup import Setup, prepare
 from u2gnn_lab.training.supervised import SupervisedSession
-from u2gnn_lab.training.threads import suitable_threads
 from u2gnn_lab.training.unsupervised import UnsupervisedSession
 
 
-def prepare(data: GraphDataset, config: Config) -> tuple[Config, Vocabulary]:
-    """The resolved settings and the feature columns, or the reason that training cannot start."""
-    config = config.resolve(data.catalogue_name)
-    if config.mode == "supervised" and data.y is None:
-        raise LabError(f"{data.name} has no classes to learn. Add them, or use mode=unsupervised.")
-    vocabulary = Vocabulary.fit(data, config)
-    if (d := config.width or vocabulary.width) % config.heads:
-        raise LabError(f"heads={config.heads} must divide the width, {d}. Change heads or width.")
-    return config.replace(device=pick_device(config.device)), vocabulary
-
-
-def start_session(
-    data: GraphDataset, config: Config, vocabulary: Vocabulary, splits: Splits, final: bool = True
+def new_session(
+    setup: Setup, splits: Splits, trainer: str, device: str, final: bool = True
 ) -> Session:
-    inputs = Inputs(data, vocabulary, config, torch.device(pick_device(config.device)))
-    if config.mode == "supervised":
-        return SupervisedSession(inputs, splits, final)
-    return UnsupervisedSession(inputs, splits)
+    if setup.supervised:
+        return SupervisedSession(setup, splits, trainer, device, final)
+    return UnsupervisedSession(setup, splits, trainer, device)
 
 
-def fit(data: GraphDataset, config: Config) -> Fitted:
-    """One model, trained on every graph for all the epochs."""
-    config, vocabulary = prepare(data, config)
-    for notice in before_training(data, config, vocabulary, folds=0):
+@contextmanager
+def on_device(setup: Setup) -> Iterator[tuple[str, str]]:
+    """The trainer to use, and a device that is held for it."""
+    trainer, notice = choose_trainer(setup)
+    if notice:
         warn(notice)
-    inputs = Inputs(data, vocabulary, config, torch.device(pick_device(config.device)))
-    trainer = Trainer(inputs, [Session.final_learner(inputs)])
-    with suitable_threads(inputs, models=1):
-        for epoch in range(1, config.epochs + 1):
-            trainer.run_epoch(epoch)
-    fitted = Fitted(config, vocabulary, trainer.weights.model(0), data.class_values)
-    if config.mode == "unsupervised":
-        attach_probe(fitted.network, fitted.graph_embeddings(data), data, config)
+    with claim_device(setup.config.device) as device:
+        yield trainer, device
+
+
+def fit(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Fitted:
+    """One model, trained on every item for all the epochs."""
+    setup = prepare(data, config, model, loss)
+    for notice in before_training(data, setup.config, setup.vocabulary, folds=0):
+        warn(notice)
+    with on_device(setup) as place:
+        fitted = Fitted(setup, _Alone(setup, *place).finish().models["final"])
+    if not setup.supervised and setup.task.known:
+        fitted.attach_probe(fitted.embeddings(data), setup.task.target.labelled)
     return fitted
+
+
+class _Alone(Session):
+    shown = 0
+
+    def __init__(self, setup: Setup, trainer: str, device: str) -> None:
+        super().__init__(setup, Splits([], ""), [setup.learner()], trainer, device)
+        self.curves = {"train_loss": np.zeros((self.config.epochs, 1))}
+
+    def outcome(self) -> Outcome:
+        return Outcome({"final": self.fitted(0).wrapped}, {"final": self.epoch})

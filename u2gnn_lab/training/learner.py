@@ -1,56 +1,67 @@
-"""One model in training: which graphs it learns from, and where it starts."""
+"""One model in training: where it starts, what it learns from, and its random streams."""
 
 from __future__ import annotations
 
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor
 
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.dataset import spans
-from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.engine.inputs import Inputs
-from u2gnn_lab.model.u2gnn import U2GNN
+from u2gnn_lab.model.wrapped import Wrapped
 from u2gnn_lab.sampler import stream
 
 FINAL = -1
-"""The fold number of the model that learns from every graph."""
+"""The fold number of the model that learns from everything."""
+
+_GENERATOR = threading.RLock()  # torch has one for the whole process
 
 
 @dataclass(frozen=True)
 class Learner:
-    fold: int  # names its random streams
-    graphs: np.ndarray
+    fold: int
+    repeat: int
+    seed: int
+    model: Wrapped  # as it starts. Trainers work on copies
+    items: np.ndarray  # to learn from
+    held_out: np.ndarray  # to give outputs for
 
-    def initial_model(self, inputs: Inputs, outputs: int) -> U2GNN:
-        """Seeded weights, and scalers measured on this learner's graphs alone."""
-        config, data, vocabulary = inputs.config, inputs.data, inputs.vocabulary
-        model = build_model(config, vocabulary, outputs, self.fold)
-        if numeric := vocabulary.numeric_width:
-            nodes = spans(data.graph_ptr[self.graphs], data.sizes[self.graphs])
-            values = inputs.values[inputs.tensor(nodes), :numeric].cpu().double()
-            spread = values.std(0, correction=0)
-            columns = slice(vocabulary.one_hot_width, vocabulary.one_hot_width + numeric)
-            model.shift[columns] = values.mean(0)
-            model.spread[columns] = spread.where(spread > 1e-12, 1.0)
-        if config.scale_sums:
-            model.sum_scale.fill_(1 / data.sizes[self.graphs].mean())
-        return model
+    @property
+    def name(self) -> str:
+        return model_name(self.fold, self.repeat)
+
+    def key(self, epoch: int, purpose: str) -> int:
+        return stream(self.seed, self.fold, epoch, purpose)
+
+    def initial_table(self, nodes: int, width: int) -> Tensor:
+        """Algorithm 1's row for each node, within Glorot's bound."""
+        generator = torch.Generator().manual_seed(self.key(0, "table"))
+        bound = math.sqrt(6 / (nodes + width))
+        return torch.empty(nodes, width).uniform_(-bound, bound, generator=generator)
+
+    @staticmethod
+    def rate(config: Config, epoch: int) -> float:
+        """The learning rate in this epoch, counted from 1."""
+        decay = (1 + math.cos(math.pi * (epoch - 1) / config.epochs)) / 2
+        return config.learning_rate * (decay if config.schedule == "cosine" else 1)
 
 
-def build_model(config: Config, vocabulary: Vocabulary, outputs: int, fold: int = FINAL) -> U2GNN:
-    """A model with torch's usual initial weights, drawn from the fold's own stream."""
-    with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers alone
-        model = U2GNN(
-            vocabulary.width, outputs, config.steps, config.hidden, config.coordinates,
-            width=config.width, hops=config.hops, heads=config.heads,
-        )  # fmt: skip
-    generator = torch.Generator().manual_seed(stream(config.seed, fold, 0, "weights"))
-    for layer in model.modules():
-        if isinstance(layer, nn.Linear):
-            for parameter in layer.parameters():
-                bound = layer.in_features**-0.5
-                nn.init.uniform_(parameter, -bound, bound, generator=generator)
-    return model
+def model_name(fold: int, repeat: int = 0) -> str:
+    name = "final" if fold == FINAL else f"fold{fold}"
+    return f"{name}-repeat{repeat}" if repeat else name
+
+
+@contextmanager
+def seeded(key: int, device: str = "cpu") -> Iterator[None]:
+    """Seed torch's own random numbers for the block, and leave the caller's as they were."""
+    gpus = [] if device == "cpu" else [torch.device(device).index or 0]
+    with _GENERATOR, torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(key)
+        if gpus:
+            torch.cuda.manual_seed(key)
+        yield

@@ -1,219 +1,114 @@
-"""What a model is trained to do. An objective plans an epoch's batches, and gives their loss."""
+"""What a model is trained to do. An objective forms batches, and gives each one scalar loss."""
 
 from __future__ import annotations
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from u2gnn_lab import sampler
-from u2gnn_lab.engine.inputs import Inputs
-from u2gnn_lab.engine.layout import Batch, Buckets, Layout
-from u2gnn_lab.engine.packing import NOBODY, Visit, make_schedule, pack, visits
-from u2gnn_lab.engine.stack import Stack
-from u2gnn_lab.training.learner import FINAL, Learner
-from u2gnn_lab.training.optimizers import RowAdam
+from u2gnn_lab.batch import Batch
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.inputs import Keys
+from u2gnn_lab.model import u2gnn
+from u2gnn_lab.model.wrapped import Wrapped
+from u2gnn_lab.training.learner import Learner
+from u2gnn_lab.training.setup import Setup
 
 
-class Objective(ABC):
-    whole_graphs = True  # whether a batch's items are graphs, or single nodes
-    pooled = True  # whether the loss reads an encoding for each item, or for each of its nodes
+class Objective(nn.Module):
+    """Its parameters, if it has any, are rows of which a step uses only a few."""
 
-    def __init__(self, inputs: Inputs, learners: list[Learner]) -> None:
-        self.inputs, self.config, self.learners = inputs, inputs.config, learners
-        self.items = [inputs.tensor(learner.graphs) for learner in learners]
+    def __init__(self, setup: Setup, learner: Learner) -> None:
+        super().__init__()
+        self.setup, self.config, self.trees = setup, setup.config, learner.model.trees
+        self.items = learner.items  # an epoch meets each of them once
 
-    @property
-    def outputs(self) -> int:
-        """The width of the model's head."""
-        return 1
+    def batch(self, items: np.ndarray, keys: Keys) -> Batch:
+        return self.setup.task.level.batch(self.setup.inputs, items, keys, self.trees)
 
-    @property
-    def steps_per_epoch(self) -> int:
-        return math.ceil(max(map(len, self.items)) / self.config.batch_size)
+    def forward(self, model: Wrapped, batch: Batch, items: Tensor, keys: Keys) -> Tensor:
+        raise NotImplementedError
 
-    def batches(self, epoch: int, buckets: Buckets | None = None) -> Iterator[Batch]:
-        """Each learner meets each of its items once, in a new order, with fresh neighbours."""
-        orders = [
-            items[sampler.scramble(items + key).argsort()]
-            for items, key in zip(self.items, self.streams(epoch, "order"), strict=True)
-        ]
-        schedule = make_schedule(orders, self.config.batch_size)
-        for visit in visits(self.inputs, schedule, self.whole_graphs):
-            batches = self.lay_out(visit, epoch).batches(buckets)
-            present = visit.schedule != NOBODY
-            share = present / present.sum(2, keepdim=True).clamp(min=1)
-            extras = {"active": present.any(2)} | self.extras(visit.schedule, share, epoch)
-            for batch, *values in zip(batches, *extras.values(), strict=True):
-                batch.tensors.update(zip(extras, values, strict=True))
-                yield batch
-
-    def streams(self, epoch: int, purpose: str) -> Tensor:
-        keys = [sampler.stream(self.config.seed, one.fold, epoch, purpose) for one in self.learners]
-        return torch.tensor(keys, device=self.inputs.device)
-
-    def sequences(self, visit: Visit, epoch: int) -> list[Tensor]:
-        return [
-            self.inputs.sampler.draw(visit.nodes, self.streams(epoch, f"hop {hop}")[visit.model])
-            for hop in range(self.config.hops)
-        ]
-
-    def lay_out(self, visit: Visit, epoch: int) -> Layout:
-        noise = None
-        if self.config.block_dropout:
-            noise = sampler.scramble(visit.nodes + self.streams(epoch, "block")[visit.model])
-        return pack(self.inputs, visit, self.sequences(visit, epoch), noise, self.pooled)
-
-    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
-        """More tensors for the batches, with the steps along the first axis.
-
-        `share` is each item's weight in its batch's mean loss.
-        """
-        return {}
-
-    @abstractmethod
-    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each model's mean loss, and its gradient at the encodings."""
-
-    def update(self, batch: Batch, rate: Tensor) -> None:  # noqa: B027
-        """Step any parameters that the objective owns."""
-
-    def state(self) -> dict[str, Tensor]:
-        return {}
+    def own_loss(self, outputs: Tensor, batch: Batch) -> Tensor:
+        assert self.setup.loss
+        loss = self.setup.loss(outputs, batch)
+        if not (torch.is_tensor(loss) and loss.numel() == 1 and loss.requires_grad):
+            raise LabError(
+                "loss must return one number as a tensor, computed from the outputs with torch: "
+                f"end with .mean(), and use no .item() or .detach(). It gave {loss!r:.80}."
+            )
+        return loss.squeeze()
 
 
-class Classification(Objective):
-    """Algorithm 2: cross-entropy on a linear function of the graph embedding."""
+class Supervised(Objective):
+    """Algorithm 2: the target's own loss on the outputs, which for classes is cross-entropy."""
 
-    def __init__(self, inputs: Inputs, learners: list[Learner]) -> None:
-        super().__init__(inputs, learners)
-        y = inputs.data.y
-        assert y is not None
-        self.y = inputs.tensor(y)
-        weights = np.ones((len(learners), self.outputs), np.float32)
-        if self.config.class_weights:
-            for row, learner in zip(weights, learners, strict=True):
-                counts = np.bincount(y[learner.graphs], minlength=self.outputs)
-                row[:] = counts.sum() / np.count_nonzero(counts) / counts.clip(1)
-        self.class_weights = inputs.tensor(weights)
+    y: Tensor
+    importance: Tensor
 
-    @property
-    def outputs(self) -> int:
-        return len(self.inputs.data.classes)
+    def __init__(self, setup: Setup, learner: Learner) -> None:
+        super().__init__(setup, learner)
+        self.target, dtype = setup.task.target, setup.inputs.dtype
+        y = torch.tensor(self.target.truth(learner.items))
+        importance = self.target.importance(learner.items, self.config.class_weights)
+        self.register_buffer("y", y.to(dtype) if y.is_floating_point() else y, persistent=False)
+        self.register_buffer("importance", torch.tensor(importance).to(dtype), persistent=False)
 
-    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
-        config, y = self.config, self.y[schedule]
-        width = config.hops * (config.width or self.inputs.vocabulary.width)
-        draws = sampler.uniform(self.streams(epoch, "dropout")[:, None], schedule, width)
-        target = functional.one_hot(y, self.outputs) * (1 - config.label_smoothing)
-        target += config.label_smoothing / self.outputs
-        weight = self.class_weights.expand(len(y), -1, -1).gather(2, y)
-        return {
-            "keep": (draws >= config.dropout) / (1 - config.dropout),
-            "target": target * (weight * share)[..., None],
-        }
-
-    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        scale = batch["keep"] * stack.sum_scale
-        logits, back = stack.head(encodings * scale)
-        loss, gradient = cross_entropy(logits, batch["target"])
-        return loss, back(gradient).mul_(scale)
+    def forward(self, model: Wrapped, batch: Batch, items: Tensor, keys: Keys) -> Tensor:
+        outputs, y = model(batch), self.y[items]
+        if self.setup.loss:
+            return self.own_loss(outputs, replace(batch, y=y))
+        return (self.target.loss(outputs, y, self.config) * self.importance[items]).sum(1).mean()
 
 
 class NodeTable(Objective):
     """Algorithm 1: each node owns a row of a table, which its encoding must pick out."""
 
-    whole_graphs = False
+    def __init__(self, setup: Setup, learner: Learner) -> None:
+        super().__init__(setup, learner)
+        self.items = np.arange(setup.data.num_nodes)
+        with torch.no_grad():
+            width = learner.model.eval().encode(setup.sample.everything()).shape[1]
+        rows = learner.initial_table(len(self.items), width).to(setup.inputs.dtype)
+        self.table = nn.Embedding.from_pretrained(rows, freeze=False, sparse=True)
 
-    def __init__(self, inputs: Inputs, learners: list[Learner]) -> None:
-        super().__init__(inputs, learners)
-        nodes, d = inputs.data.num_nodes, self.config.width or inputs.vocabulary.width
-        self.items = [torch.arange(nodes, device=inputs.device)]
-        generator = torch.Generator().manual_seed(
-            sampler.stream(self.config.seed, FINAL, 0, "table")
-        )
-        bound = math.sqrt(6 / (nodes + d))  # Glorot's
-        self.table = torch.empty(nodes, d).uniform_(-bound, bound, generator=generator)
-        self.table = self.table.to(inputs.device)
-        self.optimizer = RowAdam(self.table)
+    def batch(self, items: np.ndarray, keys: Keys) -> Batch:
+        return self.setup.inputs.around(items, keys, self.trees)
 
-    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
-        config, first = self.config, schedule[:, 0, :1]
-        key = sampler.stream(config.seed, FINAL, epoch, "negatives")
-        rivals = sampler.negatives(
-            key, first[:, 0], config.negative_samples, len(self.table), config.negatives
-        )
-        own = schedule[:, 0].where(schedule[:, 0] != NOBODY, first)
-        return {"rows": torch.cat([own, rivals], dim=1), "share": share}
-
-    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """`sampled_softmax_loss`, with its gradients."""
-        h, rows, share = encodings[0], batch["rows"], batch["share"].T
-        own, rivals = self.table.index_select(0, rows).tensor_split([len(h)])
-        true = (h * own).sum(1, keepdim=True)
-        false = (h @ rivals.T).masked_fill_(rows[: len(h), None] == rows[len(h) :], -math.inf)
-        top = torch.maximum(true, false.amax(1, keepdim=True))
-        own_odds = true.sub_(top).exp()
-        total = false.sub_(top).exp_().sum(1, keepdim=True).add_(own_odds)
-        into_true, into_false = (own_odds / total).sub_(1).mul_(share), false.mul_(share / total)
-        self.row_grads = torch.cat([into_true * h, into_false.T @ h])
-        loss = total.log_().sub_(true).mul_(share).sum(0)
-        return loss, torch.addmm(into_true * own, into_false, rivals)[None]
-
-    def update(self, batch: Batch, rate: Tensor) -> None:
-        self.optimizer.step(batch["rows"], self.row_grads, rate)
-
-    def state(self) -> dict[str, Tensor]:
-        return {f"table.{name}": value for name, value in self.optimizer.state().items()}
+    def forward(self, model: Wrapped, batch: Batch, items: Tensor, keys: Keys) -> Tensor:
+        count, how = self.config.negative_samples, self.config.negatives
+        rivals = sampler.negatives(keys("negatives"), items[:1], count, len(self.items), how)[0]
+        own, hits = self.table(items), items[:, None] == rivals
+        return u2gnn.sampled_softmax_loss(model.encode(batch), own, self.table(rivals), hits).mean()
 
 
 class MaskedFeatures(Objective):
     """Hide some nodes' features, and predict them from the nodes around."""
 
-    pooled = False
-
-    @property
-    def outputs(self) -> int:
-        return self.inputs.vocabulary.one_hot_width + self.inputs.vocabulary.numeric_width
-
-    def hidden(self, nodes: Tensor, epoch: int) -> Tensor:
-        key = sampler.stream(self.config.seed, FINAL, epoch, "mask")
-        return sampler.uniform(key, nodes, 1)[..., 0] < self.config.mask_rate
-
-    def sequences(self, visit: Visit, epoch: int) -> list[Tensor]:
-        first, *later = super().sequences(visit, epoch)
-        return [first.masked_fill(self.hidden(first, epoch), self.inputs.blank), *later]
-
-    def lay_out(self, visit: Visit, epoch: int) -> Layout:
-        layout = super().lay_out(visit, epoch)
-        layout.column("node", "outputs", visit.nodes)
-        layout.column("hidden", "outputs", self.hidden(visit.nodes, epoch))
-        return layout
-
-    def loss(self, stack: Stack, encodings: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        hot, hidden = self.inputs.vocabulary.one_hot_width, batch["hidden"].view(1, -1, 1)
-        share = hidden / hidden.sum().clamp(min=1)
-        guess, back = stack.head(encodings)
-        truth = stack.features(batch["node"])[..., : self.outputs]
-        loss, into_hot = cross_entropy(guess[..., :hot], truth[..., :hot] * share)
-        error = guess[..., hot:] - truth[..., hot:]
-        weighted = error * share / max(1, self.outputs - hot)
-        return loss + (error * weighted).sum((1, 2)), back(torch.cat([into_hot, 2 * weighted], -1))
+    def forward(self, model: Wrapped, batch: Batch, items: Tensor, keys: Keys) -> Tensor:
+        hidden = sampler.uniform(keys("mask"), batch.nodes, 1) < self.config.mask_rate  # (n, 1)
+        holder, hot = model.holder, self.setup.vocabulary.one_hot_width
+        guess = holder.head(model.encode(replace(batch, x=batch.x * ~hidden)))
+        truth = ((batch.x - holder.shift) / holder.spread)[:, : guess.shape[1]]
+        if batch.asked is not None:
+            truth, hidden = truth[batch.asked], hidden[batch.asked]
+        losses = -(truth[:, :hot] * guess[:, :hot].log_softmax(1)).sum(1)
+        if guess.shape[1] > hot:
+            losses += functional.mse_loss(guess[:, hot:], truth[:, hot:], reduction="none").mean(1)
+        return (losses * hidden[:, 0]).sum() / hidden.sum().clamp(min=1)
 
 
-def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    """Each model's total, and the gradient at the logits. A row of `target` sums to its weight."""
-    logs = logits.log_softmax(-1)
-    loss = (logs * target).sum((1, 2)).neg_()
-    return loss, logs.exp_().mul_(target.sum(-1, keepdim=True)).sub_(target)
+class OwnUnsupervised(Objective):
+    """A user's loss on the node encodings."""
+
+    def forward(self, model: Wrapped, batch: Batch, items: Tensor, keys: Keys) -> Tensor:
+        return self.own_loss(model.encode(batch), batch)
 
 
-def make_objective(inputs: Inputs, learners: list[Learner]) -> Objective:
-    if inputs.config.mode == "supervised":
-        return Classification(inputs, learners)
-    return {"table": NodeTable, "masked": MaskedFeatures}[inputs.config.objective](inputs, learners)
+def make_objective(setup: Setup, learner: Learner) -> Objective:
+    kinds = {"table": NodeTable, "masked": MaskedFeatures, "own": OwnUnsupervised}
+    return (Supervised if setup.supervised else kinds[setup.config.objective])(setup, learner)

@@ -1,93 +1,114 @@
-"""Algorithm 2 under cross-validation: a model per fold, and a final one on every graph."""
+"""Algorithm 2 under cross-validation: a model for each fold and seed, and a final one."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from u2gnn_lab.engine.inference import embed, graph_embeddings, plan_inference
-from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.metrics import measure
-from u2gnn_lab.evaluation.selection import best_epochs, readings
-from u2gnn_lab.training.learner import FINAL, Learner
-from u2gnn_lab.training.session import Outcome, Session
+from u2gnn_lab.evaluation.selection import best_rows, readings
+from u2gnn_lab.training.session import Outcome, Row, Session
+from u2gnn_lab.training.setup import Setup
 
 
 class SupervisedSession(Session):
-    """The final model trains beside the folds, though its epoch is known only at the end.
+    """The final model trains on every item beside the folds, for the median of their epochs.
 
-    That epoch is the median of the folds' choices, and so is one of them. Whenever a fold finds
-    a new best epoch, it therefore keeps the final model's weights along with its own.
+    That epoch is known only at the end, but it is one of the folds' choices. So whenever a fold
+    finds a new best epoch, it keeps the final model's weights along with its own.
+
+    With one split, a model of every item would have trained on the test items. That split's own
+    model is then the final one.
     """
 
-    def __init__(self, inputs: Inputs, splits: Splits, final: bool = True) -> None:
-        folds, self.final = splits.folds, final
-        learners = [Learner(fold.number, fold.train) for fold in folds]
-        super().__init__(inputs, splits, learners + [self.final_learner(inputs)] * final)
-        self.columns = [fold.number for fold in folds]
-        names = "train_loss", "validation_loss", "validation_score", "test_score"
-        self.curves = {name: np.zeros((self.config.epochs, len(folds))) for name in names}
-
-        held_out = {fold.number: np.concatenate([fold.validation, fold.test]) for fold in folds}
-        self._plans = [
-            list(plan_inference(inputs, [held_out.get(one.fold, one.graphs[:1]) for one in group]))
-            for group in self.groups
+    def __init__(
+        self, setup: Setup, splits: Splits, trainer: str, device: str, final: bool = True
+    ) -> None:
+        config = setup.config
+        self.folds = splits.folds * config.repeats
+        learners = [
+            setup.learner(fold.number, fold.train, np.r_[fold.validation, fold.test], repeat)
+            for repeat in range(config.repeats)
+            for fold in splits.folds
         ]
-        weights = self.trainers[0].weights.values
-        self._best = weights.new_zeros(len(folds), 1 + final, weights.shape[1])
-        self._probabilities = np.full((len(self.data), len(self.data.classes)), np.nan)
+        self.final, self.separate = final, final and len(splits.folds) > 1
+        if self.separate:
+            learners.append(setup.learner())
+        super().__init__(setup, splits, learners, trainer, device)
+        names = "train_loss", "validation_loss", "validation_score", "test_score"
+        self.curves = {name: np.zeros((config.epochs, len(self.folds))) for name in names}
+        self.chosen = np.zeros(len(self.folds), int)  # each learner's best row of the curves
+        weights = self.trainers[0].weights(0)
+        self._best = weights.new_zeros(len(self.folds), 1 + self.separate, len(weights))
+        self._predictions = np.full((len(setup.task.level), setup.task.target.width), np.nan)
 
-    @torch.no_grad()
+    @property
+    def shown(self) -> int:
+        return -1 if self.separate else 0
+
     def review(self) -> None:
-        y, metric, row = self.data.y, self.config.metric, self.epoch
-        assert y is not None
-        logs, weights = [], []
-        for trainer, plan in zip(self.trainers, self._plans, strict=True):
-            logits, _ = trainer.stack.head(embed(trainer.stack, plan) * trainer.stack.sum_scale)
-            logs += list(logits.double().log_softmax(-1).cpu().numpy())
-            weights += list(trainer.weights.values)
+        target, row, tested = self.setup.task.target, self.epoch, []
+        every = [one for trainer in self.trainers for one in trainer.outputs()]
+        for k, fold in enumerate(self.folds):
+            outputs = self.learners[k].model.in_units(every[k]).numpy()
+            validation, test = np.split(outputs, [len(fold.validation)])
+            score, loss = target.judge(validation, fold.validation, fold.train, self.config)
+            tested.append(target.decode(test))
+            self.curves["validation_score"][row, k] = score
+            self.curves["validation_loss"][row, k] = loss
+            self.curves["test_score"][row, k] = target.measure(tested[k], fold.test, self.config)
 
-        tested = []
-        for k, fold in enumerate(self.splits.folds):
-            truth, count = y[fold.validation], len(fold.validation)
-            validation, test = logs[k][:count], np.exp(logs[k][count : count + len(fold.test)])
-            importance = 1 / np.bincount(truth)[truth] if self.config.class_weights else None
-            losses = -validation[np.arange(count), truth]
-            self.curves["validation_loss"][row, k] = np.average(losses, weights=importance)
-            self.curves["validation_score"][row, k] = measure(metric, truth, validation)
-            self.curves["test_score"][row, k] = measure(metric, y[fold.test], test)
-            tested.append(test)
+        contenders = np.stack([self.chosen, np.full_like(self.chosen, row)])
+        improved = np.flatnonzero(self._best_of(contenders) == row).tolist()
+        self.chosen[improved] = row
+        for k in improved:
+            for place, (trainer, seat) in enumerate([self.seats[k], self.seats[-1]]):
+                if place < self._best.shape[1]:
+                    self._best[k, place] = trainer.weights(seat)
+            if not self.learners[k].repeat:
+                self._predictions[self.folds[k].test] = tested[k]
 
-        for k in np.flatnonzero(self._chosen(row + 1) == row).tolist():
-            self._best[k] = torch.stack([weights[k]] + weights[-1:] * self.final)
-            self._probabilities[self.splits.folds[k].test] = tested[k]
+    def _best_of(self, rows: np.ndarray) -> np.ndarray:
+        """For each learner, the best among its column of these rows of the curves."""
+        score, loss = (
+            np.take_along_axis(self.curves[f"validation_{kind}"], rows, 0)
+            for kind in ("score", "loss")
+        )
+        return rows[best_rows(score, loss, self.config), np.arange(len(self.folds))]
 
-    def _chosen(self, epochs: int) -> np.ndarray:
-        score, loss = (self.curves[f"validation_{kind}"][:epochs] for kind in ("score", "loss"))
-        return best_epochs(score, loss, self.config.selection)
+    def at_chosen(self, curve: str) -> np.ndarray:
+        """(repeats, folds): a curve at each learner's best epoch."""
+        values = self.curves[curve][self.chosen, np.arange(len(self.folds))]
+        return values.reshape(self.config.repeats, -1)
 
     def outcome(self) -> Outcome:
-        chosen, size = self._chosen(self.epoch), len(self.groups[0])
-        test = self.curves["test_score"][: self.epoch]
+        scored, count = range(len(self.folds)), len(self.splits.folds)
+        test = self.curves["test_score"][: self.epoch].reshape(self.epoch, -1, count)
         outcome = Outcome(
             models={
-                fold: self.trainers[k // size].weights.model(k % size, self._best[k, 0])
-                for k, fold in enumerate(self.columns)
+                self.learners[k].name: self.fitted(k, self._best[k, 0]).wrapped for k in scored
             },
-            epochs=dict(zip(self.columns, (chosen + 1).tolist(), strict=True)),
-            scores=readings(test, chosen, self.config, self.splits.description),
-            probabilities=self._probabilities,
-            validation=self.curves["validation_score"][chosen, np.arange(len(chosen))].tolist(),
+            epochs={self.learners[k].name: int(self.chosen[k]) + 1 for k in scored},
+            scores=readings(self.setup, self.splits, self.at_chosen("test_score"), test),
+            predictions=self._predictions,
         )
         if self.final:
-            median = np.argsort(chosen, kind="stable")[len(chosen) // 2]
-            outcome.models[FINAL] = self.trainers[-1].weights.model(-1, self._best[median, 1])
-            outcome.epochs[FINAL] = int(chosen[median]) + 1
-            outcome.embeddings["encoder"] = graph_embeddings(outcome.models[FINAL], self.inputs)
+            median = np.argsort(self.chosen[:count], kind="stable")[count // 2]
+            final = self.fitted(self.shown, self._best[median, -1])
+            outcome.models["final"] = final.wrapped
+            outcome.epochs["final"] = int(self.chosen[median]) + 1
+            outcome.embeddings["encoder"] = final.embeddings(self.setup.inputs)
         return outcome
 
     def state(self) -> dict[str, Tensor]:
-        kept = {"best": self._best, "probabilities": torch.from_numpy(self._probabilities)}
+        kept = {"best": self._best, "probabilities": torch.from_numpy(self._predictions)}
         return super().state() | kept
+
+    def restore(self, state: Mapping[str, Tensor], history: list[list[Row]]) -> None:
+        super().restore(state, history)
+        self._best.copy_(state["best"][:, : self._best.shape[1]])
+        self._predictions[:] = state["probabilities"].numpy()
+        self.chosen = self._best_of(np.indices((self.epoch, len(self.folds)))[0])

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import torch
 
-from u2gnn_lab.engine.inputs import Inputs
+from u2gnn_lab.training.setup import Setup
 
 T = TypeVar("T")
 OnStep = Callable[[], None]
@@ -20,21 +20,21 @@ OnStep = Callable[[], None]
 _WORTH_SHARING = 40_000_000  # products in one step, before merging
 
 
-def _is_large(inputs: Inputs, models: int) -> bool:
-    config = inputs.config
-    d = config.width or inputs.vocabulary.width
-    nodes = config.batch_size * (1 if config.has_table else inputs.data.sizes.mean())
+def _is_large(setup: Setup, models: int) -> bool:
+    config = setup.config
+    d = config.width or setup.vocabulary.width
+    nodes = config.batch_size * (1 if config.has_table else setup.data.sizes.mean())
     products = config.hops * config.steps * d * (config.hidden + 8 * d)
     return models * nodes * products >= _WORTH_SHARING
 
 
-def group_size(inputs: Inputs, models: int) -> int:
+def group_size(setup: Setup, models: int, device: str) -> int:
     """How many models to stack. Large steps on the CPU get two groups, to train at once.
 
     The number of cores has no say, so that it has none in the rounding either.
     """
-    halve = inputs.device.type == "cpu" and _is_large(inputs, models)
-    return min(inputs.config.group_size, math.ceil(models / 2) if halve else models)
+    halve = device == "cpu" and _is_large(setup, models)
+    return min(setup.config.group_size, math.ceil(models / 2) if halve else models)
 
 
 @contextmanager
@@ -47,13 +47,15 @@ def threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def suitable_threads(inputs: Inputs, models: int) -> AbstractContextManager[None]:
-    """Small steps stay on one thread.
+def suitable_threads(
+    setup: Setup, models: int, always: bool = False
+) -> AbstractContextManager[None]:
+    """Small steps stay on one thread, unless the threads will `always` have work of their own.
 
     More threads gain them little, and on a busy machine every small operation then waits for a
     thread that is not running, which can make training a hundred times slower.
     """
-    return threads(torch.get_num_threads() if _is_large(inputs, models) else 1)
+    return threads(torch.get_num_threads() if always or _is_large(setup, models) else 1)
 
 
 def two_at_a_time(jobs: Sequence[Callable[[OnStep], T]], on_step: OnStep) -> list[T]:

@@ -1,42 +1,66 @@
-"""Algorithm 1: one model learns from every graph without classes, then a probe scores it."""
+"""Algorithm 1: a model learns from every graph without targets, then a probe scores it."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from u2gnn_lab.engine.inference import graph_embeddings
-from u2gnn_lab.engine.inputs import Inputs
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.metrics import Score
 from u2gnn_lab.evaluation.probe import probe_folds
-from u2gnn_lab.training.fitted import attach_probe
-from u2gnn_lab.training.learner import FINAL
+from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.training.session import Outcome, Session
+from u2gnn_lab.training.setup import Setup
 
-_LABELS = {"table": "U2GNN, summed table rows", "encoder": "U2GNN, summed encodings"}
+_SOURCES = {"table": "table rows", "encoder": "encodings"}
 
 
 class UnsupervisedSession(Session):
-    def __init__(self, inputs: Inputs, splits: Splits) -> None:
-        super().__init__(inputs, splits, [self.final_learner(inputs)])
-        self.columns = [FINAL]
-        self.curves = {"train_loss": np.zeros((self.config.epochs, 1))}
+    def __init__(self, setup: Setup, splits: Splits, trainer: str, device: str) -> None:
+        learners = [setup.learner(repeat=repeat) for repeat in range(setup.config.repeats)]
+        super().__init__(setup, splits, learners, trainer, device)
+        self.curves = {"train_loss": np.zeros((self.config.epochs, len(learners)))}
+
+    @property
+    def shown(self) -> int:
+        return 0
+
+    def probed(self, learner: int = 0) -> np.ndarray:
+        """What the learner would be scored on, if it ended now."""
+        if (table := self.table(learner)) is not None:
+            return self.setup.task.level.read_out(table)
+        model = self.fitted(learner)
+        return model.embeddings(self.setup.inputs) * model.wrapped.holder.sum_scale.numpy()
 
     def outcome(self) -> Outcome:
-        data, config, model = self.data, self.config, self.current_model()
-        outcome = Outcome({FINAL: model}, {FINAL: self.epoch}, table=self.table)
-        if outcome.table is not None:
-            outcome.embeddings["table"] = np.add.reduceat(outcome.table, data.graph_ptr[:-1])
-        outcome.embeddings["encoder"] = graph_embeddings(model, self.inputs)
-        attach_probe(model, outcome.embeddings["encoder"], data, config)
+        setup, config, folds = self.setup, self.config, self.splits.folds
+        outcome, task = Outcome({}, {}, table=self.table()), setup.task
+        readings: dict[str, list[list[float]]] = {}
+        for k, learner in enumerate(self.learners):
+            model, found = self.fitted(k), {}
+            if config.has_table:
+                found["table"] = self.probed(k)
+            found["encoder"] = model.embeddings(setup.inputs)
+            outcome.embeddings = outcome.embeddings or found
+            outcome.models[learner.name], outcome.epochs[learner.name] = model.wrapped, self.epoch
+            if task.known is None:
+                continue
+            # With one split, its test items must stay unseen by the model that the run keeps.
+            taught = folds[0].known if len(folds) == 1 else task.target.labelled
+            model.attach_probe(found["encoder"], taught)
+            for source, x in found.items() if folds else ():
+                scale = (
+                    model.wrapped.holder.sum_scale.numpy() if source == "encoder" else np.ones(1)
+                )
+                scores, predictions = probe_folds(x * scale, task.target, self.splits, config)
+                readings.setdefault(source, []).append(scores)
+                if outcome.predictions is None:
+                    outcome.predictions = predictions
 
-        protocol = f"{self.splits.description}; logistic regression on the last epoch's embeddings"
-        for source, x in outcome.embeddings.items() if self.splits.folds else ():
-            scale, how = model.sum_scale.numpy(), protocol
+        for source, repeats in readings.items():
+            how = f"{task.target.probe_name} on the last epoch's embeddings"
             if source == "table":
-                scale, how = np.ones(1), f"{protocol}; {config.negatives} negatives"
-            folds, probabilities = probe_folds(x * scale, data, self.splits, config)
-            outcome.scores[source] = Score(_LABELS[source], folds, config.metric, how)
-            if outcome.probabilities is None:
-                outcome.probabilities = probabilities
+                how += f"; {config.negatives} negatives"
+            summed = "summed " if task.level.pooled else ""
+            label = f"{setup.name}, {summed}{_SOURCES[source]}"
+            protocol = f"{self.splits.description}; {how}"
+            outcome.scores[source] = Score.of(label, repeats, config.metric, protocol)
         return outcome

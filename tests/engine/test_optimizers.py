@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from u2gnn_lab.training.optimizers import RowAdam, StackAdam
+from u2gnn_lab.engine.optimizers import RowAdam, StackAdam
 
 pytestmark = pytest.mark.usefixtures("float64")
 

@@ -18,7 +18,7 @@ class _Adam:
         self.weights = weights
         self.mean = torch.zeros_like(weights)
         self.square = torch.zeros_like(weights)
-        self.count = torch.zeros(counters, device=weights.device)
+        self.count = torch.zeros(counters, dtype=weights.dtype, device=weights.device)
 
     def state(self) -> dict[str, Tensor]:
         return {name: getattr(self, name) for name in ("weights", "mean", "square", "count")}
@@ -37,7 +37,8 @@ class StackAdam(_Adam):
         if self.clip:
             grads.mul_((self.clip / (grads.norm(dim=1, keepdim=True) + 1e-6)).clamp_(max=1))
         self.count.add_(active)
-        (self._fused if grads.is_cpu else self._masked)(active, rate)
+        fused = grads.is_cpu and hasattr(torch, "_fused_adamw_")
+        (self._fused if fused else self._masked)(active, rate)
         grads.zero_()
 
     def settle(self) -> None:

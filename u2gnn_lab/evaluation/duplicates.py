@@ -55,16 +55,25 @@ def first_copies(data: GraphDataset) -> np.ndarray:
     return first
 
 
+def graph_keys(data: GraphDataset, node_keys: torch.Tensor) -> np.ndarray:
+    """Equal for graphs that are the same, given keys that are equal for nodes that are."""
+    return np.add.reduceat(scramble(_refined(data, node_keys)).numpy(), data.graph_ptr[:-1])
+
+
 def _colours(data: GraphDataset) -> np.ndarray:
     parts = [part for part in (data.node_labels, data.attributes) if part is not None]
     rows = np.column_stack([data.degrees, *parts])
     colours = torch.tensor(np.unique(rows, axis=0, return_inverse=True)[1].ravel())
+    return _refined(data, colours).numpy()
+
+
+def _refined(data: GraphDataset, colours: torch.Tensor) -> torch.Tensor:
     owners = torch.tensor(np.repeat(np.arange(data.num_nodes), data.degrees))
     neighbours = torch.tensor(data.indices)
     for _ in range(_ROUNDS):
         hashed = scramble(colours)
         colours = scramble(hashed).index_add(0, owners, hashed[neighbours])
-    return colours.numpy()
+    return colours
 
 
 def _same(one: _Coloured, other: _Coloured) -> bool:

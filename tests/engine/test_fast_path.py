@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.samples import random_graphs
+from tests.training.cases import SETTINGS, fast, make_setup, plain, trajectory
+from u2gnn_lab import engine
+from u2gnn_lab.engine import inference, packing
+from u2gnn_lab.engine.layers import Transition
+from u2gnn_lab.engine.layout import Buckets
+from u2gnn_lab.model.u2gnn import sum_pool
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+
+def assert_learns_what_autograd_does(name, padded=False):
+    setup = make_setup(SETTINGS[name])
+    trainer = fast(setup)
+    trainer.buckets = Buckets() if padded else None
+    torch.testing.assert_close(
+        trajectory([trainer]), trajectory(plain(setup)), rtol=1e-6, atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["cpu layout", "gpu layout"])
+@pytest.mark.parametrize("name", SETTINGS)
+def test_three_epochs_equal_autograds(name, padded):
+    assert_learns_what_autograd_does(name, padded)
+
+
+@pytest.mark.parametrize("name", ["paper", "plus"])
+def test_they_still_do_model_by_model_and_planned_in_chunks(name, monkeypatch):
+    monkeypatch.setattr(Transition, "_CALLS", -1)
+    monkeypatch.setattr(Transition, "_ROWS", 5)
+    monkeypatch.setitem(packing._CHUNK_TOKENS, "cpu", 400)
+    assert_learns_what_autograd_does(name)
+
+
+@pytest.mark.parametrize("name", ["paper", "coordinates", "plus", "plus, two steps"])
+def test_embeddings_equal_the_plain_models(name, monkeypatch):
+    monkeypatch.setattr(inference, "_BATCH_NODES", 20)
+    setup = make_setup(SETTINGS[name])
+    model, inputs, data = setup.learner().model.network, setup.inputs, setup.data
+    nodes = model.encode(inputs.rows(torch.arange(data.num_nodes)), inputs.typical)[0].detach()
+    graphs = sum_pool(nodes, torch.tensor(data.graph_of_node), len(data))
+    np.testing.assert_allclose(engine.embeddings(model, inputs, False, "cpu"), nodes, atol=1e-10)
+    np.testing.assert_allclose(engine.embeddings(model, inputs, True, "cpu"), graphs, atol=1e-10)
+
+
+def sizes(settings):
+    """The nodes, distinct sequences and tokens of one batch of all the graphs."""
+    data = random_graphs(labels=3)
+    trainer = fast(make_setup(settings | {"batch_size": len(data)}, data), folds=[0])
+    (batch,) = trainer.objective.batches(1)
+    return data.num_nodes, batch.rows["0.sequences"], batch.rows["0.tokens"]
+
+
+def test_repeats_are_merged_only_where_that_is_exact():
+    nodes, sequences, tokens = sizes({})
+    assert sequences < nodes * 0.7
+    assert tokens <= sequences * 3
+    _, ordered, tokens = sizes({"coordinates": True})
+    assert sequences < ordered < nodes
+    assert tokens == ordered * 5
+    assert sizes({"block_dropout": 0.1}) == (nodes, nodes, nodes * 5)
+
+
+def test_a_fold_with_no_batch_left_skips_its_update():
+    trainer = fast(make_setup({}))
+    trainer.run_epoch(1)
+    assert trainer.optimizer.count.tolist() == [4, 3, 2]  # 14, 11 and 8 graphs, in fours
+
+
+def test_a_table_step_reads_and_writes_only_the_rows_it_drew():
+    trainer = fast(make_setup(SETTINGS["table"], random_graphs(200)))
+    batch, table = next(trainer.objective.batches(1)), trainer.objective.table
+    unused = ~torch.isin(torch.arange(len(table)), batch["rows"])
+    before = table.clone()
+    table[unused] = torch.nan
+    trainer._rate.fill_(0.01)
+    trainer.take(batch)
+    assert trainer.weights(0).isfinite().all()
+    assert (table[~unused] - before[~unused]).abs().amax(1).gt(0).all()
+    assert not trainer.objective.optimizer.mean[unused].any()

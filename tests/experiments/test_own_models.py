@@ -1,0 +1,103 @@
+import json
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
+
+import u2gnn_lab as lab
+from tests import own_models as own
+from u2gnn_lab.cli import main
+from u2gnn_lab.model import u2gnn
+
+pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+
+
+def count_atoms(graphs):
+    assert not any("label" in graph.graph for graph in graphs)
+    return [Counter(label for _, label in graph.nodes(data="label")) for graph in graphs]
+
+
+def test_each_row_scores_what_it_scores_alone(molecules, quick):
+    svm = make_pipeline(FunctionTransformer(count_atoms), DictVectorizer(sparse=False), SVC())
+    models = {"counts": "histogram", "mine": own.Mean, "net": own.Net, "svm": svm}
+    found = lab.compare(molecules, models=models, budget=1, hidden=8, **quick)
+    settings = {k: v for k, v in quick.items() if k not in ("workers", "cache")}
+    for name in "mine", "net":
+        run = lab.train(molecules, model=models[name], hidden=8, **settings)
+        assert found.scores[name].folds == run.score.folds
+    graphs = molecules.to_networkx()
+    for graph in graphs:
+        del graph.graph["label"]
+    pairs = [(fold.known, fold.test) for fold in run.splits.folds]
+    expected = 100 * cross_val_score(svm, graphs, molecules.labels, cv=pairs)
+    assert found.scores["svm"].folds == pytest.approx(expected)
+    assert found.reference() == "mine"
+    assert [file.name.split("-")[0] for file in quick["cache"].iterdir()] == ["histogram"]
+
+
+def losses(molecules, quick, **more):
+    found = lab.sweep(molecules, grid={"hidden": [8]}, **quick | more)
+    assert not found.records[0].error
+    return found.records[0].column("loss")
+
+
+def test_a_class_from_a_notebook_cell_is_never_answered_from_the_cache(molecules, quick):
+    def cell(factor):
+        source = f"class Mine(U2GNN):\n def pool(s, *a): return U2GNN.pool(s, *a) * {factor}"
+        exec(source, names := {"__name__": "__main__", "U2GNN": u2gnn.U2GNN})
+        return names["Mine"]
+
+    first = losses(molecules, quick, model=cell(0.5), workers=None)
+    assert losses(molecules, quick, model=cell(0.1), workers=None) != first
+    assert losses(molecules, quick, model=cell(0.5), workers=1) == first
+
+
+def test_nor_is_a_model_edited_in_memory(molecules, quick, monkeypatch):
+    stock, saved = losses(molecules, quick), set(quick["cache"].iterdir())
+    monkeypatch.setattr(u2gnn.Transition, "forward", own.tanh_transition)
+    edited = losses(molecules, quick, workers=2)
+    monkeypatch.undo()
+    assert stock != edited == losses(molecules, quick, model=own.Tanh)
+    assert set(quick["cache"].iterdir()) == saved
+
+
+def test_an_audit_retrains_the_runs_own_model(molecules):
+    run = lab.train(molecules, model=own.Net, folds=3, epochs=2, progress=False)
+    assert lab.audit(run, progress=False).score == run.score
+    with pytest.raises(lab.LabError, match="holds no code"):
+        lab.audit(lab.load_run(run.path), progress=False)
+    assert lab.audit(molecules, model=own.Net, folds=3, epochs=2, progress=False).score == run.score
+
+
+def test_seeds_are_averaged_and_never_chosen(molecules, quick):
+    grid = {"hidden": [4, 8]}
+    repeated = lab.sweep(molecules, grid=grid, repeats=2, **quick)
+    listed = lab.sweep(molecules, grid=grid | {"seed": [0, 1]}, **quick)
+    assert listed.score.folds == pytest.approx(repeated.score.folds)
+    assert listed.score.repeats == repeated.score.repeats
+    assert listed.best_config.seed is None and not any("seed" in one for one in listed.chosen)
+    by_seed = listed.table().groupby("hidden")["test"].mean()
+    np.testing.assert_allclose(repeated.table()["test"], by_seed)
+
+
+def test_the_commands_take_a_file(tmp_path, capsys):
+    def run(*words):
+        status = main([*map(str, words), "--json"])
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out)
+
+    net, quick = f"{own.__file__}:Net", ["MOTIF-1HOP", "--folds", 2, "--epochs", 1]
+    trained = run("train", *quick, "--model", net)
+    assert trained["trainer"] == "autograd"
+    assert "--model FILE.py:Net" in run("predict", trained["run"], "MOTIF-1HOP")
+    assert len(run("predict", trained["run"], "MOTIF-1HOP", "--model", net)["predictions"]) == 300
+    compared = run("compare", *quick, "--model", f"majority,{net}", "--budget", 1, "--workers", 0)
+    assert compared["entries"]["Net"]["folds"] == trained["folds"]
+    assert (
+        run("sweep", *quick, "--model", net, "--vary", "batch_size=4")["folds"] == trained["folds"]
+    )

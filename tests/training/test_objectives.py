@@ -1,0 +1,79 @@
+"""Each loss, against a value that is worked out here from the model's outputs alone."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+from scipy import special
+from sklearn.utils.class_weight import compute_sample_weight
+
+import u2gnn_lab as lab
+from tests.samples import random_graphs
+from tests.training.cases import fast, make_setup, plain
+from u2gnn_lab.training.dropout import KeyedDropout
+
+pytestmark = [
+    pytest.mark.usefixtures("float64"),
+    pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning"),
+]
+LOPSIDED = random_graphs(14).with_labels(["common"] * 11 + ["rare"] * 3)
+
+
+def first_losses(setup):
+    return [float(one.first_step()["loss"]) for one in (plain(setup)[0], fast(setup, [0]))]
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+def test_cross_entropy_with_smoothing_and_class_weights(balanced):
+    settings = {"batch_size": 14, "dropout": 0, "label_smoothing": 0.2, "class_weights": balanced}
+    setup = make_setup(settings, LOPSIDED)
+    learner = plain(setup)[0].learner
+    batch = setup.inputs.graphs(np.arange(14), partial(learner.key, 1))
+    logs = special.log_softmax(learner.model(batch).detach().numpy(), 1)
+    each = -0.8 * logs[np.arange(14), LOPSIDED.y] - 0.2 * logs.mean(1)
+    weights = compute_sample_weight("balanced" if balanced else None, LOPSIDED.y)
+    assert first_losses(setup) == pytest.approx([np.mean(each * weights)] * 2)
+
+
+@pytest.mark.parametrize("trainer", ["fast", "autograd"])
+def test_class_weights_make_alike_graphs_an_even_bet(trainer):
+    alike = lab.GraphDataset.from_edges([1] * 20, [], ["common"] * 16 + ["rare"] * 4)
+    settings = {"dropout": 0, "label_smoothing": 0, "hidden": 4, "batch_size": 20, "epochs": 80}
+    for balanced, expected in (False, 0.2), (True, 0.5):
+        model = lab.U2GNNClassifier(
+            class_weights=balanced,
+            trainer=trainer,
+            learning_rate=0.03,
+            schedule="cosine",
+            **settings,
+        )
+        assert model.fit(alike).predict_proba(alike)[0, 1] == pytest.approx(expected, abs=0.02)
+
+
+def test_masked_nodes_are_hidden_from_the_model_and_alone_in_the_loss():
+    data = random_graphs(attributes=1)
+    settings = {"mode": "unsupervised", "objective": "masked", "mask_rate": 0.5, "batch_size": 14}
+    setup = make_setup(settings, data)
+    trainer, seen = plain(setup)[0], []
+    network, order = trainer.network.network, trainer.batches(1)[0]
+    network.project.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    network.head.register_forward_hook(lambda *call: seen.append(call[2].detach().numpy()))
+    trainer.first_step()
+    hidden, guess = (seen[0][:, :4].sum(1) == 0).numpy(), seen[1]
+    shown = data.subset(order.numpy())
+    values = (shown.attributes[:, 0] - data.attributes.mean()) / data.attributes.std()
+    each = -special.log_softmax(guess[:, :4], 1)[np.arange(len(guess)), shown.node_labels]
+    each += (guess[:, 4] - values) ** 2
+    assert 0.3 < hidden.mean() < 0.7
+    assert first_losses(setup) == pytest.approx([each[hidden].mean()] * 2, rel=1e-5)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    layer = KeyedDropout(0.25)
+    layer.ids, ones = torch.arange(400), torch.ones(400, 50)
+    first, second = layer(ones), layer(ones)
+    assert first.unique().tolist() == [0, 1 / 0.75]
+    assert (first == 0).double().mean() == pytest.approx(0.25, abs=0.01)
+    assert (first != second).any()
+    assert (layer.eval()(ones) == 1).all()

@@ -1,0 +1,202 @@
+"""The objectives of `training/objectives.py`, for packed batches, with their gradients by hand."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from u2gnn_lab import sampler
+from u2gnn_lab.engine.layout import Buckets, Layout, Packed
+from u2gnn_lab.engine.optimizers import RowAdam
+from u2gnn_lab.engine.ordering import count_along
+from u2gnn_lab.engine.packing import NOBODY, Visit, make_schedule, pack, visits
+from u2gnn_lab.engine.resident import Resident
+from u2gnn_lab.engine.stack import Stack
+
+if TYPE_CHECKING:
+    from u2gnn_lab.training.learner import Learner
+    from u2gnn_lab.training.setup import Setup
+
+
+class Objective(ABC):
+    whole_graphs = True  # whether a batch's items are graphs, or single nodes
+    pooled = True  # whether the loss reads an encoding for each item, or for each of its nodes
+
+    def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
+        self.inputs, self.config, self.learners = inputs, inputs.config, learners
+        self.items = [inputs.tensor(learner.items) for learner in learners]
+        self.outputs = setup.outputs
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return math.ceil(max(map(len, self.items)) / self.config.batch_size)
+
+    def batches(self, epoch: int, buckets: Buckets | None = None) -> Iterator[Packed]:
+        """Each learner meets each of its items once, in a new order, with fresh neighbours."""
+        orders = [
+            sampler.shuffled(items, key)
+            for items, key in zip(self.items, self.streams(epoch, "order"), strict=True)
+        ]
+        schedule = make_schedule(orders, self.config.batch_size)
+        for visit in visits(self.inputs, schedule, self.whole_graphs):
+            batches = self.lay_out(visit, epoch).batches(buckets)
+            present = visit.schedule != NOBODY
+            share = present.to(self.inputs.dtype) / present.sum(2, keepdim=True).clamp(min=1)
+            extras = {"active": present.any(2)} | self.extras(visit.schedule, share, epoch)
+            for batch, *values in zip(batches, *extras.values(), strict=True):
+                batch.tensors.update(zip(extras, values, strict=True))
+                yield batch
+
+    def streams(self, epoch: int, purpose: str) -> Tensor:
+        keys = [one.key(epoch, purpose) for one in self.learners]
+        return torch.tensor(keys, device=self.inputs.device)
+
+    def sequences(self, visit: Visit, epoch: int) -> list[Tensor]:
+        return [
+            self.inputs.sampler.draw(visit.nodes, self.streams(epoch, f"hop {hop}")[visit.model])
+            for hop in range(self.config.hops)
+        ]
+
+    def lay_out(self, visit: Visit, epoch: int) -> Layout:
+        noise = None
+        if self.config.block_dropout:
+            noise = sampler.scramble(visit.nodes + self.streams(epoch, "block")[visit.model])
+        return pack(self.inputs, visit, self.sequences(visit, epoch), noise, self.pooled)
+
+    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
+        """More tensors for the batches, with the steps along the first axis.
+
+        `share` is each item's weight in its batch's mean loss.
+        """
+        return {}
+
+    @abstractmethod
+    def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
+        """Each model's mean loss, and its gradient at the encodings."""
+
+    def update(self, batch: Packed, rate: Tensor) -> None:  # noqa: B027
+        """Step any parameters that the objective owns."""
+
+    def state(self) -> dict[str, Tensor]:
+        return {}
+
+
+class Classification(Objective):
+    """Algorithm 2: cross-entropy on a linear function of the graph embedding."""
+
+    def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
+        super().__init__(setup, inputs, learners)
+        target, balanced = setup.task.target, self.config.class_weights
+        self.y, self.classes = inputs.tensor(target.y.clip(0)), self.outputs // target.columns
+        weights = np.stack([target.importance(one.items, balanced) for one in learners])
+        self.importance = inputs.tensor(weights)  # (models, items, columns)
+
+    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
+        config, dtype = self.config, self.inputs.dtype
+        width = config.hops * (config.width or self.inputs.vocabulary.width)
+        keys = self.streams(epoch, "dropout")[:, None]
+        target = functional.one_hot(self.y[schedule], self.classes).to(dtype)
+        target = target * (1 - config.label_smoothing) + config.label_smoothing / self.classes
+        weight = self.importance[count_along(keys)[:, None], schedule] * share[..., None]
+        return {
+            "keep": sampler.kept(keys, schedule, width, config.dropout, dtype),
+            "target": (target * weight[..., None]).flatten(2, 3),
+        }
+
+    def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
+        scale = batch["keep"] * stack.sum_scale
+        logits, back = stack.head(encodings * scale)
+        loss, gradient = cross_entropy(logits.view_as(batch["target"]), batch["target"])
+        return loss, back(gradient.view_as(logits)).mul_(scale)
+
+
+class NodeTable(Objective):
+    """Algorithm 1: each node owns a row of a table, which its encoding must pick out."""
+
+    whole_graphs = False
+
+    def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
+        super().__init__(setup, inputs, learners)
+        nodes, d = inputs.data.num_nodes, self.config.width or inputs.vocabulary.width
+        self.items = [torch.arange(nodes, device=inputs.device)]
+        self.table = learners[0].initial_table(nodes, d).to(inputs.device, inputs.dtype)
+        self.optimizer = RowAdam(self.table)
+
+    def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
+        config, first = self.config, schedule[:, 0, :1]
+        key = self.learners[0].key(epoch, "negatives")
+        rivals = sampler.negatives(
+            key, first[:, 0], config.negative_samples, len(self.table), config.negatives
+        )
+        own = schedule[:, 0].where(schedule[:, 0] != NOBODY, first)
+        return {"rows": torch.cat([own, rivals], dim=1), "share": share}
+
+    def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
+        """`sampled_softmax_loss`, with its gradients."""
+        h, rows, share = encodings[0], batch["rows"], batch["share"].T
+        own, rivals = self.table.index_select(0, rows).tensor_split([len(h)])
+        true = (h * own).sum(1, keepdim=True)
+        false = (h @ rivals.T).masked_fill_(rows[: len(h), None] == rows[len(h) :], -math.inf)
+        top = torch.maximum(true, false.amax(1, keepdim=True))
+        own_odds = true.sub_(top).exp()
+        total = false.sub_(top).exp_().sum(1, keepdim=True).add_(own_odds)
+        into_true, into_false = (own_odds / total).sub_(1).mul_(share), false.mul_(share / total)
+        self.row_grads = torch.cat([into_true * h, into_false.T @ h])
+        loss = total.log_().sub_(true).mul_(share).sum(0)
+        return loss, torch.addmm(into_true * own, into_false, rivals)[None]
+
+    def update(self, batch: Packed, rate: Tensor) -> None:
+        self.optimizer.step(batch["rows"], self.row_grads, rate)
+
+    def state(self) -> dict[str, Tensor]:
+        return {f"table.{name}": value for name, value in self.optimizer.state().items()}
+
+
+class MaskedFeatures(Objective):
+    """Hide some nodes' features, and predict them from the nodes around."""
+
+    pooled = False
+
+    def hidden(self, nodes: Tensor, epoch: int) -> Tensor:
+        key = self.learners[0].key(epoch, "mask")
+        return sampler.uniform(key, nodes, 1)[..., 0] < self.config.mask_rate
+
+    def sequences(self, visit: Visit, epoch: int) -> list[Tensor]:
+        first, *later = super().sequences(visit, epoch)
+        return [first.masked_fill(self.hidden(first, epoch), self.inputs.blank), *later]
+
+    def lay_out(self, visit: Visit, epoch: int) -> Layout:
+        layout = super().lay_out(visit, epoch)
+        layout.column("node", "outputs", visit.nodes)
+        layout.column("hidden", "outputs", self.hidden(visit.nodes, epoch))
+        return layout
+
+    def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
+        hot, hidden = self.inputs.vocabulary.one_hot_width, batch["hidden"].view(1, -1, 1)
+        share = hidden.to(encodings) / hidden.sum().clamp(min=1)
+        guess, back = stack.head(encodings)
+        truth = stack.features(batch["node"])[..., : self.outputs]
+        loss, into_hot = cross_entropy(guess[..., :hot], truth[..., :hot] * share)
+        error = guess[..., hot:] - truth[..., hot:]
+        weighted = error * share / max(1, self.outputs - hot)
+        return loss + (error * weighted).sum((1, 2)), back(torch.cat([into_hot, 2 * weighted], -1))
+
+
+def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Each model's total, and the gradient at the logits. A row of `target` sums to its weight."""
+    logs = logits.log_softmax(-1)
+    loss = (logs * target).sum((1, 2)).neg_()
+    return loss, logs.exp_().mul_(target.sum(-1, keepdim=True)).sub_(target)
+
+
+def make_objective(setup: Setup, inputs: Resident, learners: list[Learner]) -> Objective:
+    kinds: dict[str, type[Objective]] = {"table": NodeTable, "masked": MaskedFeatures}
+    kind = Classification if setup.supervised else kinds[setup.config.objective]
+    return kind(setup, inputs, learners)

@@ -1,0 +1,102 @@
+"""Scores, each with the protocol that produced it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from u2gnn_lab.display import html_table
+from u2gnn_lab.tasks.metrics import METRICS
+
+Kind = Literal["model", "baseline", "optimistic"]
+
+
+@dataclass(frozen=True, repr=False)
+class Score:
+    """One reading of a run: a value for each test fold, averaged over any `repeats`."""
+
+    label: str
+    folds: list[float]
+    metric: str
+    protocol: str
+    kind: Kind = "model"
+    repeats: list[list[float]] = field(default_factory=list)  # each seed's folds, if several
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "folds", [float(value) for value in self.folds])
+
+    @classmethod
+    def of(cls, label: str, values: Any, metric: str, protocol: str, kind: Kind = "model") -> Score:
+        # From (repeats, folds) values.
+        repeats = np.asarray(values).tolist() if len(values) > 1 else []
+        return cls(label, np.mean(values, axis=0), metric, protocol, kind, repeats)
+
+    @property
+    def mean(self) -> float:
+        """The mean over folds."""
+        return float(np.mean(self.folds))
+
+    @property
+    def std(self) -> float:
+        """The standard deviation over folds."""
+        return float(np.std(self.folds))
+
+    @property
+    def seed_std(self) -> float | None:
+        """The standard deviation of the mean over seeds. None with one seed."""
+        return float(np.std(np.mean(self.repeats, axis=1))) if self.repeats else None
+
+    @property
+    def unit(self) -> str:
+        """A percent sign, or nothing where the metric has the target's own unit, or none."""
+        return METRICS[self.metric].unit
+
+    def number(self, value: float, signed: bool = False) -> str:
+        # A value of this metric, or a difference of two, rounded as the score is.
+        return METRICS[self.metric].text(value, signed)
+
+    @property
+    def brief(self) -> str:
+        # "86.7 ± 3.2%". One fold has no spread to show.
+        spread = f" ± {self.number(self.std)}" if len(self.folds) > 1 else ""
+        return f"{self.number(self.mean)}{spread}{self.unit}"
+
+    @property
+    def over_seeds(self) -> str:
+        # "± 0.8 over 3 seeds", or nothing.
+        if self.seed_std is None:
+            return ""
+        return f"± {self.number(self.seed_std)} over {len(self.repeats)} seeds"
+
+    def __repr__(self) -> str:
+        seeds = f", {self.over_seeds}" if self.repeats else ""
+        return f"{self.label}: {self.brief} {self.metric}{seeds} ({self.protocol})"
+
+
+class Scores(dict[str, Score]):
+    """Every reading of a run, by name. The first is the one to report."""
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = ["label", "mean", "std", "metric", "kind", "protocol"]
+        if any(score.repeats for score in self.values()):
+            columns.insert(3, "seed_std")
+        rows = [[getattr(score, column) for column in columns] for score in self.values()]
+        return pd.DataFrame(rows, index=list(self), columns=columns)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.values())) or "No scores: the graphs have no classes."
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [
+                s.label,
+                ", ".join(filter(None, [s.brief.replace(" ", "\u00a0"), s.over_seeds])),
+                s.protocol,
+            ]
+            for s in self.values()
+        ]
+        metric = next((score.metric for score in self.values()), "")
+        return html_table(["Reading", metric, "Protocol"], rows)

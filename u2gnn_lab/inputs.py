@@ -1,0 +1,145 @@
+"""A dataset made ready for a model: features, neighbourhoods, and batches of both."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from u2gnn_lab.batch import Batch
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.dataset import GraphDataset, spans
+from u2gnn_lab.data.features import NO_COLUMN, Vocabulary
+from u2gnn_lab.sampler import Sampler, fingerprint, stream
+
+Keys = Callable[[str], int]
+"""The key of the random stream for each purpose, in one epoch of one model."""
+
+_SAMPLE_GRAPHS, _SAMPLE_NODES, _SAMPLE_PRODUCTS = 4, 24, 4_000_000
+
+
+class Inputs:
+    """Dense feature rows are built only for the nodes asked for. Everything is on the CPU."""
+
+    def __init__(
+        self,
+        data: GraphDataset,
+        vocabulary: Vocabulary,
+        config: Config,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        self.data, self.vocabulary, self.config = data, vocabulary, config
+        self.dtype = dtype or torch.get_default_dtype()
+        self.sampler = Sampler(data, config.neighbors)
+        hot, values = vocabulary.encode(data)
+        self.blank = data.num_nodes  # one more row, without features, stands for a hidden node
+        self.hot = torch.tensor(np.pad(hot, ((0, 1), (0, 0)), constant_values=NO_COLUMN))
+        exact = torch.tensor(np.pad(values, ((0, 1), (0, 0))))
+        self.keys = fingerprint(torch.cat([self.hot, exact.view(torch.int32)], 1), True)
+        self.values = exact.to(self.dtype)
+        width = vocabulary.one_hot_width
+        self.one_hot = torch.eye(width + 1, width, dtype=self.dtype)  # row NO_COLUMN is all zeros
+
+    def rows(self, nodes: Tensor) -> Tensor:
+        """The feature vectors of these nodes, along a new last axis."""
+        x = self.one_hot[self.hot[nodes]].sum(-2)
+        return torch.cat([x, self.values[nodes]], -1) if self.values.shape[1] else x
+
+    def scalers(self, nodes: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The shift and spread that standardise these nodes' numeric columns, and no others."""
+        vocabulary = self.vocabulary
+        shift, spread = torch.zeros(vocabulary.width), torch.ones(vocabulary.width)
+        shift, spread = shift.to(self.dtype), spread.to(self.dtype)
+        if numeric := vocabulary.numeric_width:
+            values = self.values[torch.tensor(nodes), :numeric].double()
+            columns = slice(vocabulary.one_hot_width, vocabulary.one_hot_width + numeric)
+            deviation = values.std(0, correction=0)
+            shift[columns], spread[columns] = values.mean(0), deviation.where(deviation > 1e-12, 1)
+        return shift, spread
+
+    @cached_property
+    def typical(self) -> list[Tensor]:
+        """For each hop, the sequence that every node has at prediction time."""
+        keys, sequences = self.keys[: self.blank], []
+        for hop in range(self.config.hops):
+            key = stream(self.config.seed, 0, 0, f"prediction {hop}")
+            sequences.append(self.sampler.typical(keys, key))
+            if hop + 1 < self.config.hops:
+                keys = fingerprint(keys[sequences[-1]], self.config.coordinates)
+        return sequences
+
+    def sequences(self, nodes: Tensor, hop: int, keys: Keys | None) -> Tensor:
+        """These nodes' sequences: drawn afresh, or without `keys` the typical ones."""
+        if keys is None:
+            return self.typical[hop][nodes]
+        return self.sampler.draw(nodes, keys(f"hop {hop}"))
+
+    def graphs(self, graphs: np.ndarray, keys: Keys | None = None) -> Batch:
+        """A batch of whole graphs."""
+        data, sizes = self.data, self.data.sizes[graphs]
+        numbers = spans(data.graph_ptr[graphs], sizes)
+        rows = np.arange(len(numbers))
+        targets = np.repeat(rows, data.degrees[numbers])
+        edges = spans(data.indptr[numbers], data.degrees[numbers])
+        sources = data.indices[edges] + (rows - numbers)[targets]
+        nodes, shift = torch.from_numpy(numbers), torch.from_numpy(rows - numbers)[:, None]
+        return Batch(
+            x=self.rows(nodes),
+            edge_index=torch.from_numpy(np.stack([sources, targets])),
+            batch=torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes)),
+            num_graphs=len(graphs),
+            sequences=[self.sequences(nodes, hop, keys) + shift for hop in range(self.config.hops)],
+            nodes=nodes,
+        )
+
+    def around(self, nodes: np.ndarray, keys: Keys | None, trees: bool) -> Batch:
+        """A batch that answers for single nodes: the `trees` below them, or their whole graphs."""
+        if trees:
+            return self._trees(torch.tensor(nodes), keys)
+        batch = self.graphs(np.unique(self.data.graph_of_node[nodes]), keys)
+        batch.asked = torch.searchsorted(batch.nodes, torch.tensor(nodes))
+        return batch
+
+    def _trees(self, roots: Tensor, keys: Keys | None) -> Batch:
+        """The roots come first, then the nodes that they draw, and so on down.
+
+        So each hop computes only a first part of the rows that the hop before it did.
+        """
+        nodes, drawn = roots, list[Tensor]()
+        for hop in reversed(range(self.config.hops)):
+            drawn.insert(0, self.sequences(nodes, hop, keys))
+            met = drawn[0].unique()
+            nodes = torch.cat([nodes, met[~torch.isin(met, nodes)]])
+        ordered, rows = nodes.sort()
+        batch = self.of_sequences(nodes, [rows[torch.searchsorted(ordered, one)] for one in drawn])
+        batch.asked = torch.arange(len(roots))
+        return batch
+
+    def of_sequences(self, nodes: Tensor, sequences: list[Tensor]) -> Batch:
+        """A batch for U2GNN alone, whose `sequences` hold places among these `nodes`."""
+        return Batch(
+            x=self.rows(nodes),
+            edge_index=torch.empty(2, 0, dtype=torch.long),
+            batch=torch.zeros_like(nodes),
+            num_graphs=1,
+            sequences=sequences,
+            nodes=nodes,
+        )
+
+
+def sample_nodes(data: GraphDataset, config: Config) -> np.ndarray:
+    """A connected piece of each of a few graphs: enough to try a model on, and always quick."""
+    products = (config.neighbors + 1) * config.hidden * config.steps * config.hops
+    most = int(np.clip(_SAMPLE_PRODUCTS // products // _SAMPLE_GRAPHS, 3, _SAMPLE_NODES))
+    by_size, chosen = np.argsort(data.sizes, kind="stable"), []
+    for graph in np.unique(by_size[np.linspace(0, len(data) - 1, _SAMPLE_GRAPHS).astype(int)]):
+        start, stop = data.graph_ptr[graph : graph + 2]
+        piece = [start + data.degrees[start:stop].argmax()]
+        for node in piece:  # it grows, breadth first
+            near = data.indices[data.indptr[node] : data.indptr[node + 1]][:most]
+            piece += [other for other in near if other not in piece][: most - len(piece)]
+        chosen += piece
+    return np.sort(chosen).astype(np.int64)

@@ -1,0 +1,125 @@
+"""What is predicted of each item: one column of values, or several, with gaps.
+
+A model's *outputs* are (items, width). `decode` turns them into *predictions* of the same shape,
+which is what the metrics read and a run stores.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.tasks.metrics import measure
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A linear model of fixed embeddings. It gives outputs, as a network does."""
+
+    weight: np.ndarray  # (outputs, the embeddings' width)
+    bias: np.ndarray
+
+    def __call__(self, x: Matrix) -> np.ndarray:
+        return x @ self.weight.T + self.bias
+
+
+class Target(ABC):
+    metrics: tuple[str, ...]  # the first is the default
+    probe_name: str  # the linear model, in words
+    constant_name: tuple[str, str, str]  # the baseline that ignores its input: key, label, rule
+    y: np.ndarray  # (items, columns)
+    known: np.ndarray  # False at the gaps
+
+    def __init__(self, data: GraphDataset) -> None:
+        assert data.y is not None
+        self.data, self.y = data, data.y.reshape(len(data.y), -1)
+        self.columns = self.y.shape[1]
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """How many outputs a model needs."""
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """The items that can be trained on or scored."""
+        return np.flatnonzero(self.known.any(1))
+
+    @abstractmethod
+    def strata(self) -> np.ndarray:
+        """A whole number for each item. Folds get their share of each."""
+
+    def scale(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shift and spread that turn the outputs of a model of these items into real units."""
+        return np.zeros(self.width), np.ones(self.width)
+
+    def importance(self, items: np.ndarray, balanced: bool) -> np.ndarray:
+        """(all items, columns): each value's weight in the loss of a model of these items."""
+        return self.known / self.columns
+
+    @abstractmethod
+    def truth(self, items: np.ndarray) -> np.ndarray:
+        """Every item's `batch.y`, as a model of these items is taught it."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, y: Tensor, config: Config) -> Tensor:
+        """(items, columns), before weighting. It must be finite at the gaps."""
+
+    @abstractmethod
+    def decode(self, outputs: np.ndarray, probe: bool = False) -> np.ndarray:
+        """Predictions from a network's outputs in real units, or from a `Probe`'s."""
+
+    def encode(self, predictions: np.ndarray) -> np.ndarray:
+        """Outputs that `decode` turns into these predictions."""
+        return predictions
+
+    @abstractmethod
+    def judge(
+        self, outputs: np.ndarray, items: np.ndarray, trained: np.ndarray, config: Config
+    ) -> tuple[float, float]:
+        """The metric and the loss on validation `items`, for a model of the `trained` ones."""
+
+    def measure(self, predictions: np.ndarray, items: np.ndarray, config: Config) -> float:
+        return measure(config.metric, self.y[items], predictions)
+
+    @abstractmethod
+    def constant(self, items: np.ndarray) -> np.ndarray:
+        """(width,): the best prediction that ignores its input, as these items tell it."""
+
+    @abstractmethod
+    def fit_probe(self, x: Matrix, items: np.ndarray, config: Config) -> Probe:
+        """A linear model of these items' rows of `x`."""
+
+    @abstractmethod
+    def svm_outputs(
+        self, kernel: np.ndarray, train: np.ndarray, items: np.ndarray, cost: float, config: Config
+    ) -> np.ndarray:
+        """A support vector machine's outputs for `items`."""
+
+    def written(self, items: np.ndarray, column: int) -> np.ndarray:
+        """One column's values as the user wrote them, for a scikit-learn estimator to learn."""
+        return self.y[items, column]
+
+    def ask(self, estimator: Any, x: Any) -> np.ndarray:
+        """(len(x), outputs of one column): what an estimator that learned `written` makes of x."""
+        return np.reshape(estimator.predict(x), (-1, 1))
+
+    @abstractmethod
+    def values(self, predictions: np.ndarray) -> np.ndarray:
+        """Predictions as the user would write them."""
+
+    @abstractmethod
+    def table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
+        """Predictions beside the truth, if it is known. A row of NaN was never predicted."""
