@@ -4,10 +4,11 @@ import torch
 
 from tests.samples import random_graphs
 from tests.training.cases import SETTINGS, fast, make_setup, plain, trajectory
-from u2gnn_lab import engine
+from u2gnn_lab import GraphDataset, engine
 from u2gnn_lab.engine import inference, packing
 from u2gnn_lab.engine.layers import Transition
 from u2gnn_lab.engine.layout import Buckets
+from u2gnn_lab.engine.resident import Resident
 from u2gnn_lab.model.u2gnn import sum_pool
 
 pytestmark = pytest.mark.usefixtures("float64")
@@ -82,3 +83,19 @@ def test_a_table_step_reads_and_writes_only_the_rows_it_drew():
     assert trainer.weights(0).isfinite().all()
     assert (table[~unused] - before[~unused]).abs().amax(1).gt(0).all()
     assert not trainer.objective.optimizer.mean[unused].any()
+
+
+def test_the_worked_example_of_the_manual():
+    data = GraphDataset.from_edges(
+        [3, 2, 1], [(0, 1), (1, 2), (3, 4)], [0, 1, 0], node_labels=[*"CCOCCO"]
+    )
+    inputs = Resident(make_setup({"neighbors": 2}, data).inputs, "cpu")
+    schedule = packing.make_schedule([torch.tensor([0, 1, 2]), torch.tensor([2, 0])], 2)
+    (visit,) = packing.visits(inputs, schedule)
+    assert visit.seat.tolist() == [0, 0, 0, 1, 1, 2, 3, 3, 3, 4]
+    assert visit.cell.tolist() == [0, 0, 0, 0, 0, 1, 1, 1, 1, 2]
+    drawn = torch.tensor([[0, 1, 1], [1, 0, 2], [2, 1, 1], [3, 4, 4], [4, 3, 3], [5, 5, 5]])
+    first, second = packing.pack(inputs, visit, [drawn[visit.nodes]]).batches()
+    assert (first.lengths["0.sequences"], first.lengths["0.tokens"]) == ([3, 4], [5, 6])
+    assert first["0.last.bias"][:5].exp().tolist() == pytest.approx([3, 2, 1, 1, 2])
+    assert second.lengths["0.tokens"] == [1, 0]

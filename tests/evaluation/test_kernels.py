@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import u2gnn_lab as lab
-from u2gnn_lab.evaluation.kernels import graphlet_kernel, svm_scores, wl_kernel
+from u2gnn_lab.evaluation.kernels import graphlet_kernel, wl_kernel
+from u2gnn_lab.tasks import Task
 
 pytest.importorskip("grakel")
 
@@ -31,6 +32,7 @@ def test_graphlets_see_shapes_even_in_tiny_graphs(shapes):
 @pytest.mark.parametrize("y", [[0, 0, 2, 2], [0, 1, 2, 2], [1, 1, 1, 1]])
 def test_svm_scores_keep_a_column_for_a_class_that_training_lacks(y):
     graphs, y = np.arange(4), np.array(y)
-    scores = svm_scores(np.eye(4), graphs, y, graphs, classes=3, C=100)
+    target = Task.of(lab.GraphDataset.from_edges([1] * 7, [], [*y, 0, 1, 2])).target
+    scores = target.svm_outputs(np.eye(4), graphs, graphs, 100, lab.Config())
     assert scores.shape == (4, 3)
     assert scores.argmax(1).tolist() == y.tolist()
