@@ -66,7 +66,8 @@ def test_new_graphs_cannot_use_the_table(graphs):
 
 
 def test_attention_in_batches_equals_one_graph_at_a_time(run, monkeypatch):
-    monkeypatch.setattr(export, "_NODES_AT_ONCE", 12)
+    for limit in "explain.attention._NODES", "tasks.levels._NODES", "model.wrapped._TOKENS":
+        monkeypatch.setattr(f"u2gnn_lab.{limit}_AT_ONCE", 12)
     table = export.attention(run)
     for graph, rows in table.groupby("graph"):
         own = rows.drop(columns="graph").reset_index(drop=True)

@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.load import as_dataset
+from u2gnn_lab.data.load import as_dataset, as_new_graphs
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.training.fit import fit
 
@@ -59,7 +59,8 @@ class _Estimator(BaseEstimator):
 
     def _new(self, X: Any) -> GraphDataset:
         check_is_fitted(self)
-        data = as_dataset(X)
+        setup = self.model_.setup
+        data = as_new_graphs(X, setup.data, needed=setup.vocabulary.attributes)
         self.model_.vocabulary.check(data)
         return data
 

@@ -17,7 +17,6 @@ import torch
 from scipy import sparse
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
-from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.data.spreadsheet import as_text, to_csv, write_text
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.attention import attention_table
@@ -41,7 +40,7 @@ def predictions(run: Run, graphs: Any = None, *, fold: int | None = None) -> pd.
         if fold is not None:
             raise LabError("fold picks a model for new graphs. Pass graphs, or leave fold out.")
         return run.predictions()
-    data = as_dataset(graphs)
+    data = run.read_new(graphs)
     probabilities = run.predict_proba(data, fold)
     table = _graph_rows(data)
     return pd.concat([table, run.task.target.table(probabilities, None)], axis=1)
@@ -62,7 +61,7 @@ def embeddings(
     elif source not in (None, "encoder"):
         raise LabError(f"Only the encoder can embed new graphs, so source cannot be {source!r}.")
     else:
-        data = as_dataset(graphs)
+        data = run.read_new(graphs)
         values = run.embed(data, fold)  # also checks the labels, and says what is unseen
         values = run.model(fold).node_embeddings(data) if nodes else values
     rows = _node_rows(data) if nodes else _graph_rows(data)

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.dataset import Name
-from u2gnn_lab.data.load import as_dataset
+from u2gnn_lab.data.dataset import GraphDataset, Name
+from u2gnn_lab.data.load import as_new_graphs
 from u2gnn_lab.display import html_table
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.duplicates import graph_keys
@@ -199,8 +199,12 @@ class Run(RunReadings):
         model = self.model(fold)
         return model.embeddings(self._new(graphs, model))
 
+    def read_new(self, graphs: Any, **reading: Any) -> GraphDataset:
+        # New graphs, read as the run's own were.
+        return as_new_graphs(graphs, self.data, needed=self.vocabulary.attributes, **reading)
+
     def _new(self, graphs: Any, model: Fitted) -> Inputs:
-        data = as_dataset(graphs)
+        data = self.read_new(graphs)
         self.vocabulary.check(data)
         if self.config.has_table:
             warn("The node table has no rows for new graphs, so they go through the encoder.")
@@ -239,9 +243,10 @@ class Run(RunReadings):
     def _repr_html_(self) -> str:
         status = self.folder.status()
         where = f"{status['seconds']:.0f} s on {status.get('device', self.config.device)}"
+        reads = self.vocabulary.sentence
         summary = html_table(
-            ["Run", "State", "Epochs", "Training", "Id"],
-            [[self.name, status["state"], status["epoch"], where, self.path.name]],
+            ["Run", "State", "Epochs", "Training", "Id", "Input"],
+            [[self.name, status["state"], status["epoch"], where, self.path.name, reads]],
         )
         scored = status["state"] == "finished" and self.scores
         return summary + (self.scores._repr_html_() if scored else "")

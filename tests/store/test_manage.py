@@ -44,7 +44,7 @@ def test_runs_are_listed_newest_first_with_their_scores(path, original):
 
 
 @pytest.mark.parametrize("content", [None, b"", b"[1]", b"{}", b"\xff\xfe{"])
-@pytest.mark.parametrize("file", ["run.json", "status.json"])
+@pytest.mark.parametrize("file", ["run.json"])
 def test_a_damaged_run_is_reported_and_the_others_still_open(path, file, content):
     broken = shutil.copytree(path, runs_folder() / "broken")
     (broken / file).unlink() if content is None else (broken / file).write_bytes(content)

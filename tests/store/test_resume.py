@@ -101,7 +101,7 @@ def test_a_killed_process_shows_as_interrupted_and_resumes():
     ids=["gpu", "cpu"],
 )
 def test_running_out_of_memory_names_the_settings_to_lower(error, monkeypatch):
-    fail_on_call(monkeypatch, Trainer, "step", 1, error)
+    fail_on_call(monkeypatch, Trainer, "take", 1, error)
     with pytest.raises(lab.LabError, match="Lower group_size, then batch_size"):
         new_run().resume(progress=False)
 

@@ -6,15 +6,11 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from u2gnn_lab.cli.datasets import add_data_arguments, load_data
+from u2gnn_lab.cli.datasets import add_data_arguments, reading_options
 from u2gnn_lab.cli.options import add_model_argument
-from u2gnn_lab.errors import LabError, warn
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from u2gnn_lab.data.dataset import GraphDataset
-    from u2gnn_lab.run import Run
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -50,7 +46,11 @@ def _predict(args: argparse.Namespace) -> None:
     from u2gnn_lab.run import load_run
 
     run = load_run(args.run, model=args.model)
-    _write(export.predictions(run, _new_graphs(args, run), fold=args.fold), "predictions", args)
+    _write(
+        export.predictions(run, run.read_new(args.data, **reading_options(args)), fold=args.fold),
+        "predictions",
+        args,
+    )
 
 
 def _embed(args: argparse.Namespace) -> None:
@@ -58,31 +58,13 @@ def _embed(args: argparse.Namespace) -> None:
     from u2gnn_lab.run import load_run
 
     run = load_run(args.run, model=args.model)
-    graphs = None if args.data is None else _new_graphs(args, run)
+    graphs = None if args.data is None else run.read_new(args.data, **reading_options(args))
     table = export.embeddings(run, graphs, nodes=args.nodes, source=args.source, fold=args.fold)
     if args.projector:
         files = export.to_projector(table, args.projector)
         print(f"Wrote {' and '.join(files)} in {args.projector}", file=sys.stderr)
     else:
         _write(table, "embeddings", args)
-
-
-def _new_graphs(args: argparse.Namespace, run: Run) -> GraphDataset:
-    """DATA as the run needs it. Its classes are only shown, so missing ones cost no graph."""
-    from u2gnn_lab.data.readers.molecules import ATOM_ATTRIBUTES
-
-    needed = run.vocabulary.attributes
-    if args.attributes is None and needed and set(needed) <= ATOM_ATTRIBUTES.keys():
-        args.attributes = needed
-    unlabelled = argparse.Namespace(**vars(args) | {"column": [("class", None), *args.column]})
-    if args.skip_invalid:
-        return load_data(unlabelled)
-    try:
-        return load_data(args)
-    except LabError:
-        data = load_data(unlabelled)  # raises again unless the classes were at fault
-        warn("The classes are incomplete or continuous, so they are left out.")
-        return data
 
 
 def _write(table: pd.DataFrame, key: str, args: argparse.Namespace) -> None:

@@ -67,9 +67,11 @@ def _report(run: Run, as_json: bool) -> None:
         every = {k: asdict(s) | {"mean": s.mean, "std": s.std} for k, s in scores.items()}
         rest = {"train_seconds": run.train_seconds, "run": str(run.path), "state": run.state}
         rest["trainer"] = run.trainer
+        rest["reads"] = run.vocabulary.sentence
         print(json.dumps(summary | rest | {"scores": every, "notices": run.notices}))
         return
     print(f"{run.name}: {run.state} after {run.train_seconds:.1f} s")
+    print(run.vocabulary.sentence)
     if first:
         from u2gnn_lab.experiments.report import measured_in
 

@@ -90,6 +90,19 @@ class Vocabulary:
     def width(self) -> int:
         return len(self.columns)
 
+    @property
+    def sentence(self) -> str:
+        """What the model reads, in words."""
+        parts = {
+            f"its label ({listed(self.labels, 4)})": self.labels,
+            "its degree": self.degrees or self.log_degree,
+            f"its attributes ({listed(self.attributes, 4)})": self.attributes,
+            "how often short random walks return to it": self.walks > 1,
+        }
+        *others, last = (part for part, present in parts.items() if present)
+        whole = f"{', '.join(others)} and {last}" if others else f"only {last}"
+        return f"Of each node, the model reads {whole}."
+
     def encode(self, data: GraphDataset) -> tuple[np.ndarray, np.ndarray]:
         """Each node's one-hot column numbers, and its values in the remaining columns."""
         hot = [np.empty((data.num_nodes, 0), np.int64)]

@@ -67,7 +67,9 @@ class Record:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Record:
-        return replace(cls(**stored), readings=[Reading(*one) for one in stored["readings"]])
+        readings = [Reading(*one) for one in stored["readings"]]
+        readings = [one._replace(seeds=tuple(one.seeds)) for one in readings]
+        return replace(cls(**stored), readings=readings)
 
     def column(self, name: str) -> list[Any]:
         return [getattr(reading, name) for reading in self.readings]
@@ -81,7 +83,7 @@ def averaged(records: Sequence[Record]) -> Record:
     for fold in zip(*(record.readings for record in records), strict=True):
         means = np.mean([(one.validation, one.loss, one.test) for one in fold], axis=0).tolist()
         chosen = {name: [one.chosen[name] for one in fold] for name in fold[0].chosen}
-        seeds = [test for one in fold for test in one.seeds or [one.test]]
+        seeds = tuple(test for one in fold for test in one.seeds or [one.test])
         readings.append(Reading(means[0], means[1], means[2], chosen, seeds))
     return Record(readings, seconds=sum(record.seconds for record in records))
 
