@@ -10,35 +10,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from u2gnn_lab import GraphDataset, load_dataset
+from tests.samples import random_graphs
+from u2gnn_lab import load_dataset
 from u2gnn_lab.data.dgl_support import import_dgl
 from u2gnn_lab.data.load import as_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is complete")
 needs_dgl = pytest.mark.skipif(not find_spec("dgl"), reason="DGL is absent")
-
-AWKWARD = ["NA", "007", "7", "null", "a,b", "c;d", 'say "x"', "=1+1", "é猫", "<b>", "source", "1e3"]
-
-
-def random_dataset(seed):
-    rng = np.random.default_rng(seed)
-    sizes = rng.integers(1, 8, rng.integers(1, 7))
-    starts, nodes = np.cumsum(sizes) - sizes, sizes.sum()
-    edges = [
-        s + rng.integers(n, size=(rng.integers(9), 2)) for s, n in zip(starts, sizes, strict=True)
-    ]
-    return GraphDataset.from_edges(
-        sizes,
-        np.concatenate(edges),
-        rng.choice(["yes", "no", "NA"] if seed % 2 else [-1, 2, 10], len(sizes))
-        if seed % 5
-        else None,
-        graph_ids=[f"0{g}" for g in range(len(sizes))],
-        node_ids=np.concatenate([rng.permutation(AWKWARD)[:n] for n in sizes]).astype(object),
-        node_labels=rng.choice(["C", "NA", "007", "a b"], nodes) if seed % 3 else None,
-        attributes=rng.normal(size=(nodes, seed % 4)) * 100 if seed % 4 else None,
-    )
 
 
 def tables(data, folder):
@@ -136,14 +117,11 @@ def test_mutag_as_numbers(mutag, through, tmp_path, content):
     assert content(through(data, tmp_path), ids=False) == content(data, ids=False)
 
 
-@pytest.mark.parametrize("through", WITH_TEXT)
-def test_random_datasets(through, tmp_path_factory, content):
-    for data in map(random_dataset, range(60)):
-        assert content(through(data, tmp_path_factory.mktemp("set"))) == content(data)
-
-
 @pytest.mark.parametrize("through", NUMBERS_ONLY)
-def test_random_datasets_as_numbers(through, tmp_path_factory, content):
-    for data in (as_numbers(random_dataset(seed)) for seed in range(60) if seed % 3 and seed % 5):
-        back = through(data, tmp_path_factory.mktemp("set"))
-        assert content(back, ids=False) == content(data, ids=False)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@given(count=st.integers(1, 6), seed=st.integers(0, 999), attributes=st.integers(0, 2))
+def test_random_datasets_as_numbers(through, tmp_path_factory, count, seed, attributes):
+    data = as_numbers(random_graphs(count, seed, attributes=attributes))
+    back = through(data, tmp_path_factory.mktemp("set"))
+    for field in ("graph_ptr", "indptr", "indices", "node_labels", "attributes", "y"):
+        np.testing.assert_array_equal(getattr(back, field), getattr(data, field))

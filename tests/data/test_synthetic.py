@@ -61,3 +61,22 @@ def test_noise_is_classed_by_file_order():
 def test_the_seed_fixes_the_graphs(content):
     assert content(synthetic.motif_3hop()) == content(synthetic.motif_3hop())
     assert content(synthetic.motif_3hop()) != content(synthetic.motif_3hop(seed=1))
+
+
+@pytest.mark.parametrize("size", [16, 333])
+def test_a_nodes_class_is_the_motif_that_it_lies_in(size):
+    data = synthetic.motif_nodes(size=size)
+    (graph,) = data.to_networkx()
+    between = nx.Graph(
+        (u, v)
+        for u, v in graph.edges
+        if "C" not in (graph.nodes[u]["label"], graph.nodes[v]["label"])
+    )
+    expected = dict.fromkeys(graph, "neither")
+    for part in nx.connected_components(between):
+        degrees = sorted(degree for _, degree in between.degree(part))
+        expected |= dict.fromkeys(
+            part, {(1, 1, 1, 3): "star", (1, 1, 2, 2): "chain"}[tuple(degrees)]
+        )
+    assert data.labels.tolist() == list(expected.values()) and nx.is_connected(graph)
+    assert (data.level, data.num_nodes, data.motif.sum()) == ("nodes", size, size // 16 * 8)

@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from u2gnn_lab.config import Config
 from u2gnn_lab.data.checks import counted, listed
+from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.targets import known
+from u2gnn_lab.errors import LabError
 
 if TYPE_CHECKING:
     from u2gnn_lab.data.dataset import GraphDataset
@@ -47,6 +50,7 @@ def statistics(data: GraphDataset) -> dict[str, Any]:
         "target_gaps": 0 if data.y is None else data.y.size - len(values),
         "target_numbers": numbers,
         "homophily": homophily(data),
+        "model_reads": model_reads(data),
         "credit": data.credit,
         "notes": list(data.notes),
     }
@@ -98,11 +102,20 @@ def rows(data: GraphDataset) -> list[tuple[str, str]]:
     }.items():
         if names or heading in ("Node labels", "Attributes"):
             table.append((heading, _names(names)))
+    table.append(("By default", facts["model_reads"]))
     table += _target_rows(data, facts)
     table += [("Note", note) for note in data.notes]
     if data.credit:
         table.append(("Credit", data.credit))
     return table
+
+
+def model_reads(data: GraphDataset) -> str:
+    """What a model reads of these graphs with the default settings."""
+    try:
+        return Vocabulary.fit(data, Config().resolve(data.catalogue_name)).sentence
+    except LabError as error:
+        return f"The model cannot read these graphs. {error}"
 
 
 def _target_rows(data: GraphDataset, facts: dict[str, Any]) -> list[tuple[str, str]]:

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from u2gnn_lab import LabError, LabWarning, load_dataset
@@ -159,3 +161,97 @@ def test_the_example():
 def test_likely_slips_are_pointed_out(write, files, note):
     with pytest.warns(LabWarning, match=note):
         load_dataset(write(files))
+
+
+def noting(path, **options):
+    with pytest.warns(LabWarning):
+        return load_dataset(path, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "weights"),
+    [
+        ("7 8\n8 9\n9 10\n", None),
+        ("ann,bo\nbo,cy\ncy,di\n", None),
+        ("# Directed graph, of four nodes\n# FromNodeId\tToNodeId\n7\t8\n8\t9\n9\t10\n", None),
+        ("7 8 0.5\n8 9 1\n9 10 2\n", [0.5, 1, 2]),
+        ("ann;bo;3\nbo;cy;1\ncy;di;2\n", [3, 1, 2]),
+    ],
+)
+def test_an_edge_list_without_a_header_keeps_its_first_row(write, text, weights):
+    data = noting(write({"e.txt": text}) / "e.txt")
+    assert data.degrees.tolist() == [1, 2, 2, 1]
+    assert weights == (
+        (data.edge_attributes is not None and data.edge_attributes[::2, 0].tolist()) or None
+    )
+
+
+def test_three_columns_of_whole_numbers_are_unclear_and_both_ways_out_work(write):
+    path = write({"e.txt": "1 2 3\n1 3 4\n2 5 6\n2 6 7\n"})
+    with pytest.raises(LabError, match=r"no header.*weight=column3.*graph=column1"):
+        load_dataset(path)
+    assert noting(path, columns={"weight": "column3"}).sizes.tolist() == [5]
+    assert noting(path, columns={"graph": "column1"}).sizes.tolist() == [3, 3]
+
+
+def test_networkxs_own_edge_list(write):
+    data = load_dataset(write({"g.edgelist": "a b {'weight': 2}\nb c {'weight': 3}\n"}))
+    assert data.edge_attributes[:, 0].tolist() == [2, 2, 3, 3]
+
+
+def test_gephis_tables(write):
+    files = {
+        "club [Edges].csv": "Source,Target,Type,Id,Label,timeset,Weight\n0,1,Undirected,0,,,4\n",
+        "club [Nodes].csv": "Id,Label,timeset,age\n0,Ann,,30\n1,Bo,,40\n2,Cy,,50\n",
+    }
+    data = noting(write(files))
+    assert (data.sizes.tolist(), data.node_labels, data.attribute_names) == ([3], None, ("age",))
+    assert (data.edge_labels, data.edge_attribute_names) == (None, ("weight",))
+
+
+def test_a_group_is_not_taken_for_the_class(write):
+    edges = "graph,source,target,class\ns,a,b,no\nt,a,b,yes\nu,a,b,no\n"
+    data = noting(write({"edges.csv": edges, "graphs.csv": "graph,group\ns,ann\nt,ann\nu,bo\n"}))
+    assert (data.labels.tolist(), data.groups.tolist()) == (["no", "yes", "no"], [0, 0, 1])
+
+
+@pytest.mark.parametrize("name", ["{graph}_{table}.csv", "{graph}/{table}.csv"])
+def test_a_file_for_each_graph_in_a_folder_for_each_class(write, name):
+    files = {}
+    for graph, mass in ("ill/g1", 1), ("well/g2", 2), ("well/g10", 3):
+        files[name.format(graph=graph, table="edges")] = "from,to\na,b\n"
+        files[name.format(graph=graph, table="nodes")] = f"id,mass\na,{mass}\nb,0\nc,0\n"
+    data = noting(write(files))
+    assert (data.graph_ids, data.labels.tolist()) == (("g1", "g2", "g10"), ["ill", "well", "well"])
+    assert data.attributes[::3, 0].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "values"),
+    [
+        ("feat", ["7,20", "7,2"], [[7, 20], [7, 2]]),
+        ("mass", ["0.5, 1, 2", "3, 4, 5"], [[0.5, 1, 2], [3, 4, 5]]),
+        ("mass", ["[7,20]", "[7,2]"], [[7, 20], [7, 2]]),
+        ("mass", ["7,5", "7,25"], [[7.5], [7.25]]),
+    ],
+)
+def test_vectors_in_a_cell(write, column, cells, values):
+    nodes = f'node_id,{column}\n0,"{cells[0]}"\n1,"{cells[1]}"\n'
+    data = noting(write({"edges.csv": "src_id,dst_id\n0,1\n", "nodes.csv": nodes}))
+    assert data.attributes.tolist() == values
+    assert any("If it is two numbers" in note for note in data.notes) == (len(values[0]) == 1)
+
+
+def test_gzipped_tables(write, content):
+    packed = {f"{name}.gz": gzip.compress(text.encode()) for name, text in FILES.items()}
+    assert content(load_dataset(write(packed, "packed"))) == content(load_dataset(write(FILES)))
+    with pytest.raises(LabError, match=r"edges\.csv\.gz is cut short"):
+        load_dataset(write({"edges.csv.gz": packed["edges.csv.gz"][:-9]}, "cut"))
+
+
+@pytest.mark.parametrize("name", ["e.csv", "e.csv.gz"])
+def test_too_many_edges_are_refused_before_any_is_parsed(write, monkeypatch, name):
+    monkeypatch.setattr(checks, "MAX_EDGES", 5)
+    text = b"source,target\n" + b'\xff"\n' * 7
+    with pytest.raises(LabError, match="past the limit of 5 rows"):
+        load_dataset(write({name: gzip.compress(text) if name.endswith("gz") else text}))

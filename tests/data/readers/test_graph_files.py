@@ -3,7 +3,7 @@ import json
 import networkx as nx
 import pytest
 
-from u2gnn_lab import LabError, load_dataset
+from u2gnn_lab import LabError, LabWarning, load_dataset
 
 NODES = [{"id": "a", "kind": "x"}, {"id": "b", "kind": "y"}]
 GRAPH = json.dumps({"nodes": NODES, "links": [{"source": "a", "target": "b"}]})
@@ -40,9 +40,49 @@ def test_graphml_defaults_apply(write):
         ("g.json", GRAPH.replace('"id": "b"', '"id": "a"'), "g.json lists the node 'a' twice"),
         ("g.graphml", GRAPHML[:-20], r"g.graphml, line \d: .*cut short"),
         ("g.graphml", GRAPHML.replace("</graph>", "</graph><graph/>"), "holds 2 GraphML graphs"),
+        ("g.gml", "graph [ node [ id 0", "g.gml is not valid GML"),
+        ("g.gexf", "<gexf>", "g.gexf is not valid GEXF"),
         ("g.xlsx", "", "not in a format .* holds g.xlsx"),
     ],
 )
 def test_faults_name_the_file(write, name, text, message):
     with pytest.raises(LabError, match=message):
         load_dataset(write({name: text}))
+
+
+def test_graphml_without_its_namespace_and_with_a_nested_graph(write):
+    inner = '<graph><node id="u"/><node id="v"/><edge source="u" target="v"/></graph>'
+    outer = f'<node id="group" yfiles.foldertype="folder">{inner}</node><node id="w"/>'
+    text = f'<graphml><graph>{outer}<edge source="w" target="u"/></graph></graphml>'
+    with pytest.warns(LabWarning, match="nested graph"):
+        (graph,) = load_dataset(write({"g.graphml": text})).to_networkx()
+    assert dict(graph.degree) == {"group": 0, "u": 2, "v": 1, "w": 1}
+
+
+@pytest.mark.parametrize(("ending", "save"), [("gml", nx.write_gml), ("gexf.gz", nx.write_gexf)])
+def test_gml_and_gexf_in_a_folder_for_each_class(tmp_path, ending, save):
+    graph = nx.Graph([("p", "q", {"weight": 2.5})])
+    nx.set_node_attributes(graph, {"p": 1, "q": 3}, "age")
+    for file in ("ill/one", "well/two"):
+        (tmp_path / file).parent.mkdir()
+        save(graph, tmp_path / f"{file}.{ending}")
+    with pytest.warns(LabWarning, match="folder names"):
+        data = load_dataset(tmp_path)
+    assert (data.graph_ids, data.labels.tolist()) == (("one", "two"), ["ill", "well"])
+    assert (data.node_names(1), data.node_labels) == (["p", "q"], None)
+    assert data.attributes[:2, 0].tolist() == [1, 3] and set(data.edge_attributes[:, 0]) == {2.5}
+
+
+@pytest.mark.parametrize("folders", [("train", "test"), ("ann", "bo")])
+def test_folders_of_splits_or_of_one_graph_each_are_not_classes(write, folders):
+    names = ("a", "b") if "train" in folders else ("scan", "scan")
+    files = {
+        f"{folder}/{name}.graphml": GRAPHML for folder, name in zip(folders, names, strict=True)
+    }
+    assert load_dataset(write(files)).y is None
+
+
+def test_d3_links_may_be_positions(write):
+    text = json.dumps({"nodes": [*NODES, {"id": "c"}], "links": [{"source": 2, "target": 0}]})
+    with pytest.warns(LabWarning, match="read as positions"):
+        assert load_dataset(write({"g.json": text})).degrees.tolist() == [1, 0, 1]

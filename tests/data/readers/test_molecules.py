@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 from u2gnn_lab import LabError, LabWarning, load_dataset
+from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.load import example_path
 
 Chem = pytest.importorskip("rdkit.Chem")
-pytestmark = pytest.mark.filterwarnings("ignore:.*one scaffold")
+pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
 
 TEXT = "Name;SMILES;Label\nNA;CCO;0\nnitro;c1ccccc1[N+](=O)[O-];1\ntoluene;Cc1ccccc1;0\n"
 
@@ -82,3 +83,81 @@ def test_without_rdkit_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "rdkit.Chem", None)
     with pytest.raises(LabError, match="pip install rdkit"):
         load_dataset(example)
+
+
+def features(data, *names):
+    columns = [data.atom_feature_names.index(name) for name in names]
+    return data.atom_features[:, columns].tolist()
+
+
+def bonds(data, graph):
+    return {(u, v): values for u, v, values in data.to_networkx()[graph].edges(data=True)}
+
+
+def test_bonds_tell_benzene_from_cyclohexane():
+    data = load_dataset(["c1ccccc1", "C1CCCCC1", "C/C=C/C#N"])
+    ring = {"conjugated": 1, "in ring": 1, "E": 0, "Z": 0, "label": "aromatic"}
+    assert bonds(data, 0)[0, 1] == ring
+    assert bonds(data, 1)[0, 1] == ring | {"conjugated": 0, "label": "single"}
+    assert bonds(data, 2)[1, 2] == ring | {"in ring": 0, "E": 1, "label": "double"}
+    assert bonds(data, 2)[3, 4]["label"] == "triple"
+
+
+def test_atom_features():
+    data = load_dataset(["[O-]C1CC1"])
+    found = features(data, "charge", "hydrogens", "sp3", "in ring", "ring of 3", "ring of 6")
+    assert found[:3] == [[-1, 0, 1, 0, 0, 0], [0, 1, 1, 1, 1, 0], [0, 2, 1, 1, 1, 0]]
+    assert features(data, "mass")[0] == pytest.approx([0.16], abs=0.001) and data.attributes is None
+
+
+def test_handedness_does_not_depend_on_the_spelling():
+    l_alanine = ["C[C@@H](C(=O)O)N", "N[C@@H](C)C(=O)O", "C[C@H](N)C(=O)O"]
+    data = load_dataset([*l_alanine, "C[C@@H](N)C(=O)O"])
+    assert features(data, "R", "S")[1::6] == [[0, 1]] * 3 + [[1, 0]]
+
+
+def test_hydrogens_are_never_nodes():
+    data = load_dataset(["[2H]OC.[H+]", Chem.AddHs(Chem.MolFromSmiles("OC"))])
+    assert data.label_names == ("C", "O") and features(data, "hydrogens") == [[1], [3]] * 2
+
+
+def test_an_objects_atoms_keep_their_order_and_their_places_in_a_drawing():
+    molecule = Chem.RenumberAtoms(Chem.MolFromSmiles("OCC(N)=O"), [3, 0, 4, 1, 2])
+    data = load_dataset([molecule])
+    assert [data.label_names[code] for code in data.node_labels] == list("NOOCC")
+    assert set(bonds(data, 0)) == {(0, 4), (1, 3), (2, 4), (3, 4)}
+    xy = data.drawing_positions(0)
+    assert [np.linalg.norm(xy[u] - xy[v]) for u, v in bonds(data, 0)] == pytest.approx([1.5] * 4)
+    assert (data.piece([1, 3]).drawing_positions(0) == xy[[1, 3]]).all()
+
+
+@pytest.mark.parametrize("name", ["m.smi", "m.txt"])
+def test_smiles_without_a_header(write, name):
+    data = load_dataset(write({name: "CC(=O)O acetic acid\nCO methanol\nCCCC\n"}))
+    assert data.graph_ids == ("acetic acid", "methanol", "row 3") and data.num_nodes == 10
+
+
+def test_an_sdf_in_latin_1(write, sdf):
+    text = sdf.replace("$$$$", "> <unit>\nµg\n\n$$$$").encode("latin-1")
+    assert load_dataset(write({"m.sdf": text})).labels.tolist() == [0, 1, 0]
+
+
+def test_a_row_without_a_label_is_a_gap(write):
+    data = load_dataset(write({"m.csv": "smiles;logS\nC;-0,5\nN;\nO;n/a\nCC;2\n"}))
+    np.testing.assert_array_equal(data.labels, [-0.5, np.nan, np.nan, 2])
+
+
+def test_a_few_words_among_numbers_are_pointed_out(write):
+    rows = "".join(f"C,{number}.5\n" for number in range(30))
+    with pytest.warns(LabWarning, match="31 classes. Not numbers: '>100'"):
+        load_dataset(write({"m.csv": f"smiles,y\n{rows}N,>100\n"}))
+
+
+def test_many_molecules_are_read_in_several_processes_with_the_same_result(monkeypatch, content):
+    smiles = ["CCO", "c1ccccc1", "?", "C[C@H](N)O", "OC1CC1"]
+    alone = load_dataset(smiles, skip_invalid=True)
+    monkeypatch.setattr(chemistry, "_PARALLEL_FROM", 1)
+    monkeypatch.setattr(chemistry, "_BATCH", 1)
+    shared = load_dataset(smiles, skip_invalid=True)
+    assert content(shared) == content(alone) and shared.skipped[0][:2] == ("row 2", "?")
+    assert (shared.atom_features == alone.atom_features).all()

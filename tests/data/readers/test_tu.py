@@ -67,3 +67,30 @@ def test_one_warning_says_all_that_was_ignored(write):
     (warning,) = caught
     for part in ("direction", "1 repeat", "1 loop", "S_edge_labels.txt is left out"):
         assert part in str(warning.message)
+
+
+def test_edge_labels_edge_attributes_and_numeric_targets(write):
+    files = {"S_edge_labels.txt": "3\n3\n7\n7\n", "S_edge_attributes.txt": "1,2\n1,2\n3,4\n3,4\n"}
+    files |= {name: text for name, text in FILES.items() if "graph_labels" not in name}
+    data = load_dataset(write(files | {"S_graph_attributes.txt": "0.5, 1\n2.5, 3\n"}))
+    assert (data.edge_labels.tolist(), data.edge_label_names) == ([0, 0, 1, 1], ("3", "7"))
+    assert data.edge_attributes[2].tolist() == [3, 4] and data.y.tolist() == [[0.5, 1], [2.5, 3]]
+
+
+def test_graphs_without_nodes_are_left_out(write):
+    files = {"S_graph_indicator.txt": "2\n2\n2\n4\n4\n4\n", "S_graph_labels.txt": "5\n6\n7\n8\n"}
+    with pytest.warns(LabWarning, match=r"without nodes are left out \(2 graphs\)"):
+        data = load_dataset(write(FILES | files))
+    assert (data.graph_ids, data.labels.tolist()) == (("2", "4"), [6, 8])
+
+
+def test_ids_that_start_again_in_each_graph_are_refused(write):
+    with pytest.raises(LabError, match="must run on through the whole dataset"):
+        load_dataset(write(FILES | {"S_A.txt": "1, 2\n2, 1\n1, 2\n2, 1\n"}))
+
+
+def test_node_labels_that_cannot_be_read_can_be_left_out(write):
+    path = write(FILES | {"S_node_labels.txt": "0, 0\n0, 0, 5, 1\n" * 3})
+    with pytest.raises(LabError, match=r"line 2: .*--column node_label= "):
+        load_dataset(path)
+    assert load_dataset(path, columns={"node_label": None}).node_labels is None

@@ -12,7 +12,7 @@ from u2gnn_lab.data.readers.edge_tables import read_edges
 from u2gnn_lab.data.readers.gin import is_gin, read_gin
 from u2gnn_lab.data.readers.graph_table import add_folders, add_sheet, by_id
 from u2gnn_lab.data.readers.options import Options
-from u2gnn_lab.data.readers.sheet import EDGE_LISTS, layout_of, read_sheet
+from u2gnn_lab.data.readers.sheet import EDGE_LISTS, Sheet, layout_of, read_sheet
 from u2gnn_lab.data.readers.tables import Tables, joined
 from u2gnn_lab.data.readers.tensors import read_dgl_file
 from u2gnn_lab.data.readers.text import ending, measured, unzipped
@@ -46,8 +46,9 @@ def read_path(path: Path, options: Options, only: Collection[str] = ()) -> Table
         for file in files:
             size += measured(file)
             checks.check_limit(path.name, size, checks.MAX_BYTES, "bytes of data")
-        tables, used = _Folder(path, name, files, options).read()
-    tables.notes += ignored("files", (file.name for file in files if file not in used))
+        folder = _Folder(path, files, options)
+        tables = folder.read(name)
+    tables.notes += ignored("files", (file.name for file in files if file not in folder.used))
     beside = [file for file in ("nodes.csv", "graphs.csv") if (path.parent / file).is_file()]
     if files == [path] and path.name not in beside and not tables.fields:
         tables.notes += ignored("beside it", beside, "Give the whole folder to use them.")
@@ -57,110 +58,119 @@ def read_path(path: Path, options: Options, only: Collection[str] = ()) -> Table
 def headers(path: Path) -> dict[str, list[str]]:
     """The column names of each table."""
     with opened(path) as files:
-        folder = _Folder(path, "", files, Options())
-        tables = folder.of("edges", "nodes", "graphs", "smiles", "table")
+        folder = _Folder(path, files, Options())
+        tables = folder.of("edges", "nodes", "graphs", "smiles", "table", "pairs")
         return {file.name: list(filter(None, layout_of(file).header)) for file in tables}
 
 
 class _Folder:
     """Files sorted by what they hold. The first kind that `read` finds is the dataset."""
 
-    def __init__(self, path: Path, name: str, files: list[Path], options: Options) -> None:
-        self.path, self.name, self.options = path, name, options
+    def __init__(self, path: Path, files: list[Path], options: Options) -> None:
+        self.path, self.options = path, options
         self.used: set[Path] = set()
         self.matrices: dict[Path, Tables] = {}
         self.kinds = {file: "tu" for file in files if is_tu(file)}
         for file in [] if self.kinds else files:
             try:
-                self.kinds[file] = self._kind(file, len(files) == 1)
+                self.kinds[file] = self._kind(file, alone=len(files) == 1)
             except LabError:
-                if len(files) == 1 or ending(file) in _SHEETS or _table_by_name(file):
+                if len(files) == 1 or ending(file) in _SHEETS or _by_name(file):
                     raise
                 self.kinds[file] = "unknown"  # any text may lie about
             waiting.reached(len(self.kinds), "files", len(files))
 
     def _kind(self, file: Path, alone: bool) -> str:
-        options = self.options
+        """Beside the formats: "pairs" is an edge list with no header, and "table" is any other."""
+        options, stem = self.options, simplified(unzipped(file).stem)
+        if ending(file) == ".json" and not alone and not graph_files.has_nodes(file):
+            return "unknown"
         if ending(file) not in (*_SHEETS, *_TEXTS):
             return _BY_ENDING.get(ending(file), "unknown")
         if ending(file) == ".txt" and is_gin(file):
             return "gin"
         if graph_files.has_edge_dicts(file):
             return "networkx"
-        layout = layout_of(file, options.mapped)
-        if molecules.has_smiles(layout.header, options) and (alone or ending(file) in _SHEETS):
+        if stem in _WORDS and not alone:
+            return stem
+        _, _, header, headed = layout = layout_of(file, options.mapped)
+        if molecules.has_smiles(header, options) and (alone or ending(file) in _SHEETS):
             return "smiles"
-        if matrix := matrices.read_matrix(file, unzipped(file).stem, options):
+        if matrix := matrices.read_matrix(file, layout, options):
             self.matrices[file] = matrix
             return "matrix"
-        ends = all(options.find(end, layout.header) for end in ("source", "target"))
-        if alone:
-            return "smi" if not ends and molecules.is_smiles_list(file) else "edges"
-        if (stem := simplified(unzipped(file).stem)) in _WORDS:
-            return stem
-        if ends or not (layout.headed or _table_by_name(file) == "nodes" or "label" in stem):
+        if all(options.find(end, header) for end in ("source", "target")):
             return "edges"
+        if alone:
+            return "smi" if molecules.is_smiles_list(file) else "edges"
+        if not headed and not re.search("node|label|class", stem):
+            return "pairs"
         if ending(file) not in _SHEETS:
             return "unknown"
         roles = {"edges": "source", "nodes": "node", "graphs": "graph"}
-        by_header = (kind for kind, role in roles.items() if options.find(role, layout.header))
-        return _table_by_name(file) or next(by_header, "table")
+        by_header = (kind for kind, role in roles.items() if options.find(role, header))
+        return _by_name(file) or next(by_header, "table")
 
     def of(self, *kinds: str) -> list[Path]:
         return [file for file, kind in self.kinds.items() if kind in kinds]
 
-    def one(self, *kinds: str) -> Path:
-        """The only file of these kinds, or the only one that is called just that."""
-        files = self.of(*kinds)
-        files = [file for file in files if simplified(unzipped(file).stem) == kinds[0]] or files
+    def one(self, files: list[Path]) -> Path:
+        """The only one of these files, or the only one with a plain name such as edges.csv."""
+        files = _plainly_named(files) or files
         if len(files) != 1:
             names = listed(f"{file.parent.name}/{file.name}" for file in files)
             raise LabError(f"{self.path.name} should hold one of these files, and has: {names}.")
         self.used.add(files[0])
         return files[0]
 
-    def read(self) -> tuple[Tables, set[Path]]:
-        return self._read(self.name, self.options), self.used
+    def sheet(self, files: list[Path]) -> Sheet | None:
+        return read_sheet(self.one(files), self.options) if files else None
 
-    def _read(self, name: str, options: Options) -> Tables:
-        sheets = ("graphs", "nodes", "table")
+    def read(self, name: str) -> Tables:
+        options = self.options
         if files := self.of("tu"):
             self.used.update(files)
             return read_tu(files, options)
-        if self.of("smiles") or (self.of("smi") and not self.of("edges", "networkx", "sdf")):
-            file = self.one("smiles") if self.of("smiles") else self.one("smi")
-            if self.kinds[file] == "smiles":
-                sheet = read_sheet(file, options)
-            elif len(self.of(*sheets)) == 1:
-                other = read_sheet(self.one(*sheets), options)
-                sheet = molecules.with_columns_of(molecules.read_smi(file, options), other, options)
-            else:
-                sheet = molecules.read_smi(file, options)
+        if files := self.of("smiles"):
+            file = self.one(files)
+            return molecules.read_smiles(read_sheet(file, options), unzipped(file).stem, options)
+        if files := self.of("sdf"):
+            return molecules.read_sdf(self.one(files), options)
+        if files := self.of("dgl"):
+            return read_dgl_file(self.one(files))
+        if files := self.of("edges"):
+            return self._edge_tables(name, files)
+        if files := self.of("networkx"):
+            return self._with_classes(
+                graph_files.read_graph_files(by_id(files), name), by_id(files)
+            )
+        if files := self.of("gin"):
+            return read_gin(self.one(files))
+        if files := self.of("smi"):
+            file, others = self.one(files), self.of("graphs", "nodes", "table")
+            sheet = molecules.read_smi(
+                file, self.sheet(others if len(others) == 1 else []), options
+            )
             return molecules.read_smiles(sheet, unzipped(file).stem, options)
-        edge_sheets = [file for file in self.of("edges") if ending(file) in _SHEETS]
-        if self.of("networkx") and not edge_sheets:
-            graphs = by_id(self.of("networkx"))
-            return self._with_classes(graph_files.read_graph_files(graphs, name), graphs, sheets)
-        if self.of("sdf"):
-            file = self.one("sdf")
-            return molecules.read_sdf(file, unzipped(file).stem, options)
-        if self.of("dgl"):
-            file = self.one("dgl")
-            return read_dgl_file(file, file.stem)
-        if self.of("gin") and not edge_sheets:
-            return read_gin(self.one("gin"))
-        if self.of("edges") and len(self.of("edges")) >= len(self.matrices):
-            return self._edge_tables(name, options)
-        if self.of("matrix"):
-            graphs = by_id(self.of("matrix"))
-            parts = [self._matrix(file, graph) for graph, file in graphs.items()]
-            tables = self._with_classes(joined(name, parts), graphs, sheets)
-            return matrices.drop_unit_weights(tables, options)
-        if self.of("npz"):
-            file = self.one("npz")
-            return matrices.drop_unit_weights(matrices.read_npz(file, file.stem), options)
+        if files := self.of("pairs"):
+            if whole := [file for file, matrix in self.matrices.items() if len(matrix.owner) > 2]:
+                raise LabError(
+                    f"{whole[0].name} is a matrix, but {files[0].name} is not a square matrix of "
+                    "numbers. Is it cut short?"
+                )
+            return self._edge_tables(name, [*files, *self.matrices])
+        if graphs := by_id(self.of("matrix")):
+            parts = [self.matrices.get(file) or matrices.read_npy(file) for file in graphs.values()]
+            for graph, part in zip(graphs, parts, strict=True):
+                count = len(part.graph_ids)
+                part.graph_ids = [f"{graph}-{n}" for n in range(count)] if count > 1 else [graph]
+            return matrices.drop_unit_weights(
+                self._with_classes(joined(name, parts), graphs), options
+            )
+        if files := self.of("npz"):
+            return matrices.drop_unit_weights(matrices.read_npz(self.one(files)), options)
         names = listed(file.name for file in self.kinds) or "no files"
-        if self.of(*sheets):
+        if self.of("graphs", "nodes", "table"):
             raise LabError(f"None of {names} is an edge table. Call it edges.csv.")
         found = "" if list(self.kinds) == [self.path] else f" It holds {names}."
         raise LabError(
@@ -170,68 +180,45 @@ class _Folder:
             "text format, alone or in a folder or .zip."
         )
 
-    def _matrix(self, file: Path, graph: str) -> Tables:
-        tables = self.matrices.get(file) or matrices.read_npy(file, graph)
-        if len(tables.graph_ids) == 1:
-            tables.graph_ids = [graph]
-        return tables
-
-    def _edge_tables(self, name: str, options: Options) -> Tables:
-        files = self.of("edges")
-        called = [file for file in files if simplified(unzipped(file).stem) == "edges"]
-        if len(files) == 1 or len(called) == 1:
-            edges = read_sheet(self.one("edges"), options)
-            nodes = read_sheet(self.one("nodes"), options) if self.of("nodes") else None
+    def _edge_tables(self, name: str, files: list[Path]) -> Tables:
+        options = self.options
+        if len(files) == 1 or len(_plainly_named(files)) == 1:
+            edges, nodes = read_sheet(self.one(files), options), self.sheet(self.of("nodes"))
             tables = read_edges(edges, nodes, name, options)
-            if self.of("graphs"):
-                sheet = read_sheet(self.one("graphs"), options)
+            if sheet := self.sheet(self.of("graphs")):
                 add_sheet(tables, sheet, options, (nodes or edges).name, {})
             tables.notes += tables.cut_short(edges.name)
             return tables
-        if stray := next((file for file in self.matrices if self._is_wide(file)), None):
-            raise LabError(
-                f"{stray.name} is a matrix, but {files[0].name} is not. Is it cut short?"
-            )
-        # A file for each graph: s1-edges.csv with s1-nodes.csv, or s1/edges.csv with s1/nodes.csv.
-        edge_files = {_graph_path(file): file for file in [*files, *self.matrices]}
-        node_files = {_graph_path(file): file for file in self.of("nodes")}
+        edge_files = {_graph_path(file): file for file in files}
+        node_files = {_graph_path(file): [file] for file in self.of("nodes")}
         graphs, parts = by_id(list(edge_files)), []
         for graph, key in graphs.items():
-            pair = [file for file in (edge_files[key], node_files.get(key)) if file]
-            sheets = [read_sheet(file, options) for file in pair]
-            parts.append(
-                read_edges(sheets[0], sheets[1] if pair[1:] else None, graph, options, True)
-            )
-            self.used.update(pair)
+            edges = read_sheet(self.one([edge_files[key]]), options)
+            nodes = self.sheet(node_files.get(key, []))
+            parts.append(read_edges(edges, nodes, graph, options, alone=True))
             waiting.reached(len(parts), "graphs", len(graphs))
-        return self._with_classes(joined(name, parts), graphs, ("graphs", "table"))
+        return self._with_classes(joined(name, parts), graphs)
 
-    def _is_wide(self, file: Path) -> bool:
-        return len(self.matrices[file].owner) > 3
-
-    def _with_classes(
-        self, tables: Tables, graphs: Mapping[str, Path], kinds: tuple[str, ...]
-    ) -> Tables:
+    def _with_classes(self, tables: Tables, graphs: Mapping[str, Path]) -> Tables:
+        """For a file for each graph: classes from the folders, or from a table beside them."""
         self.used.update(graphs.values())
         add_folders(tables, graphs)
-        self.kinds |= {
-            file: "unused" for file in self.of(*kinds) if _table_by_name(file) == "nodes"
-        }
-        if self.of(*kinds):
-            sheet = read_sheet(self.one(*kinds), self.options)
+        others = [file for file in self.of("graphs", "nodes", "table") if _by_name(file) != "nodes"]
+        if sheet := self.sheet(others):
             add_sheet(tables, sheet, self.options, "the graph files", graphs)
         return tables
 
 
-def _table_by_name(file: Path) -> str | None:
-    return next(
-        (kind for kind, words in _WORDS.items() if re.search(words, file.stem.lower())), None
-    )
+def _plainly_named(files: list[Path]) -> list[Path]:
+    return [file for file in files if simplified(unzipped(file).stem) in _WORDS]
+
+
+def _by_name(file: Path) -> str | None:
+    stem = file.stem.lower()
+    return next((kind for kind, words in _WORDS.items() if re.search(words, stem)), None)
 
 
 def _graph_path(file: Path) -> Path:
     """What a graph's edge and node files share: s1.csv, for s1-edges.csv or for s1/edges.csv."""
-    stem = re.sub(r"(?i)(edge|node)(s|_?list)?|links|vertices", "", unzipped(file).stem).strip(
-        "-_. "
-    )
-    return Path(f"{file.resolve().parent / stem}.csv")
+    stem = re.sub(r"(?i)(edge|node)(s|_?list)?|links|vertices", "", unzipped(file).stem)
+    return Path(f"{file.absolute().parent / stem.strip('-_. ')}.csv")

@@ -28,6 +28,8 @@ def node_fields(unused: Unused, level: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     asked = _asked(unused, "nodes")
     for wanted in unused.options.attributes or ():
+        if not unused.locate("nodes", wanted) and match(unused.tables.nodes, wanted):
+            raise LabError(f"{wanted!r} is the target or its split, so it cannot be an attribute.")
         if not unused.locate("nodes", wanted) and not unused.locate("edges", wanted):
             keys = [
                 n for n, c in unused.nodes.items() if c.role == KEY and c.values.dtype == object

@@ -33,6 +33,12 @@ def has_edge_dicts(path: Path) -> bool:
     return len(words) > 2 and words[2].startswith("{") and words[-1].endswith("}")
 
 
+def has_nodes(path: Path) -> bool:
+    """Whether a JSON file may be a graph, and not just a description that lies beside some."""
+    with open_bytes(path) as file:
+        return b'"nodes"' in file.read()
+
+
 def read_graph_files(files: Mapping[str, Path], name: str) -> Tables:
     readers = {".graphml": _graphml, ".gml": _gml, ".gexf": _gexf, ".json": _node_link}
     graphs, notes, nodes = {}, [], 0

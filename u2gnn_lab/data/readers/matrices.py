@@ -16,7 +16,7 @@ from u2gnn_lab.data import checks
 from u2gnn_lab.data.columns import USUAL_NAMES
 from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, Column
 from u2gnn_lab.data.readers.options import Options, match
-from u2gnn_lab.data.readers.sheet import layout_of
+from u2gnn_lab.data.readers.sheet import Layout
 from u2gnn_lab.data.readers.tables import Tables, joined
 from u2gnn_lab.data.readers.text import open_bytes, open_text, parsed_as
 from u2gnn_lab.data.values import objects
@@ -26,21 +26,19 @@ _HEADINGS = [name for role in ("graph", "source", "target", "smiles") for name i
 _MAX_COLUMNS = 1_000_000
 
 
-def read_npy(path: Path, graph: str) -> Tables:
+def read_npy(path: Path) -> Tables:
     """One matrix, or a stack of them."""
     with parsed_as("NumPy data", path), open_bytes(path) as file:
         stack = np.load(file, allow_pickle=False).astype(float, casting="same_kind")
     if stack.ndim not in (2, 3) or stack.shape[-1] != stack.shape[-2] or not stack.size:
         raise LabError(f"{path.name} has the shape {stack.shape}, and not square matrices.")
     names = range(stack.shape[1])
-    if stack.ndim == 2:
-        return _graph(graph, stack, names)
-    return joined(graph, [_graph(f"{graph}-{n}", one, names) for n, one in enumerate(stack)])
+    return joined("", [_graph(one, names) for one in stack.reshape(-1, *stack.shape[-2:])])
 
 
-def read_matrix(path: Path, graph: str, options: Options) -> Tables | None:
+def read_matrix(path: Path, layout: Layout, options: Options) -> Tables | None:
     """The graph in a text file, or None if the file is some other table."""
-    separator, _, header, headed = layout_of(path, options.mapped)
+    separator, _, header, headed = layout
     if headed and match(header, *_HEADINGS, *options.mapped):
         return None
     with parsed_as("text", path), open_text(path) as file:
@@ -54,7 +52,13 @@ def read_matrix(path: Path, graph: str, options: Options) -> Tables | None:
     width = max(map(len, rows[-3:]), default=0)
     rows = rows[next((n for n, row in enumerate(rows) if width - 1 <= len(row) <= width), 0) :]
     found = _square(rows, width) if width > 1 else None
-    return found and _graph(graph, *found)
+    named = headed and width > 3 and rows[1:] and {row[0] for row in rows[1:]} < set(rows[0])
+    if named and not found:
+        raise LabError(
+            f"{path.name} starts as a matrix with names, but is not a square of numbers: it has "
+            f"{len(rows) - 1:,} rows of {width - 1:,}. Is it cut short?"
+        )
+    return found and _graph(*found)
 
 
 def _square(rows: list[list[str]], width: int) -> tuple[np.ndarray, Sequence[Any]] | None:
@@ -106,11 +110,11 @@ def _numbers(rows: list[list[str]]) -> np.ndarray | None:
         return None
 
 
-def _graph(graph: str, matrix: np.ndarray, names: Sequence[Any]) -> Tables:
+def _graph(matrix: np.ndarray, names: Sequence[Any]) -> Tables:
     missing = np.isnan(matrix)
     np.fill_diagonal(missing, False)
     links = sparse.coo_array(np.where(np.isnan(matrix), 0, matrix))
-    tables = _linked(graph, links, objects(names))
+    tables = _linked("", links, objects(names))
     if missing.any():
         tables.notes.append("A blank or NaN in a matrix is read as no edge.")
     return tables
@@ -131,7 +135,7 @@ def drop_unit_weights(tables: Tables, options: Options) -> Tables:
     return tables
 
 
-def read_npz(path: Path, name: str) -> Tables:
+def read_npz(path: Path) -> Tables:
     """One graph: Shchur's adj_data, attr_data and labels, or Platonov's edges and node_features."""
     with parsed_as("NumPy data", path):
         with zipfile.ZipFile(path) as zipped:
@@ -151,7 +155,7 @@ def read_npz(path: Path, name: str) -> Tables:
             )
             arrays[key] = sparse.csr_array(tuple(parts), tuple(shape), float)
             arrays[key].check_format()
-        tables = _structure(path, name, arrays)
+        tables = _structure(path, path.stem, arrays)
         titles = arrays.pop("class_names", None)
         for key, values in arrays.items():
             values = values.T if key.endswith("_masks") else values

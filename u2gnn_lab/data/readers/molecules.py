@@ -14,7 +14,7 @@ from u2gnn_lab.data.readers.column import ATTRIBUTE, KEY, Column
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.sheet import Sheet, decimal_mark, read_sheet
 from u2gnn_lab.data.readers.tables import Tables, owners
-from u2gnn_lab.data.readers.text import numbered_lines, open_text
+from u2gnn_lab.data.readers.text import numbered_lines, open_text, unzipped
 from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
@@ -40,22 +40,23 @@ def is_smiles_list(path: Path) -> bool:
     return bool(like) and like[0] and sum(like) > len(like) / 2
 
 
-def read_smi(path: Path, options: Options) -> Sheet:
-    """A SMILES on each line, then its name. Further cells count only if tabs part them."""
-    rows = {}
-    for number, line in numbered_lines(path):
-        if not line.startswith("#"):
-            rows[number] = line.split("\t") if "\t" in line else line.split(None, 1)
+def read_smi(path: Path, other: Sheet | None, options: Options) -> Sheet:
+    """A SMILES on each line, then its name, by which `other` may give it more columns.
+
+    Further cells count only if tabs part them.
+    """
+    lines = ((number, line) for number, line in numbered_lines(path) if not line.startswith("#"))
+    rows = {n: line.split("\t") if "\t" in line else line.split(None, 1) for n, line in lines}
     if not rows or options.find("smiles", re.split(r"[\s,;]+", " ".join(rows[min(rows)]))):
-        return read_sheet(path, options)
-    cells = pd.DataFrame(list(rows.values()), list(rows), dtype=object).fillna("").map(str.strip)
-    names = ["smiles", "name", *(f"column{n + 1}" for n in range(2, cells.shape[1]))]
-    cells = cells.set_axis(names[: cells.shape[1]], axis=1)
-    return Sheet(path.name, cells, decimal_mark(cells, "\t"))
-
-
-def with_columns_of(sheet: Sheet, other: Sheet, options: Options) -> Sheet:
-    """The molecules, with the columns that another table has for their names."""
+        sheet = read_sheet(path, options)
+    else:
+        cells = pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+        cells = cells.fillna("").map(str.strip)
+        names = ["smiles", "name", *(f"column{n + 1}" for n in range(2, cells.shape[1]))]
+        cells = cells.set_axis(names[: cells.shape[1]], axis=1)
+        sheet = Sheet(path.name, cells, decimal_mark(cells, "\t"))
+    if other is None:
+        return sheet
     keys = [one.require("graph", options, *_ID_NAMES) for one in (sheet, other)]
     extra = other.cells.set_index(keys[1])
     if extra.index.has_duplicates:
@@ -71,7 +72,7 @@ def read_smiles(sheet: Sheet, name: str, options: Options) -> Tables:
     return _tables(name, sheet, column, list(sheet.cells[column]), places, None, options)
 
 
-def read_sdf(path: Path, name: str, options: Options) -> Tables:
+def read_sdf(path: Path, options: Options) -> Tables:
     rdkit = chemistry.import_rdkit()
     with open_text(path, errors="backslashreplace") as file:  # the format names no encoding
         *blocks, tail = file.read().split("\n$$$$")
@@ -95,7 +96,7 @@ def read_sdf(path: Path, name: str, options: Options) -> Tables:
     cells = pd.DataFrame(properties, range(1, len(items) + 1), dtype=object).fillna("")
     sheet = Sheet(path.name, cells, decimal_mark(cells, ""))
     places = [f"molecule {number}" for number in cells.index]
-    return _tables(name, sheet, None, items, places, titles, options)
+    return _tables(unzipped(path).stem, sheet, None, items, places, titles, options)
 
 
 def _written(item: Any) -> tuple[str, np.ndarray | None]:

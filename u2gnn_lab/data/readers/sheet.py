@@ -55,9 +55,10 @@ class Sheet:
     def require(self, role: str, options: Options, *also: str, other_way: str = "") -> str:
         """The name of the column that plays this role."""
         if (column := options.find(role, self.header, *also)) is None:
+            name = options.columns.get(role) or role
             header = "Its header row reads" if self.headed else "It has no header row, so they are"
             raise LabError(
-                f"{self.name} has no column {role!r} ({COLUMN_ROLES[role]}). {header}: "
+                f"{self.name} has no column {name!r} ({COLUMN_ROLES[role]}). {header}: "
                 f"{listed(self.header)}. Rename the column, or map it with {advice.column(role)}. "
                 f"{other_way}".strip()
             )

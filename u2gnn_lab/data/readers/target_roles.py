@@ -100,9 +100,13 @@ def _obvious(unused: Unused, has_masks: bool) -> Chosen | None:
         return "graphs", _columns(name, unused.take("graphs", name))
 
     if (name := unused.find("edges", "class")) and unused.edges[name].decimal:
-        # A mere `label` that varies labels the edges.
-        column = _per_graph(unused, "edges", name, insist=match([name], *_ANSWERS) is not None)
-        if column:
+        # A mere `label` labels the edges, unless it tells graphs apart and nothing else claims to.
+        named = match([name], *_ANSWERS) is not None
+        column = _per_graph(unused, "edges", name, insist=named)
+        claimed = (
+            unused.options.find("class", unused.graphs) or "edge_label" in unused.options.mapped
+        )
+        if column and (named or (len(set(column.values[~column.gaps])) > 1 and not claimed)):
             return "graphs", _from_rows(unused, "edges", name, column)
     said = [name for name, column in unused.nodes.items() if column.role == "class"]
     if name := unused.find("nodes", "class") if has_masks else match(said, *said):

@@ -37,12 +37,12 @@ def is_pyg(graph: Any) -> bool:
     return hasattr(type(graph), "edge_types") or hasattr(graph, "edge_index")
 
 
-def read_dgl_file(path: Path, name: str) -> Tables:
+def read_dgl_file(path: Path) -> Tables:
     _check_whole(path)
     dgl = import_dgl()
     with parsed_as("DGL data", path):
         graphs, tensors = dgl.load_graphs(str(path))
-    tables = read_dgl(graphs, name)
+    tables = read_dgl(graphs, path.stem)
     for key, tensor in tensors.items():
         if tensor.shape[:1] == (len(graphs),):
             role = "class" if len(tensors) == 1 and key != "group" else ""
