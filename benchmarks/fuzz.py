@@ -34,7 +34,13 @@ from u2gnn_lab.data.summary import as_text
 
 Files = dict[str, bytes]
 
-_WORDS = ["0", "1", "-1", "2", "0.5", "1,5", "1.234", "1e999", "1e-999", "99999999999999999999", "2147483648", "nan", "inf", "NA", "true", "null", "²", "é", "٣", "x", "y", "pos", "label", "class", "group", "weight", "graph", "source", "target", "node", "id", "smiles", "split", "train_mask", "train", "[1,2]", '"1,2"', "[]", "{}", "()", "C", "c1", "[H]", "*", "%", "#", '"', "'", ",", ";", "|", "<", ">", "&", "\\", "$$$$"] + ["", " ", "\t", "\n", "\r", "\0", "\ufeff"]
+_WORDS = re.split(
+    r"\s+",
+    """0 1 -1 2 0.5 1,5 1.234 1e999 1e-999 99999999999999999999 2147483648 nan inf NA true null ²
+    é ٣ x y pos label class group weight graph source target node id smiles split train_mask train
+    [1,2] "1,2" [] {} () C c1 [H] * % # " ' , ; | < > & \\ $$$$""",
+)
+_WORDS += ["", " ", "\t", "\n", "\r", "\0", "\ufeff"]
 _OPTIONS: list[dict[str, Any]] = [
     {"skip_invalid": True},
     {"columns": {"class": None, "graph": None}},
@@ -171,8 +177,8 @@ def damaged(name: str, content: bytes, rng: random.Random) -> bytes:
         content.splitlines(keepends=True) if kind < 0.4 else re.findall(rb"[\w.]+|[^\w.]", content)
     )
     at = rng.randint(0, max(0, len(parts) - 1))
-    others = [rng.choice(_WORDS).encode(), rng.choice(parts or [b""]), b""]
-    parts[at : at + rng.choice([0, 1, 1, 1])] = rng.choices(others, [4, 2, 1])
+    words = [rng.choice(_WORDS).encode(), rng.choice(parts or [b""]), b""]
+    parts[at : at + rng.choice([0, 1, 1, 1])] = rng.choices(words, [4, 2, 1])
     return b"".join(parts)
 
 

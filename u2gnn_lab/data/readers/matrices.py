@@ -159,7 +159,11 @@ def read_npz(path: Path) -> Tables:
         titles = arrays.pop("class_names", None)
         for key, values in arrays.items():
             values = values.T if key.endswith("_masks") else values
-            if values.ndim not in (1, 2) or values.shape[0] != len(tables.owner):
+            if (
+                values.ndim not in (1, 2)
+                or values.shape[0] != len(tables.owner)
+                or 0 in values.shape
+            ):
                 unread.append(key)
                 continue
             checks.check_limit(
