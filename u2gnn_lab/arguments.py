@@ -10,6 +10,7 @@ from u2gnn_lab.config import OPTIONS, PRESETS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.training.setup import with_task
 
 
 def data_and_config(
@@ -33,7 +34,7 @@ def data_and_config(
             f"got {second!r:.60}. Anything else needs its name, as in model=."
         )
     config = config.replace(**settings)
-    return as_dataset(data, labels), config
+    return with_task(as_dataset(data, labels), config), config
 
 
 def _by_id(mapping: Mapping, data: Any) -> bool:

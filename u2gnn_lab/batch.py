@@ -22,6 +22,8 @@ class Batch:
         batch: (n,): which graph each node is in.
         num_graphs: How many graphs there are.
         sequences: For each hop, the (n, N + 1) rows of `x` that U2GNN reads: (v, u1 … uN).
+        edges: For each hop, the (n, N + 1, edge features) edges of those tokens. Empty unless the
+            setting `edges` is on.
         y: What is to be predicted. A network gets None here: only the loss sees it.
     """
 
@@ -30,6 +32,7 @@ class Batch:
     batch: Tensor
     num_graphs: int
     sequences: list[Tensor]
+    edges: list[Tensor]
     nodes: Tensor  # each row's number in the dataset
     edge_attr: Tensor | None = None
     y: Tensor | None = None
@@ -44,7 +47,8 @@ class Batch:
         """The same batch on another device."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         moved: dict[str, Any] = {k: v.to(device) for k, v in values.items() if torch.is_tensor(v)}
-        return replace(self, **moved, sequences=[one.to(device) for one in self.sequences])
+        moved |= {name: [one.to(device) for one in values[name]] for name in ("sequences", "edges")}
+        return replace(self, **moved)
 
     def to_dgl(self) -> Any:
         """A batched DGL graph, with `x` in `ndata["x"]`. It has no self-loops."""
@@ -53,4 +57,6 @@ class Batch:
         graph.set_batch_num_nodes(self.batch.bincount(minlength=self.num_graphs))
         graph.set_batch_num_edges(self.batch[source].bincount(minlength=self.num_graphs))
         graph.ndata["x"] = self.x
+        if self.edge_attr is not None:
+            graph.edata["edge_attr"] = self.edge_attr
         return graph

@@ -80,18 +80,22 @@ class Config:
     # fmt: off
     mode: str = _option(
         "Task", "supervised",
-        "Learn from the graphs' classes, or without them.",
+        "Learn from the targets, or without them.",
         choices=("supervised", "unsupervised"))
     preset: str = _option(
         "Task", "paper",
-        "Where unset values come from: the model as published, or our extended one.",
-        choices=("paper", "plus"))
+        "Where unset values come from: the model as published; plus, which is deeper; or full, "
+        "which also reads edges and atoms.",
+        choices=("paper", "plus", "full"))
+    task: str = _option(
+        "Task", "auto", "Whether the targets are classes or numbers. auto goes by their values.",
+        choices=("auto", "classification", "regression"))
 
     steps: int = _option(
         "Model", 2, "How many times the block refines a node's sequence.",
         symbol="T", low=1, high=32)
     neighbors: int = _option(
-        "Model", 4, "Neighbours drawn for each node, with replacement.",
+        "Model", 4, "Neighbours drawn for each node.",
         symbol="N", low=1, high=128)
     hidden: int = _option(
         "Model", 1024, "Width of the feed-forward layer inside the block.",
@@ -112,6 +116,11 @@ class Config:
         "Features", 0,
         "Keep this many of the commonest node labels and pool the rest. 0 keeps all.",
         low=0, high=1000)
+    edges: bool = _option(
+        "Features", False, "Add each edge's label and attributes to its neighbour's token.")
+    atom_features: bool = _option(
+        "Features", False,
+        "Give atoms their charge, hydrogens, hybridisation, aromaticity, rings and chirality.")
 
     width: int = _option(
         "Extensions", 0,
@@ -119,7 +128,7 @@ class Config:
         symbol="d", low=0, high=1024)
     hops: int = _option(
         "Extensions", 1, "Stacked blocks. Each sees one hop further, and each is read out.",
-        low=1, high=8)
+        low=1, high=16)
     heads: int = _option(
         "Extensions", 1, "Attention heads. They divide the width between them.", low=1, high=16)
     degree_encoding: bool = _option(
@@ -130,10 +139,21 @@ class Config:
         low=0, high=16)
     scale_sums: bool = _option(
         "Extensions", False, "Divide each graph's sum by the training graphs' mean size.")
+    exact_neighbors: bool = _option(
+        "Extensions", False, "A node with at most N neighbours reads each exactly once.")
+    prenorm: bool = _option(
+        "Extensions", False, "Put each norm before its sublayer, which lets more hops train.")
+    residual: bool = _option(
+        "Extensions", True,
+        "Add a token to what it attends to (equation 3). Without, its own state passes only "
+        "through attention.")
+    readout: int = _option(
+        "Extensions", 0, "Width of one more layer on each node before the sum. 0 has none.",
+        low=0, high=4096)
 
     epochs: int = _option("Training", 50, "Passes over the training data.", low=1, high=10_000)
     batch_size: int = _option(
-        "Training", 4, "Graphs per update; nodes for the paper's unsupervised objective.",
+        "Training", 4, "Graphs per update; nodes for a node task, and for the paper's unsupervised objective.",
         low=1, high=65_536)
     learning_rate: float = _option(
         "Training", 5e-4, "Adam's step size.", symbol="lr", low=1e-8, high=1.0)
@@ -145,11 +165,13 @@ class Config:
     clip: float = _option(
         "Training", 0.0, "Largest gradient norm of a fold's model. 0 does not clip.",
         low=0.0, high=1000.0)
+    input_dropout: float = _option(
+        "Training", 0.0, "Dropout on the node features.", low=0.0, high=0.9)
     block_dropout: float = _option(
         "Training", 0.0, "Dropout inside the block. Slow, as equal tokens no longer merge.",
         low=0.0, high=0.9)
     dropout: float = _option(
-        "Training", 0.5, "Dropout on the graph embedding.", low=0.0, high=0.9, only="supervised")
+        "Training", 0.5, "Dropout on the embedding.", low=0.0, high=0.9, only="supervised")
     label_smoothing: float = _option(
         "Training", 0.1, "Share of the target spread over all classes.",
         low=0.0, high=0.9, only="supervised")
@@ -177,8 +199,9 @@ class Config:
         "Evaluation", 1, "Seeds to train on the same folds. Each fold's score is their mean.",
         low=1, high=100)
     metric: str = _option(
-        "Evaluation", "accuracy", "What the scores measure.",
-        choices=("accuracy", "balanced-accuracy", "roc-auc"))
+        "Evaluation", "accuracy", "What the scores measure. Unset, it is the dataset's usual one, or rmse for numbers.",
+        choices=("accuracy", "balanced-accuracy", "roc-auc", "average-precision", "rmse", "mae",
+                 "r2"))
     validation: float = _option(
         "Evaluation", 0.1, "Share of each fold's training graphs held back to choose the epoch.",
         low=0.01, high=0.5, only="supervised")
@@ -288,12 +311,39 @@ _PLUS = {
     "schedule": "cosine",
 }
 
+_FULL = _PLUS | {
+    "hidden": 128,
+    "width": 64,
+    "hops": 4,
+    "heads": 4,
+    "edges": True,
+    "atom_features": True,
+    "exact_neighbors": True,
+    "prenorm": True,
+    "readout": 128,
+    "batch_size": 32,
+    "learning_rate": 2e-3,
+}
+
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "paper": {"supervised": {}, "unsupervised": {}},  # the defaults above
     "plus": {
         "supervised": _PLUS | {"epochs": 40, "dropout": 0.1},
         "unsupervised": _PLUS | {"epochs": 20, "objective": "masked"},
     },
+    "full": {
+        "supervised": _FULL | {"epochs": 40, "dropout": 0.0},
+        "unsupervised": _FULL | {"epochs": 20, "objective": "masked"},
+    },
+}
+
+# What `full` changes for a node task. `tasks.levels.Nodes.settings` chooses among these.
+_ON_NODES = {"walks": 0, "scale_sums": False, "batch_size": 65_536, "width": 32, "heads": 2}
+FULL_ON_NODES: dict[str, dict[str, Any]] = {
+    "few labels": _ON_NODES | {"hops": 3, "hidden": 32, "epochs": 100},
+    "many labels": _ON_NODES | {"hops": 8, "hidden": 64, "epochs": 300},
+    "unsupervised": _ON_NODES | {"hops": 2, "hidden": 64, "epochs": 100},
+    "large graph": {"hops": 2, "batch_size": 256, "epochs": 10},
 }
 
 # Section 4.2 of the paper.

@@ -13,7 +13,7 @@ from u2gnn_lab.batch import Batch
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
 from u2gnn_lab.data.features import NO_COLUMN, Vocabulary
-from u2gnn_lab.sampler import Sampler, fingerprint, stream
+from u2gnn_lab.sampler import Sampler, fingerprint, scramble, stream
 
 Keys = Callable[[str], int]
 """The key of the random stream for each purpose, in one epoch of one model."""
@@ -33,18 +33,53 @@ class Inputs:
     ) -> None:
         self.data, self.vocabulary, self.config = data, vocabulary, config
         self.dtype = dtype or torch.get_default_dtype()
-        self.sampler = Sampler(data, config.neighbors)
+        self.sampler = Sampler(data, config.neighbors, exact=config.exact_neighbors)
         hot, values = vocabulary.encode(data)
         self.blank = data.num_nodes  # one more row, without features, stands for a hidden node
         self.hot = torch.tensor(np.pad(hot, ((0, 1), (0, 0)), constant_values=NO_COLUMN))
         exact = torch.tensor(np.pad(values, ((0, 1), (0, 0))))
         self.keys = fingerprint(torch.cat([self.hot, exact.view(torch.int32)], 1), True)
         self.values = exact.to(self.dtype)
+        self.sparse = vocabulary.encode_sparse(data)
+        if self.sparse is not None:
+            self.sparse.resize(data.num_nodes + 1, self.sparse.shape[1])
+            cells = torch.tensor(self.sparse.indices).long() << 32
+            cells += torch.from_numpy(self.sparse.data).view(torch.int32)
+            owners = np.repeat(np.arange(self.blank + 1), np.diff(self.sparse.indptr))
+            self.keys.index_add_(0, torch.from_numpy(owners), scramble(cells))
+        if vocabulary.edges:
+            self._index_edges(vocabulary.edges.encode(data))
         width = vocabulary.one_hot_width
         self.one_hot = torch.eye(width + 1, width, dtype=self.dtype)  # row NO_COLUMN is all zeros
 
+    def _index_edges(self, rows: np.ndarray) -> None:
+        """Equal edges share one of `edge_rows`. Row 0, all zeros, is for a token without an edge."""
+        self.edge_keys = fingerprint(torch.from_numpy(rows).view(torch.int32).long(), True)
+        _, first, kinds = np.unique(self.edge_keys.numpy(), return_index=True, return_inverse=True)
+        self.edge_rows = torch.tensor(np.pad(rows[first], ((1, 0), (0, 0))), dtype=self.dtype)
+        owners = np.repeat(np.arange(self.blank), self.data.degrees)
+        self.edge_ends = torch.from_numpy(owners * self.blank + self.data.indices)
+        self.edge_ends, order = self.edge_ends.sort()
+        self.edge_kinds = torch.from_numpy(np.append(kinds[order.numpy()] + 1, 0))
+
+    def kinds_of_edges(self, sequences: Tensor) -> Tensor:
+        """For each token, the row of its edge to the centre: 0 for the centre itself."""
+        centres = sequences[:, :1]
+        if not self.vocabulary.edges or len(self.edge_rows) <= 2:
+            return (sequences != centres).long()
+        places = torch.searchsorted(self.edge_ends, centres * self.blank + sequences)
+        return self.edge_kinds.take(places).masked_fill_(sequences == centres, 0)
+
     def rows(self, nodes: Tensor) -> Tensor:
         """The feature vectors of these nodes, along a new last axis."""
+        x = self.dense_rows(nodes)
+        if self.sparse is None:
+            return x
+        last = self.sparse[nodes.flatten().cpu().numpy()].toarray()
+        return torch.cat([x, torch.from_numpy(last).to(x).view(*nodes.shape, -1)], -1)
+
+    def dense_rows(self, nodes: Tensor) -> Tensor:
+        """The same without the sparse attributes."""
         x = self.one_hot[self.hot[nodes]].sum(-2)
         return torch.cat([x, self.values[nodes]], -1) if self.values.shape[1] else x
 
@@ -66,9 +101,16 @@ class Inputs:
         keys, sequences = self.keys[: self.blank], []
         for hop in range(self.config.hops):
             key = stream(self.config.seed, 0, 0, f"prediction {hop}")
-            sequences.append(self.sampler.typical(keys, key))
+            edge_keys = self.edge_keys if self.vocabulary.edges else None
+            sequences.append(drawn := self.sampler.typical(keys, key, edge_keys))
             if hop + 1 < self.config.hops:
-                keys = fingerprint(keys[sequences[-1]], self.config.coordinates)
+                tokens = keys[drawn]
+                if self.vocabulary.edges:
+                    rows = fingerprint(self.edge_rows.float().view(torch.int32).long(), True)
+                    tokens = scramble(tokens) + rows[self.kinds_of_edges(drawn)]
+                elif self.config.exact_neighbors:
+                    tokens = scramble(tokens) + self.kinds_of_edges(drawn)
+                keys = fingerprint(tokens, self.config.coordinates)
         return sequences
 
     def sequences(self, nodes: Tensor, hop: int, keys: Keys | None) -> Tensor:
@@ -86,14 +128,15 @@ class Inputs:
         edges = spans(data.indptr[numbers], data.degrees[numbers])
         sources = data.indices[edges] + (rows - numbers)[targets]
         nodes, shift = torch.from_numpy(numbers), torch.from_numpy(rows - numbers)[:, None]
-        return Batch(
-            x=self.rows(nodes),
-            edge_index=torch.from_numpy(np.stack([sources, targets])),
-            batch=torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes)),
-            num_graphs=len(graphs),
-            sequences=[self.sequences(nodes, hop, keys) + shift for hop in range(self.config.hops)],
-            nodes=nodes,
-        )
+        drawn = [self.sequences(nodes, hop, keys) + shift for hop in range(self.config.hops)]
+        batch = self.of_sequences(nodes, drawn)
+        batch.edge_index = torch.from_numpy(np.stack([sources, targets]))
+        batch.batch = torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes))
+        batch.num_graphs = len(graphs)
+        if self.vocabulary.edges:
+            kinds = self.kinds_of_edges(nodes[batch.edge_index.T])[:, 1]
+            batch.edge_attr = self.edge_rows[kinds]
+        return batch
 
     def around(self, nodes: np.ndarray, keys: Keys | None, trees: bool) -> Batch:
         """A batch that answers for single nodes: the `trees` below them, or their whole graphs."""
@@ -120,12 +163,16 @@ class Inputs:
 
     def of_sequences(self, nodes: Tensor, sequences: list[Tensor]) -> Batch:
         """A batch for U2GNN alone, whose `sequences` hold places among these `nodes`."""
+        edges = []
+        if self.vocabulary.edges:
+            edges = [self.edge_rows[self.kinds_of_edges(nodes[one])] for one in sequences]
         return Batch(
             x=self.rows(nodes),
             edge_index=torch.empty(2, 0, dtype=torch.long),
             batch=torch.zeros_like(nodes),
             num_graphs=1,
             sequences=sequences,
+            edges=edges,
             nodes=nodes,
         )
 

@@ -35,7 +35,13 @@ def scramble(x: Tensor) -> Tensor:
 
 def uniform(key: Tensor | int, ids: Tensor, count: int) -> Tensor:
     """`count` numbers in [0, 1) for each id, along a new last axis."""
-    bits = scramble(scramble(ids + key)[..., None] + torch.arange(count, device=ids.device))
+    places = torch.arange(count, device=ids.device)
+    return uniform_at(key[..., None] if torch.is_tensor(key) else key, ids[..., None], places)
+
+
+def uniform_at(key: Tensor | int, ids: Tensor, places: Tensor) -> Tensor:
+    """Those numbers, at these places only."""
+    bits = scramble(scramble(ids + key) + places)
     return bits.bitwise_and_(2**53 - 1).double().mul_(2.0**-53)
 
 
@@ -45,6 +51,8 @@ def shuffled(items: Tensor, key: Tensor | int) -> Tensor:
 
 def kept(key: Tensor | int, ids: Tensor, width: int, rate: float, dtype: torch.dtype) -> Tensor:
     """A dropout mask for each id: 0 with the chance `rate`, and otherwise 1 / (1 − rate)."""
+    if not rate:
+        return torch.ones(*ids.shape, width, dtype=dtype, device=ids.device)
     return (uniform(key, ids, width) >= rate).to(dtype) / (1 - rate)
 
 
@@ -63,14 +71,22 @@ def negatives(key: int, batches: Tensor, count: int, nodes: int, distribution: s
 
 
 class Sampler:
-    """Forms each node's sequence (v, u1 … uN). An isolated node is its own neighbour."""
+    """Forms each node's sequence (v, u1 … uN). An isolated node is its own neighbour.
+
+    If `exact`, a node with at most N neighbours lists each once, and fills up with itself.
+    """
 
     def __init__(
-        self, data: GraphDataset, neighbors: int, device: str | torch.device = "cpu"
+        self,
+        data: GraphDataset,
+        neighbors: int,
+        device: str | torch.device = "cpu",
+        *,
+        exact: bool = False,
     ) -> None:
         isolated = np.flatnonzero(data.degrees == 0)
         indices = np.insert(data.indices, data.indptr[isolated], isolated)
-        self.neighbors = neighbors
+        self.neighbors, self.exact, self._loops = neighbors, exact, data.indptr[isolated]
         self.indices = torch.as_tensor(indices, device=device)
         self.degrees = torch.as_tensor(data.degrees.clip(1), device=device)
         self.starts = self.degrees.cumsum(0) - self.degrees
@@ -79,20 +95,35 @@ class Sampler:
         """(nodes, N + 1), by N uniform draws with replacement. The same `key` draws the same."""
         return self._sequences(nodes, uniform(key, nodes, self.neighbors), self.indices)
 
-    def typical(self, keys: Tensor, key: int) -> Tensor:
+    def typical(self, keys: Tensor, key: int, edge_keys: Tensor | None = None) -> Tensor:
         # For prediction: every node's sequence, decided by what its neighbours look like.
         # `keys` identifies each node's vector. Neighbours are sorted by it and read off at N evenly
         # spaced points, so that each kind is drawn as near to its expected count as can be. Node
         # numbers only break ties between neighbours that the model cannot tell apart.
         nodes = torch.arange(len(self.degrees), device=keys.device)
         owner = nodes.repeat_interleave(self.degrees)
-        rank = keys.unique(return_inverse=True)[1]
-        by_key = self.indices[(owner * len(nodes) + rank[self.indices]).argsort(stable=True)]
-        surroundings = keys.index_add(0, owner, scramble(keys)[self.indices])
+        if edge_keys is None:
+            rank, seen = (
+                keys.unique(return_inverse=True)[1][self.indices],
+                scramble(keys)[self.indices],
+            )
+        else:  # a neighbour is then known by its edge too
+            edge_keys = torch.from_numpy(np.insert(edge_keys.numpy(), self._loops, 0))
+            seen = scramble(scramble(keys)[self.indices] + edge_keys)
+            rank = seen.unique(return_inverse=True)[1]
+        by_key = self.indices[(owner * max(len(nodes), len(owner)) + rank).argsort(stable=True)]
+        surroundings = keys.index_add(0, owner, seen)
         u = uniform(key, surroundings, self.neighbors + 1)
         points = (u[:, 1:].argsort(1) + u[:, :1].clamp(max=1 - 1e-9)) / self.neighbors
         return self._sequences(nodes, points, by_key)
 
     def _sequences(self, nodes: Tensor, points: Tensor, indices: Tensor) -> Tensor:
-        picks = points.mul_(self.degrees[nodes, None]).long().add_(self.starts[nodes, None])
-        return torch.cat([nodes[:, None], indices.take(picks)], dim=1)
+        degrees, centres = self.degrees[nodes, None], nodes[:, None]
+        picks = points.mul_(degrees).long()
+        if self.exact:
+            places = torch.arange(self.neighbors, device=nodes.device)
+            picks = picks.where(degrees > self.neighbors, places.minimum(degrees - 1))
+        drawn = indices.take(picks.add_(self.starts[nodes, None]))
+        return torch.cat(
+            [centres, drawn.where(places < degrees, centres) if self.exact else drawn], 1
+        )

@@ -5,7 +5,7 @@ import torch
 from tests.samples import random_graphs
 from tests.training.cases import SETTINGS, fast, make_setup, plain, trajectory
 from u2gnn_lab import GraphDataset, engine
-from u2gnn_lab.engine import inference, packing
+from u2gnn_lab.engine import inference, packing, visits
 from u2gnn_lab.engine.layers import Transition
 from u2gnn_lab.engine.layout import Buckets
 from u2gnn_lab.engine.resident import Resident
@@ -29,11 +29,11 @@ def test_three_epochs_equal_autograds(name, padded):
     assert_learns_what_autograd_does(name, padded)
 
 
-@pytest.mark.parametrize("name", ["paper", "plus"])
+@pytest.mark.parametrize("name", ["paper", "plus", "nodes, sparse"])
 def test_they_still_do_model_by_model_and_planned_in_chunks(name, monkeypatch):
     monkeypatch.setattr(Transition, "_CALLS", -1)
     monkeypatch.setattr(Transition, "_ROWS", 5)
-    monkeypatch.setitem(packing._CHUNK_TOKENS, "cpu", 400)
+    monkeypatch.setitem(visits._CHUNK_TOKENS, "cpu", 400)
     assert_learns_what_autograd_does(name)
 
 
@@ -90,12 +90,14 @@ def test_the_worked_example_of_the_manual():
         [3, 2, 1], [(0, 1), (1, 2), (3, 4)], [0, 1, 0], node_labels=[*"CCOCCO"]
     )
     inputs = Resident(make_setup({"neighbors": 2}, data).inputs, "cpu")
-    schedule = packing.make_schedule([torch.tensor([0, 1, 2]), torch.tensor([2, 0])], 2)
-    (visit,) = packing.visits(inputs, schedule)
+    schedule = visits.make_schedule([torch.tensor([0, 1, 2]), torch.tensor([2, 0])], 2)
+    (visit,) = visits.visits(inputs, schedule)
     assert visit.seat.tolist() == [0, 0, 0, 1, 1, 2, 3, 3, 3, 4]
     assert visit.cell.tolist() == [0, 0, 0, 0, 0, 1, 1, 1, 1, 2]
     drawn = torch.tensor([[0, 1, 1], [1, 0, 2], [2, 1, 1], [3, 4, 4], [4, 3, 3], [5, 5, 5]])
-    first, second = packing.pack(inputs, visit, [drawn[visit.nodes]]).batches()
+    first, second = packing.pack(
+        inputs, visit, visits.unfold(inputs, visit, lambda nodes, *_: drawn[nodes])
+    ).batches()
     assert (first.lengths["0.sequences"], first.lengths["0.tokens"]) == ([3, 4], [5, 6])
     assert first["0.last.bias"][:5].exp().tolist() == pytest.approx([3, 2, 1, 1, 2])
     assert second.lengths["0.tokens"] == [1, 0]

@@ -1,6 +1,9 @@
 """Settings that between them take every path through both trainers."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import sparse
 
 from tests.samples import random_graphs
 from u2gnn_lab import Config
@@ -8,6 +11,7 @@ from u2gnn_lab.training.acceleration import fast_trainers
 from u2gnn_lab.training.setup import prepare
 from u2gnn_lab.training.trainer import AutogradTrainer
 
+FULL = {"preset": "full", "neighbors": 2, "width": 8, "hops": 2, "heads": 2, "readout": 6}
 SETTINGS = {
     "paper": {},
     "one step": {"steps": 1},
@@ -21,11 +25,40 @@ SETTINGS = {
     "table": {"mode": "unsupervised", "batch_size": 16, "negative_samples": 40},
     "table, coordinates": {"mode": "unsupervised", "batch_size": 16, "coordinates": True},
     "masked": {"mode": "unsupervised", "preset": "plus", "objective": "masked", "mask_rate": 0.4},
+    "full": FULL,
+    "full, two steps": FULL | {"steps": 2, "hops": 2, "block_dropout": 0.2, "input_dropout": 0.2},
+    "full, coordinates": FULL | {"coordinates": True, "residual": False, "readout": 0},
+    "edges, sampled": {"edges": True, "residual": False},
+    "exact, no edges": {"exact_neighbors": True, "hops": 2, "steps": 1},
+    "full, masked": FULL | {"mode": "unsupervised"},
+    "full, table": FULL | {"mode": "unsupervised", "objective": "table", "hops": 1},
+    "numbers": FULL | {"data": "numbers"},
+    "several classes": {"data": "classes", "class_weights": True},
+    "nodes": FULL | {"data": "nodes", "hops": 3, "batch_size": 16},
+    "nodes, paper": {"data": "nodes", "hops": 2, "batch_size": 16},
+    "nodes, masked": FULL | {"data": "nodes", "mode": "unsupervised", "batch_size": 16},
+    "nodes, sparse": FULL | {"data": "sparse", "input_dropout": 0.3, "block_dropout": 0.2},
 }
 
 
+def sample(kind, attributes):
+    data, rng = (
+        random_graphs(attributes=attributes, classes=3, edge_data=True),
+        np.random.default_rng(0),
+    )
+    shape = (len(data), 2) if kind in ("numbers", "classes") else data.num_nodes
+    values = rng.normal(50, 9, shape) if kind == "numbers" else rng.integers(3, size=shape)
+    if kind == "sparse":
+        words = sparse.random_array((data.num_nodes, 20), density=0.2, rng=rng).tocsr()
+        data = replace(
+            data, sparse_attributes=words, sparse_attribute_names=tuple("abcdefghijklmnopqrst")
+        )
+    return data.with_labels(np.where(rng.random(shape) < 0.2, None, values)) if kind else data
+
+
 def make_setup(settings, data=None, **code):
-    data = data or random_graphs(attributes=2 * ("features" in settings), classes=3)
+    settings = dict(settings)
+    data = data or sample(settings.pop("data", ""), attributes=2 * ("features" in settings))
     return prepare(
         data, Config(**{"hidden": 12, "batch_size": 4, "device": "cpu"} | settings), **code
     )

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.checks import listed
+from u2gnn_lab.data.edge_features import EdgeVocabulary
 from u2gnn_lab.data.walks import return_chances
 from u2gnn_lab.errors import LabError, warn
 
@@ -18,15 +21,19 @@ if TYPE_CHECKING:
 
 NO_COLUMN = -1
 _ANCHORS = (1.0, -1.0, 0.0)
+_FARTHEST = 1e8  # usual distances from an attribute's median; beyond, its products would overflow
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     """The meaning of each feature column, fixed by the training dataset.
 
-    The columns are: one-hot labels, one-hot degrees, attributes, the log degree, return chances,
-    and anchors. Anchors are constants. LayerNorm removes a vector's mean and scale, which is all
-    that a narrow vector or a bare attribute has; beside constants, both survive.
+    First come the one-hot columns: labels and degrees. Then the numeric ones, which each fold
+    standardises: attributes, the log degree, return chances, and measures of the node's edges. Atom
+    features, anchors and sparse attributes follow as they are.
+
+    Anchors are constants. LayerNorm removes a vector's mean and scale, which is all that a narrow
+    vector or a bare attribute has; beside constants, both survive.
     """
 
     labels: tuple[str, ...] = ()
@@ -36,17 +43,27 @@ class Vocabulary:
     attributes: tuple[str, ...] = ()
     log_degree: bool = False
     walks: int = 0  # the longest walk whose return chance has a column
+    centres: tuple[float, ...] = ()  # of each attribute: its median
+    scales: tuple[float, ...] = ()  # and its usual distance from that
+    atom_features: tuple[str, ...] = ()
+    sparse_attributes: tuple[str, ...] = ()
+    edges: EdgeVocabulary | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Vocabulary:
-        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
-        return cls(**fields)
+        def frozen(values: dict[str, Any]) -> dict[str, Any]:
+            return {k: tuple(v) if type(v) is list else v for k, v in values.items()}
+
+        edges = stored.get("edges") and EdgeVocabulary(**frozen(stored["edges"]))
+        return cls(**frozen(stored) | {"edges": edges})
 
     @classmethod
     def fit(cls, data: GraphDataset, config: Config) -> Vocabulary:
         kinds = _kinds(data, config.features)
         labels, pooled = _labels(data, config.max_labels) if "labels" in kinds else ((), False)
         seen = np.unique(data.degrees if "degree" in kinds else np.empty(0, int))
+        attributes = data.attributes if "attributes" in kinds else None
+        centres, scales = ((), ()) if attributes is None else _usual_values(attributes)
         return cls(
             labels=labels,
             pooled=pooled,
@@ -55,6 +72,11 @@ class Vocabulary:
             attributes=data.attribute_names if "attributes" in kinds else (),
             log_degree=config.degree_encoding,
             walks=config.walks,
+            centres=centres,
+            scales=scales,
+            atom_features=data.atom_feature_names if config.atom_features else (),
+            sparse_attributes=data.sparse_attribute_names if "attributes" in kinds else (),
+            edges=EdgeVocabulary.fit(data) if config.edges else None,
         )
 
     @property
@@ -63,11 +85,22 @@ class Vocabulary:
 
     @property
     def numeric_width(self) -> int:
-        return len(self.attributes) + self.log_degree + max(0, self.walks - 1)
+        return len(self.attributes) + self.log_degree + max(0, self.walks - 1) + len(self._around)
+
+    @property
+    def _around(self) -> list[str]:
+        measures = self.edges.measures if self.edges else ()
+        return [f"{kind} edge {name}" for kind in ("mean", "largest") for name in measures]
+
+    @property
+    def edge_width(self) -> int:
+        return len(self.edges.columns) if self.edges else 0
 
     @property
     def anchors(self) -> tuple[float, ...]:
-        width = self.one_hot_width + self.numeric_width
+        if self.sparse_attributes:
+            return ()
+        width = self.one_hot_width + self.numeric_width + len(self.atom_features)
         return _ANCHORS[: max(2, 4 - width)] if width < 3 or not self.one_hot_width else ()
 
     @property
@@ -75,18 +108,21 @@ class Vocabulary:
         tops = [*(degree - 1 for degree in self.degrees[1:]), None]
         return [
             *self.labels,
-            *["other label"] * self.pooled,
+            *(["other label"] if self.pooled else []),
             *(
                 f"degree {low}" + ("+" if top is None else f"–{top}" if top > low else "")
                 for low, top in zip(self.degrees, tops, strict=False)
             ),
             *self.attributes,
-            *["log degree"] * self.log_degree,
+            *(["log degree"] if self.log_degree else []),
             *(f"return in {length}" for length in range(2, self.walks + 1)),
+            *self._around,
+            *self.atom_features,
             *(f"constant {value:g}" for value in self.anchors),
+            *self.sparse_attributes,
         ]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return len(self.columns)
 
@@ -97,14 +133,18 @@ class Vocabulary:
             f"its label ({listed(self.labels, 4)})": self.labels,
             "its degree": self.degrees or self.log_degree,
             f"its attributes ({listed(self.attributes, 4)})": self.attributes,
+            f"{len(self.sparse_attributes):,} sparse attributes": self.sparse_attributes,
+            "its atom's features": self.atom_features,
             "how often short random walks return to it": self.walks > 1,
         }
         *others, last = (part for part, present in parts.items() if present)
         whole = f"{', '.join(others)} and {last}" if others else f"only {last}"
+        if self.edges and len(self.edges.columns) > 1:
+            whole += f"; of each edge, {listed(self.edges.columns[1:])}"
         return f"Of each node, the model reads {whole}."
 
     def encode(self, data: GraphDataset) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's one-hot column numbers, and its values in the remaining columns."""
+        """Each node's one-hot column numbers, and its values in the other dense columns."""
         hot = [np.empty((data.num_nodes, 0), np.int64)]
         values: list[np.ndarray] = [np.empty((data.num_nodes, 0), np.float32)]
         if self.labels:
@@ -118,8 +158,35 @@ class Vocabulary:
             values.append(np.log1p(data.degrees))
         if self.walks > 1:
             values.append(return_chances(data, self.walks))
+        if self.edges and self.edges.measures:
+            values.append(self.edges.around_nodes(data))
+        if self.atom_features:
+            if data.atom_features is None:
+                raise LabError(
+                    f"The model reads atom features, and {data.name} has none. Give molecules as "
+                    "SMILES, an SDF or RDKit molecules."
+                )
+            values.append(
+                data.atom_features[:, _places(self.atom_features, data.atom_feature_names)]
+            )
         values += [np.full(data.num_nodes, anchor) for anchor in self.anchors]
         return np.column_stack(hot), np.column_stack(values).astype(np.float32)
+
+    def encode_sparse(self, data: GraphDataset) -> sparse.csr_array | None:
+        """The last columns. Each row has length 1, as is usual for counts of words."""
+        if not (names := self.sparse_attributes):
+            return None
+        x, theirs = data.sparse_attributes, data.sparse_attribute_names
+        if x is None and data.attributes is not None:
+            x, theirs = sparse.csr_array(data.attributes), data.attribute_names
+        if x is None or (theirs != names and (_places(names, theirs) < 0).any()):
+            missing = [name for name in names if name not in set(theirs)]
+            raise LabError(f"The model reads attributes that {data.name} lacks: {listed(missing)}.")
+        x = (x if theirs == names else x[:, _places(names, theirs)]).astype(float)
+        x.sort_indices()
+        lengths = np.sqrt(x.multiply(x).sum(1))
+        x.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(x.indptr))
+        return x.astype(np.float32)
 
     def check(self, data: GraphDataset) -> None:
         """Warn of labels and degrees that training never saw; refuse if most labels are new."""
@@ -150,17 +217,42 @@ class Vocabulary:
         return columns[data.node_labels]
 
     def _attribute_values(self, data: GraphDataset) -> np.ndarray:
-        missing = [name for name in self.attributes if name not in data.attribute_names]
+        places = _places(self.attributes, data.attribute_names)
+        missing = [name for name, place in zip(self.attributes, places, strict=True) if place < 0]
         if missing or data.attributes is None:
             raise LabError(f"The model reads attributes that {data.name} lacks: {listed(missing)}.")
-        return data.attributes[:, [data.attribute_names.index(name) for name in self.attributes]]
+        values = data.attributes[:, places]
+        if not self.centres:  # a run of format 1
+            return values
+        # Single precision would lose timestamps, or values of 1e-15, before a fold could scale them.
+        centres, scales = np.array(self.centres), np.array(self.scales)
+        awkward = (np.abs(centres) > 1e4 * scales) | (scales < 1e-6) | (scales > 1e6)
+        moved = ((values - centres) / scales).clip(-_FARTHEST, _FARTHEST)
+        return np.where(
+            awkward, moved, values.clip(*centres + np.outer([-1, 1], _FARTHEST * scales))
+        )
+
+
+def _usual_values(attributes: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Each column's median, and the median distance from it of the values that differ."""
+    centres, scales = [], []
+    for column in attributes.T:
+        centres.append(float(np.quantile(column, 0.5, method="lower")))
+        gaps = np.abs(column[column != centres[-1]].astype(float) - centres[-1])
+        scales.append(float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0)
+    return tuple(centres), tuple(scales)
+
+
+def _places(wanted: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:
+    place = {name: number for number, name in reversed(list(enumerate(names)))}
+    return np.array([place.get(name, -1) for name in wanted], int)
 
 
 def _kinds(data: GraphDataset, features: str) -> set[str]:
     present = {"degree"}
     if data.node_labels is not None:
         present.add("labels")
-    if data.attributes is not None:
+    if data.attributes is not None or data.sparse_attributes is not None:
         present.add("attributes")
     if features == "all":
         return present

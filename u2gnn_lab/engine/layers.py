@@ -30,14 +30,15 @@ class Linear(NamedTuple):
     weight: Weight  # (models, out, in)
     bias: Weight | None = None  # (models, 1, out)
 
-    def __call__(self, x: Tensor) -> tuple[Tensor, Back]:
+    def __call__(self, x: Tensor, input_gradient: bool = True) -> tuple[Tensor, Back]:
+        """Without `input_gradient`, the way back returns the gradient that it was given."""
         weight, bias = self
 
         def back(g: Tensor) -> Tensor:
             weight.grad.add_(torch.bmm(g.mT, x))
             if bias:
                 bias.grad.add_(g.sum(1, keepdim=True))
-            return torch.bmm(g, weight.value)
+            return torch.bmm(g, weight.value) if input_gradient else g
 
         y = torch.bmm(x, weight.value.mT)
         return y.add_(bias.value) if bias else y, back
@@ -124,6 +125,10 @@ class Transition:
             return into_x
 
         return y, back
+
+
+def relu(x: Tensor) -> tuple[Tensor, Back]:
+    return x.relu_(), lambda g: _relu_gradient(g, x, 0, grad_input=x)
 
 
 def carry(links: Links, x: Tensor) -> tuple[Tensor, Back]:

@@ -16,9 +16,11 @@ from u2gnn_lab import sampler
 from u2gnn_lab.engine.layout import Buckets, Layout, Packed
 from u2gnn_lab.engine.optimizers import RowAdam
 from u2gnn_lab.engine.ordering import count_along
-from u2gnn_lab.engine.packing import NOBODY, Visit, make_schedule, pack, visits
+from u2gnn_lab.engine.packing import pack
 from u2gnn_lab.engine.resident import Resident
 from u2gnn_lab.engine.stack import Stack
+from u2gnn_lab.engine.visits import NOBODY, Hop, Visit, make_schedule, unfold, visits
+from u2gnn_lab.engine.weights import encoding_width
 
 if TYPE_CHECKING:
     from u2gnn_lab.training.learner import Learner
@@ -26,13 +28,13 @@ if TYPE_CHECKING:
 
 
 class Objective(ABC):
-    whole_graphs = True  # whether a batch's items are graphs, or single nodes
     pooled = True  # whether the loss reads an encoding for each item, or for each of its nodes
 
     def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
         self.inputs, self.config, self.learners = inputs, inputs.config, learners
         self.items = [inputs.tensor(learner.items) for learner in learners]
         self.outputs = setup.outputs
+        self.whole_graphs = setup.task.level.pooled  # whether the items are graphs, or nodes
 
     @property
     def steps_per_epoch(self) -> int:
@@ -50,6 +52,8 @@ class Objective(ABC):
             present = visit.schedule != NOBODY
             share = present.to(self.inputs.dtype) / present.sum(2, keepdim=True).clamp(min=1)
             extras = {"active": present.any(2)} | self.extras(visit.schedule, share, epoch)
+            if self.config.input_dropout:
+                extras["input keys"] = self.streams(epoch, "input").expand(len(present), -1)
             for batch, *values in zip(batches, *extras.values(), strict=True):
                 batch.tensors.update(zip(extras, values, strict=True))
                 yield batch
@@ -58,17 +62,20 @@ class Objective(ABC):
         keys = [one.key(epoch, purpose) for one in self.learners]
         return torch.tensor(keys, device=self.inputs.device)
 
-    def sequences(self, visit: Visit, epoch: int) -> list[Tensor]:
-        return [
-            self.inputs.sampler.draw(visit.nodes, self.streams(epoch, f"hop {hop}")[visit.model])
-            for hop in range(self.config.hops)
-        ]
+    def hops(self, visit: Visit, epoch: int) -> list[Hop]:
+        def draw(nodes: Tensor, model: Tensor, hop: int) -> Tensor:
+            return self.inputs.sampler.draw(nodes, self.streams(epoch, f"hop {hop}")[model])
+
+        hops = unfold(self.inputs, visit, draw)
+        if self.config.block_dropout:
+            keys = self.streams(epoch, "block")
+            for hop in hops:
+                hop.noise = sampler.scramble(hop.nodes + keys[hop.cell % len(keys)])
+        return hops
 
     def lay_out(self, visit: Visit, epoch: int) -> Layout:
-        noise = None
-        if self.config.block_dropout:
-            noise = sampler.scramble(visit.nodes + self.streams(epoch, "block")[visit.model])
-        return pack(self.inputs, visit, self.sequences(visit, epoch), noise, self.pooled)
+        alike = not self.config.input_dropout
+        return pack(self.inputs, visit, self.hops(visit, epoch), self.pooled, alike)
 
     def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
         """More tensors for the batches, with the steps along the first axis.
@@ -88,44 +95,49 @@ class Objective(ABC):
         return {}
 
 
-class Classification(Objective):
-    """Algorithm 2: cross-entropy on a linear function of the graph embedding."""
+class Supervised(Objective):
+    """Algorithm 2: a loss on a linear function of the embedding."""
 
     def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
         super().__init__(setup, inputs, learners)
         target, balanced = setup.task.target, self.config.class_weights
-        self.y, self.classes = inputs.tensor(target.y.clip(0)), self.outputs // target.columns
+        y = np.stack([target.truth(one.items).reshape(target.y.shape) for one in learners])
+        self.y = inputs.tensor(np.where(target.known, y, 0))  # (models, items, columns)
         weights = np.stack([target.importance(one.items, balanced) for one in learners])
-        self.importance = inputs.tensor(weights)  # (models, items, columns)
+        self.importance, self.classes = inputs.tensor(weights), len(inputs.data.classes)
 
     def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
-        config, dtype = self.config, self.inputs.dtype
-        width = config.hops * (config.width or self.inputs.vocabulary.width)
-        keys = self.streams(epoch, "dropout")[:, None]
-        target = functional.one_hot(self.y[schedule], self.classes).to(dtype)
-        target = target * (1 - config.label_smoothing) + config.label_smoothing / self.classes
-        weight = self.importance[count_along(keys)[:, None], schedule] * share[..., None]
-        return {
-            "keep": sampler.kept(keys, schedule, width, config.dropout, dtype),
-            "target": (target * weight[..., None]).flatten(2, 3),
-        }
+        config, dtype, keys = (
+            self.config,
+            self.inputs.dtype,
+            self.streams(epoch, "dropout")[:, None],
+        )
+        keep = sampler.kept(keys, schedule, encoding_width(self.inputs), config.dropout, dtype)
+        seats = count_along(keys)[:, None], schedule
+        y, weight = self.y[seats], self.importance[seats] * share[..., None]
+        if not self.classes:
+            return {"keep": keep, "target": y, "weight": weight}
+        target = functional.one_hot(y, self.classes).to(dtype) * (1 - config.label_smoothing)
+        target += config.label_smoothing / self.classes
+        return {"keep": keep, "target": (target * weight[..., None]).flatten(2, 3)}
 
     def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
-        scale = batch["keep"] * stack.sum_scale
-        logits, back = stack.head(encodings * scale)
-        loss, gradient = cross_entropy(logits.view_as(batch["target"]), batch["target"])
-        return loss, back(gradient.view_as(logits)).mul_(scale)
+        scale, target = batch["keep"] * stack.sum_scale, batch["target"]
+        outputs, back = stack.head(encodings * scale)
+        if self.classes:
+            loss, gradient = cross_entropy(outputs.view_as(target), target)
+        else:
+            loss, gradient = squared_error(outputs, target, batch["weight"])
+        return loss, back(gradient.view_as(outputs)).mul_(scale)
 
 
 class NodeTable(Objective):
     """Algorithm 1: each node owns a row of a table, which its encoding must pick out."""
 
-    whole_graphs = False
-
     def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
         super().__init__(setup, inputs, learners)
-        nodes, d = inputs.data.num_nodes, self.config.width or inputs.vocabulary.width
-        self.items = [torch.arange(nodes, device=inputs.device)]
+        nodes, d = inputs.data.num_nodes, encoding_width(inputs)
+        self.items, self.whole_graphs = [torch.arange(nodes, device=inputs.device)], False
         self.table = learners[0].initial_table(nodes, d).to(inputs.device, inputs.dtype)
         self.optimizer = RowAdam(self.table)
 
@@ -168,9 +180,11 @@ class MaskedFeatures(Objective):
         key = self.learners[0].key(epoch, "mask")
         return sampler.uniform(key, nodes, 1)[..., 0] < self.config.mask_rate
 
-    def sequences(self, visit: Visit, epoch: int) -> list[Tensor]:
-        first, *later = super().sequences(visit, epoch)
-        return [first.masked_fill(self.hidden(first, epoch), self.inputs.blank), *later]
+    def hops(self, visit: Visit, epoch: int) -> list[Hop]:
+        hops = super().hops(visit, epoch)
+        first = hops[0].members
+        hops[0].members = first.masked_fill(self.hidden(first, epoch), self.inputs.blank)
+        return hops
 
     def lay_out(self, visit: Visit, epoch: int) -> Layout:
         layout = super().lay_out(visit, epoch)
@@ -184,9 +198,16 @@ class MaskedFeatures(Objective):
         guess, back = stack.head(encodings)
         truth = stack.features(batch["node"])[..., : self.outputs]
         loss, into_hot = cross_entropy(guess[..., :hot], truth[..., :hot] * share)
-        error = guess[..., hot:] - truth[..., hot:]
-        weighted = error * share / max(1, self.outputs - hot)
-        return loss + (error * weighted).sum((1, 2)), back(torch.cat([into_hot, 2 * weighted], -1))
+        weight = share / max(1, self.outputs - hot)
+        rest, into_rest = squared_error(guess[..., hot:], truth[..., hot:], weight)
+        return loss + rest, back(torch.cat([into_hot, into_rest], -1))
+
+
+def squared_error(guess: Tensor, truth: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Each model's weighted total, and the gradient at the guess."""
+    error = guess - truth
+    weighted = error * weight
+    return (error * weighted).sum((1, 2)), 2 * weighted
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -198,5 +219,5 @@ def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 
 def make_objective(setup: Setup, inputs: Resident, learners: list[Learner]) -> Objective:
     kinds: dict[str, type[Objective]] = {"table": NodeTable, "masked": MaskedFeatures}
-    kind = Classification if setup.supervised else kinds[setup.config.objective]
+    kind = Supervised if setup.supervised else kinds[setup.config.objective]
     return kind(setup, inputs, learners)

@@ -21,10 +21,17 @@ class Resident(Inputs):
         for name, value in vars(inputs).items():
             if torch.is_tensor(value):
                 setattr(self, name, value.to(self.device))
+        config = inputs.config
         if device != "cpu":
-            self.sampler = Sampler(inputs.data, inputs.config.neighbors, self.device)
+            self.sampler = Sampler(
+                inputs.data, config.neighbors, self.device, exact=config.exact_neighbors
+            )
         self.graph_ptr, self.sizes = self.tensor(self.data.graph_ptr), self.tensor(self.data.sizes)
         self.examples, self.kinds = distinct(self.keys)  # nodes of a kind have equal features
+        if self.sparse is not None:
+            self.sparse_values = self.tensor(self.sparse.data)
+            self.sparse_starts = self.tensor(self.sparse.indptr).long()
+            self.sparse_columns = self.tensor(self.sparse.indices).long()
 
     def tensor(self, array: np.ndarray) -> Tensor:
         dtype = self.dtype if array.dtype.kind == "f" else None

@@ -77,7 +77,8 @@ class FastTrainer:
 
     @cached_property
     def _held_out(self) -> list[Packed]:
-        return list(plan_inference(self.inputs, [one.held_out for one in self.learners]))
+        items = [learner.held_out for learner in self.learners]
+        return list(plan_inference(self.inputs, items, self.objective.whole_graphs))
 
     @torch.no_grad()
     def outputs(self) -> list[Tensor]:

@@ -7,14 +7,15 @@ import math
 import torch
 from torch import Tensor, nn
 
-from u2gnn_lab.config import Config
 from u2gnn_lab.engine.layers import Weight
+from u2gnn_lab.inputs import Inputs
 
 Shapes = dict[str, tuple[int, ...]]
 
 
-def stock_shapes(config: Config, features: int, outputs: int) -> Shapes:
+def stock_shapes(inputs: Inputs, outputs: int) -> Shapes:
     """The parameters that the engine knows, in the order in which a row holds them."""
+    config, features = inputs.config, inputs.vocabulary.width
     d, k = config.width or features, config.hidden
     shapes: Shapes = {}
 
@@ -29,8 +30,19 @@ def stock_shapes(config: Config, features: int, outputs: int) -> Shapes:
         layer(f"{block}.transition.expand", k, d)
         layer(f"{block}.transition.reduce", d, k)
         layer(f"{block}.transition_norm", d)
-    layer("head", outputs, config.hops * d)
+    if config.edges:
+        for hop in range(config.hops):
+            shapes[f"edge_embeddings.{hop}.weight"] = d, inputs.vocabulary.edge_width
+    if config.readout:
+        layer("readout.0", config.hops * d)
+        layer("readout.1", config.readout, config.hops * d)
+    layer("head", outputs, encoding_width(inputs))
     return shapes
+
+
+def encoding_width(inputs: Inputs) -> int:
+    config = inputs.config
+    return config.readout or config.hops * (config.width or inputs.vocabulary.width)
 
 
 class Weights:

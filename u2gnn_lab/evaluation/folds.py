@@ -16,9 +16,12 @@ from numpy.typing import ArrayLike
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.published_splits import errica_splits
+from u2gnn_lab.data.published_splits import errica_splits, scaffold_split
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.paths import runs_folder
+from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.levels import Level
+from u2gnn_lab.tasks.metrics import METRICS
 
 PARTS = ("train", "validation", "test")
 _SPELLINGS = {"valid": "validation", "val": "validation", "dev": "validation"}
@@ -64,54 +67,81 @@ def make_splits(
 
     `splits` is one fold or a list of them, a JSON file of either, or another run's `splits` or
     folder. A fold is (train, test), (train, validation, test), a mapping with those keys, or an
-    entry in the format of Errica et al. "errica" stands for their published splits of a benchmark.
+    entry in the format of Errica et al. "errica" stands for their published splits of a benchmark,
+    and "scaffold" for OGB's split of molecules. An item without any label is in no fold.
     """
     if data.y is None:
         return Splits([], "no classes")
-    y, grouping = data.y, _grouping(data, groups)
-    if len(np.unique(y)) < 2:
+    task = Task.of(data)
+    target, strata, grouping = task.target, task.target.strata(), _grouping(task.level, groups)
+    if all(
+        len(np.unique(y[known])) < 2 for y, known in zip(target.y.T, target.known.T, strict=True)
+    ):
         raise LabError(
-            f"Every graph of {data.name} has the same class, so there is nothing to score."
+            f"Every {task.level.noun} of {data.name} has the same class or value, so there is "
+            "nothing to score."
         )
-    if splits is None:
-        parts = [{"train": a, "test": b} for a, b in _stratified(y, grouping, config)]
+    if splits is not None:
+        parts, description = _given(task.level, splits)
+    elif data.own_splits is not None and groups is None:
+        own = data.own_splits[: config.folds]
+        parts = [{name: np.flatnonzero(row == n) for n, name in enumerate(PARTS, 1)} for row in own]
+        description = f"the set's own {counted(len(parts), 'split')}"
+    else:
+        items = target.labelled
+        pairs = _stratified(strata[items], None if grouping is None else grouping[items], config)
+        parts = [{"train": items[a], "test": items[b]} for a, b in pairs]
         description = f"stratified {config.folds}-fold"
         if grouping is not None:
             description += ", grouped"
-    elif isinstance(splits, str) and splits.lower() == "errica":
-        parts = _fixed(_read(errica_splits(data)), len(data))
-        description = f"Errica's {len(parts)} splits"
-    else:
-        given = _opened(splits)
-        named = isinstance(given, Mapping) and "folds" in given
-        parts = _fixed(given["folds"] if named else given, len(data))
-        description = counted(len(parts), "fixed split")
-        if named:
-            description = str(given.get("description", description))
     folds = []
     for number, part in enumerate(parts):
+        part = {name: items[target.known[items].any(1)] for name, items in part.items()}
+        if not (len(part["train"]) and len(part["test"])):
+            raise LabError(f"Fold {number} of splits has a part in which nothing has a label.")
         if "validation" not in part:
-            part["validation"] = _hold_back(part["train"], y, grouping, config, number)
+            part["validation"] = _hold_back(part["train"], strata, grouping, config, number)
             part["train"] = np.setdiff1d(part["train"], part["validation"])
         folds.append(Fold(number, **part))
         if config.mode == "supervised" and not (len(part["train"]) and len(part["validation"])):
-            raise LabError(f"Fold {number} is too small to both train and validate. Add graphs.")
-        if config.metric == "roc-auc" and len(np.unique(y[part["test"]])) < 2:
+            raise LabError(f"Fold {number} is too small to both train and validate. Add more data.")
+        tested = zip(target.y[part["test"]].T, target.known[part["test"]].T, strict=True)
+        if METRICS[config.metric].needs_variety and all(len(set(y[k])) < 2 for y, k in tested):
+            others = [name for name in target.metrics if not METRICS[name].needs_variety]
             raise LabError(
-                f"roc-auc needs two classes in every test fold, and fold {number} has one. "
-                "Lower folds, or use metric=balanced-accuracy."
+                f"{config.metric} needs two classes or values in every test fold, and fold {number} "
+                f"has one. Lower folds, or use metric={others[-1]}."
             )
     return Splits(folds, description)
 
 
-def _grouping(data: GraphDataset, groups: ArrayLike | None) -> np.ndarray | None:
+def _given(level: Level, splits: Any) -> tuple[list[dict[str, np.ndarray]], str]:
+    name = splits.lower() if isinstance(splits, str) else ""
+    if name == "scaffold":
+        return _fixed([scaffold_split(level.data)], level), "scaffold split"
+    if name == "errica":
+        parts = _fixed(_read(errica_splits(level.data)), level)
+        return parts, f"Errica's {len(parts)} splits"
+    given = _opened(splits)
+    if isinstance(given, Mapping) and "folds" in given:  # a run's own
+        return _fixed(given["folds"], level), str(given.get("description", "fixed splits"))
+    parts = _fixed(given, level)
+    return parts, counted(len(parts), "fixed split")
+
+
+def _grouping(level: Level, groups: ArrayLike | None) -> np.ndarray | None:
+    data = level.data
     if groups is None:
-        return data.groups
-    if np.shape(groups) != (len(data),):
-        raise LabError(f"groups needs one value for each of the {len(data)} graphs.")
+        if data.groups is None or level.pooled:
+            return data.groups
+        return data.groups[data.graph_of_node]
+    if np.shape(groups) != (len(level),):
+        raise LabError(f"groups needs one value for each of the {len(level)} {level.noun}s.")
     codes = pd.factorize(pd.Series(groups))[0]
     if (codes < 0).any():
-        raise LabError(f"groups has no value for graph {data.graph_ids[codes.argmin()]!r}.")
+        raise LabError(
+            f"groups has no value for {level.noun} {level.ids().iloc[codes.argmin(), -1]!r}."
+        )
     return codes
 
 
@@ -119,11 +149,11 @@ def _stratified(y: np.ndarray, groups: np.ndarray | None, config: Config) -> lis
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
     most = np.bincount(y).max()
-    reason = f"the largest class has only {most} graphs"
+    reason = f"the largest class has only {most} members"
     if groups is not None and (count := len(np.unique(groups))) < most:
         most, reason = count, f"there are only {count} groups"
     if config.folds > most:
-        raise LabError(f"folds is {config.folds}, but {reason}. Lower folds, or add graphs.")
+        raise LabError(f"folds is {config.folds}, but {reason}. Lower folds, or add more data.")
     kind = StratifiedKFold if groups is None else StratifiedGroupKFold
     with warnings.catch_warnings(action="ignore"):  # small classes get a notice of our own
         pairs = list(kind(config.folds, shuffle=True, random_state=config.seed).split(y, y, groups))
@@ -157,7 +187,8 @@ def _opened(splits: Any) -> Any:
     return splits.to_json() if isinstance(splits, Splits) else splits
 
 
-def _fixed(splits: Any, graphs: int) -> list[dict[str, np.ndarray]]:
+def _fixed(splits: Any, level: Level) -> list[dict[str, np.ndarray]]:
+    graphs = len(level)
     try:
         entries = [splits] if isinstance(splits, Mapping) else list(splits)
         parts = [_parts(entry, graphs) for entry in entries]
@@ -177,8 +208,9 @@ def _fixed(splits: Any, graphs: int) -> list[dict[str, np.ndarray]]:
         if used.dtype.kind not in "iu" or used.min() < 0 or used.max() >= graphs:
             raise LabError(f"Fold {number} of splits must hold positions from 0 to {graphs - 1}.")
         if (counts := np.bincount(used)).max() > 1:
-            raise LabError(f"Fold {number} of splits uses graph {counts.argmax()} twice.")
-    if (counts := np.bincount(np.concatenate([part["test"] for part in parts]))).max() > 1:
+            raise LabError(f"Fold {number} of splits uses {level.noun} {counts.argmax()} twice.")
+    counts = np.bincount(np.concatenate([part["test"] for part in parts]))
+    if level.tested_once and counts.max() > 1:
         raise LabError(f"splits tests graph {counts.argmax()} in more than one fold.")
     return parts
 

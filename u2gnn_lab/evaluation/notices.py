@@ -15,25 +15,27 @@ def before_training(
     data: GraphDataset, config: Config, vocabulary: Vocabulary, folds: int
 ) -> list[str]:
     notices = []
-    if not any(np.any(part != part[0]) for part in vocabulary.encode(data)):
+    varied = vocabulary.sparse_attributes or vocabulary.edge_width > 1
+    if not varied and not any(np.any(part != part[0]) for part in vocabulary.encode(data)):
         notices.append(
             f"Every node of {data.name} has the same features, so the model can tell graphs apart "
             "only by their size. Add node labels or attributes, or change `features`."
         )
     if not len(data.indices):
         notices.append(f"{data.name} has no edges, so every node attends only to itself.")
-    if data.y is None or not folds:
+    if data.y is None or not folds or not data.classes:
         return notices
-    codes, counts = np.unique(data.y, return_counts=True)
+    items = f"{Task.of(data).level.noun}s"
+    codes, counts = np.unique(data.y[data.y >= 0], return_counts=True)
     rare, common = data.classes[codes[counts.argmin()]], data.classes[codes[counts.argmax()]]
     if counts.min() < folds:
         notices.append(
-            f"Class {rare!r} has {counts.min()} graphs, fewer than the {folds} folds, so some test "
-            "folds have none of it. Lower folds, or add graphs."
+            f"Class {rare!r} has {counts.min()} {items}, fewer than the {folds} folds, so some "
+            "test folds have none of it. Lower folds, or add more."
         )
     if counts.max() >= 3 * counts.min() and config.metric == "accuracy":
         notices.append(
-            f"The classes are lopsided: {counts.max()} graphs of {common!r}, {counts.min()} of "
+            f"The classes are lopsided: {counts.max()} {items} of {common!r}, {counts.min()} of "
             f"{rare!r}. Accuracy will flatter a model that ignores the rare one. Consider "
             "metric=balanced-accuracy or roc-auc, and class_weights."
         )

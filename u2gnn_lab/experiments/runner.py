@@ -19,6 +19,8 @@ from u2gnn_lab.experiments.cluster import on_cluster
 from u2gnn_lab.experiments.methods import perform
 from u2gnn_lab.experiments.processes import in_processes
 from u2gnn_lab.experiments.trials import Cache, Record, Trial
+from u2gnn_lab.tasks import nothing_to_predict
+from u2gnn_lab.training.setup import settled
 
 Progress = bool | Callable[[float], None]
 """Whether to show a bar, or a function to call with the share that is done."""
@@ -27,8 +29,8 @@ Progress = bool | Callable[[float], None]
 def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) -> Splits:
     """The folds that `train` would use, each sure to have validation graphs."""
     if data.y is None:
-        raise LabError(f"{data.name} has no classes, so there is nothing to score. Add them.")
-    config = config.replace(mode="supervised").resolve()
+        raise LabError(nothing_to_predict(data))
+    config = settled(config.replace(mode="supervised"), data)
     return make_splits(data, config, groups, splits)
 
 

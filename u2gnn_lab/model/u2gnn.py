@@ -62,6 +62,8 @@ class Transition(nn.Module):
 class Block(nn.Module):
     """One step, equations 3 and 2: attend, then transform, each with a residual and a norm."""
 
+    prenorm, residual = False, True  # as in the paper; `U2GNN` may set them otherwise
+
     def __init__(self, d: int, k: int, heads: int = 1) -> None:
         super().__init__()
         self.attention = Attention(d, heads)
@@ -74,9 +76,14 @@ class Block(nn.Module):
         self, h: Tensor, p: Tensor | float = 0.0, bias: Tensor | float = 0.0
     ) -> tuple[Tensor, Tensor]:
         """Return the next h and α. The coordinates p reach the attention, not the residual."""
+        drop, own = self.block_dropout, h if self.residual else 0.0
+        if self.prenorm:
+            attended, alpha = self.attention(self.attention_norm(h) + p, bias)
+            x = own + drop(attended)
+            return x + drop(self.transition(self.transition_norm(x))), alpha
         attended, alpha = self.attention(h + p, bias)
-        x = self.attention_norm(h + self.block_dropout(attended))  # eq. 3
-        return self.transition_norm(x + self.block_dropout(self.transition(x))), alpha  # eq. 2
+        x = self.attention_norm(own + drop(attended))  # eq. 3
+        return self.transition_norm(x + drop(self.transition(x))), alpha  # eq. 2
 
 
 class U2GNN(nn.Module):
@@ -103,14 +110,30 @@ class U2GNN(nn.Module):
         width: int = 0,
         hops: int = 1,
         heads: int = 1,
+        edge_features: int = 0,
+        exact_neighbors: bool = False,
+        prenorm: bool = False,
+        residual: bool = True,
+        readout: int = 0,
     ) -> None:
         super().__init__()
         d = width or features
-        self.steps, self.coordinates = steps, coordinates
+        self.steps, self.coordinates, self.exact_neighbors = steps, coordinates, exact_neighbors
+        self.input_dropout = nn.Dropout(0.0)  # training gives it the setting of this name
         self.project = nn.Linear(features, d) if width else nn.Identity()
         self.blocks = nn.ModuleList(self.new_block(d, hidden, heads) for _ in range(hops))
+        if prenorm or not residual:
+            for block in self.blocks:
+                vars(block).update(prenorm=prenorm, residual=residual)
+        self.edge_embeddings = nn.ModuleList(
+            nn.Linear(edge_features, d, bias=False) for _ in range(hops if edge_features else 0)
+        )
+        self.readout: nn.Module = nn.Identity()
+        if readout:
+            layers = nn.LayerNorm(hops * d), nn.Linear(hops * d, readout), nn.ReLU()
+            self.readout = nn.Sequential(*layers)
         self.embedding_dropout = nn.Dropout(0.0)  # training gives it the setting `dropout`
-        self.head = nn.Linear(hops * d, classes)  # W, b
+        self.head = nn.Linear(readout or hops * d, classes)  # W, b
 
         # Measured on the training graphs, not learned. One-hot columns keep these values.
         self.register_buffer("shift", torch.zeros(features))
@@ -127,37 +150,53 @@ class U2GNN(nn.Module):
 
     def read(self, x: Tensor) -> Tensor:
         """h⁰: the node features, with numeric ones standardised."""
-        return self.project((x - self.shift) / self.spread)
+        return self.project(self.input_dropout((x - self.shift) / self.spread))
 
-    def encode(self, x: Tensor, sequences: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def encode(
+        self, x: Tensor, sequences: list[Tensor], edges: list[Tensor] | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Lines 2 to 7 of Algorithms 1 and 2.
 
         `sequences` holds, for each hop, the (n, L) node numbers (v, u1 … uN). Returns the
         encodings (n, hops·d) and the attention weights (hops, T, n, H, L, L). An earlier hop may
-        list more nodes after those n, if later hops read them.
+        list more nodes after those n, if later hops read them. `edges` holds the features of each
+        token's edge to v, as (n, L, edge features), with zeros for v itself.
         """
         x, n = self.read(x), len(sequences[-1])  # (n, d)
         encodings, weights = [], []
-        for block, sequence in zip(self.blocks, sequences, strict=True):
+        for hop, (block, sequence) in enumerate(zip(self.blocks, sequences, strict=True)):
             h = x.index_select(0, sequence.flatten()).unflatten(0, sequence.shape)  # (n, L, d)
+            if edges:
+                h = h + self.edge_embeddings[hop](edges[hop])
+            bias = padding_bias(sequence).to(h) if self.exact_neighbors else 0.0
             i = torch.arange(1, h.shape[1] + 1, dtype=h.dtype, device=h.device)
             for t in range(1, self.steps + 1):  # the same block every time
                 p = coordinate_embedding(i, t, h.shape[-1]) if self.coordinates else 0.0
-                h, alpha = block(h, p)
+                h, alpha = block(h, p, bias) if self.exact_neighbors else block(h, p)
                 weights.append(alpha[:n])
             x = h[:, 0]  # (n, d): the node's own token
             encodings.append(x[:n])
-        return torch.cat(encodings, dim=-1), torch.stack(weights).unflatten(0, (-1, self.steps))
+        alphas = torch.stack(weights).unflatten(0, (-1, self.steps))
+        return self.readout(torch.cat(encodings, dim=-1)), alphas
 
     def pool(self, encodings: Tensor, graph: Tensor, graphs: int) -> Tensor:
         """The graphs' embeddings (G, hops·d). `graph` says which graph each node is in."""
         return sum_pool(encodings, graph, graphs)
 
-    def forward(self, x: Tensor, sequences: list[Tensor], graph: Tensor, graphs: int) -> Tensor:
-        """Algorithm 2: the class scores (G, C)."""
-        encodings, _ = self.encode(x, sequences)
+    def forward(
+        self, x: Tensor, sequences: list[Tensor], graph: Tensor, graphs: int, **edges: list[Tensor]
+    ) -> Tensor:
+        """Algorithm 2: the class scores (G, C). `edges=` is passed on to `encode`."""
+        encodings, _ = self.encode(x, sequences, **edges)
         embeddings = self.pool(encodings, graph, graphs) * self.sum_scale
         return self.head(self.embedding_dropout(embeddings))
+
+
+def padding_bias(sequence: Tensor) -> Tensor:
+    """(n, 1, 1, L): −∞ where a node with fewer than N neighbours fills up with itself."""
+    padding = sequence == sequence[:, :1]
+    padding[:, 0] = False
+    return torch.where(padding, -math.inf, 0.0)[:, None, None]
 
 
 def sum_pool(o: Tensor, graph: Tensor, graphs: int) -> Tensor:

@@ -113,15 +113,17 @@ class WrappedU2GNN(Wrapped):
         return self.network
 
     def forward(self, batch: Batch) -> Tensor:
+        edges = {"edges": batch.edges} if batch.edges else {}
         if batch.asked is None:
-            return self.network(batch.x, batch.sequences, batch.batch, batch.num_graphs)
+            return self.network(batch.x, batch.sequences, batch.batch, batch.num_graphs, **edges)
         count = len(batch.sequences[-1])  # each node is a graph of its own to the readout
         alone = torch.arange(count, device=batch.x.device)
-        return self.network(batch.x, batch.sequences, alone, count)[batch.asked]
+        return self.network(batch.x, batch.sequences, alone, count, **edges)[batch.asked]
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """What `U2GNN.encode` returns."""
-        return self.network.encode(batch.x, batch.sequences)
+        edges = {"edges": batch.edges} if batch.edges else {}
+        return self.network.encode(batch.x, batch.sequences, **edges)
 
     def encode(self, batch: Batch) -> Tensor:
         encodings = self.attend(batch)[0]

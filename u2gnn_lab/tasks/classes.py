@@ -20,20 +20,33 @@ _CERTAIN = 30.0  # a probe's score for or against a class when training saw only
 
 
 class Classes(Target):
-    metrics = "accuracy", "balanced-accuracy", "roc-auc"
+    metrics = "accuracy", "balanced-accuracy", "roc-auc", "average-precision"
     probe_name = "logistic regression"
     constant_name = "majority", "Majority class", "always the training {}s' commonest class"
 
     def __init__(self, data: GraphDataset) -> None:
         super().__init__(data)
         self.known, self.classes = self.y >= 0, len(data.classes)
+        binary = ("roc", "precision_recall", "calibration") if self.classes == 2 else ()
+        self.figures = "confusion", *binary
 
     @property
     def width(self) -> int:
         return self.columns * self.classes
 
     def strata(self) -> np.ndarray:
-        return self.y[:, 0]
+        """With several columns: whether an item has any but the commonest class."""
+        if self.columns == 1:
+            return self.y[:, 0]
+        commonest = self.counts(self.labelled).argmax(1)
+        return (self.known & (self.y != commonest)).any(1).astype(int)
+
+    @property
+    def output_names(self) -> pd.Index:
+        if self.columns == 1:
+            return pd.Index(self.data.class_values, name="class")
+        names = [f"{name}: {value}" for name in self.names for value in self.data.classes]
+        return pd.Index(names, name="class")
 
     def counts(self, items: np.ndarray) -> np.ndarray:
         """(columns, classes)."""
@@ -117,6 +130,11 @@ class Classes(Target):
             scores[:, column, present] = _margins(machine, kernel[np.ix_(items, rows)])
         return scores.reshape(len(items), -1)
 
+    def forest(self, **settings: Any) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(**settings)
+
     def written(self, items: np.ndarray, column: int) -> np.ndarray:
         return self.data.class_values[self.y[items, column]]
 
@@ -136,11 +154,16 @@ class Classes(Target):
         values = self.data.class_values[self._by_column(np.nan_to_num(predictions)).argmax(-1)]
         return values[:, 0] if self.columns == 1 else values
 
-    def table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
+    def error_sizes(self, predictions: np.ndarray) -> np.ndarray:
+        scores = self._by_column(predictions)
+        wrong = np.nan_to_num(scores).argmax(-1) != self.y
+        return np.where(self.known & ~np.isnan(scores[..., 0]), wrong, np.nan)
+
+    def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
         table, made = pd.DataFrame(index=range(len(predictions))), ~np.isnan(predictions[:, 0])
         if labels is not None:
             table["label"] = labels
-        predicted = pd.Series(self.values(predictions))
+        predicted = pd.Series(self.data.class_values[np.nan_to_num(predictions).argmax(1)])
         table["predicted"] = predicted if made.all() else predicted.astype(object)[made]
         if labels is not None:
             correct, judged = table["label"] == table["predicted"], made & pd.notna(labels)

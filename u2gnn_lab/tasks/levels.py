@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from u2gnn_lab.config import FULL_ON_NODES, Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
 
 if TYPE_CHECKING:
     from u2gnn_lab.batch import Batch
     from u2gnn_lab.inputs import Inputs, Keys
+    from u2gnn_lab.tasks.targets import Target
 
 _NODES_AT_ONCE = 4096
+WHOLE_GRAPH_NODES = 30_000
+"""Up to this many nodes, all the training nodes can be one batch, however deep their trees."""
 
 
 class Level(ABC):
     noun: str
     pooled: bool  # the readout: whether an item's embedding is a sum over nodes
+    tested_once: bool  # whether the folds' test sets must be disjoint
 
     def __init__(self, data: GraphDataset) -> None:
         self.data = data
@@ -51,9 +56,20 @@ class Level(ABC):
     def portions(self, items: np.ndarray) -> list[np.ndarray]:
         """The items in order, in batches of a size that suits prediction."""
 
+    @abstractmethod
+    def item(self, graph: int, node: int | None) -> int:
+        """The item that is in view when this node of this graph is."""
+
+    def settings(self, config: Config, target: Target | None) -> dict[str, Any]:
+        """Where this level departs from the resolved preset."""
+        return {}
+
 
 class Graphs(Level):
-    noun, pooled = "graph", True
+    noun, pooled, tested_once = "graph", True, True
+
+    def item(self, graph: int, node: int | None) -> int:
+        return graph
 
     def __len__(self) -> int:
         return len(self.data)
@@ -76,3 +92,56 @@ class Graphs(Level):
     def portions(self, items: np.ndarray) -> list[np.ndarray]:
         portion = self.data.sizes[items].cumsum() // _NODES_AT_ONCE
         return np.split(items, np.flatnonzero(np.diff(portion)) + 1)
+
+
+class Nodes(Level):
+    """The items are the nodes of every graph. A model sees all features, and some labels."""
+
+    noun, pooled, tested_once = "node", False, False
+
+    def __len__(self) -> int:
+        return self.data.num_nodes
+
+    def item(self, graph: int, node: int | None) -> int:
+        return int(self.data.graph_ptr[graph]) + (node or 0)
+
+    def ids(self) -> pd.DataFrame:
+        data = self.data
+        within = np.arange(data.num_nodes) - data.graph_ptr[data.graph_of_node]
+        graphs = pd.Series(data.graph_ids).to_numpy()[data.graph_of_node]
+        names = within if data.node_ids is None else list(data.node_ids)
+        return pd.DataFrame({"graph": graphs, "node": names})
+
+    def visible_nodes(self, items: np.ndarray) -> np.ndarray:
+        return np.arange(self.data.num_nodes)
+
+    def mean_size(self, items: np.ndarray) -> float:
+        return 1.0
+
+    def read_out(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+    def batch(self, inputs: Inputs, items: np.ndarray, keys: Keys | None, trees: bool) -> Batch:
+        return inputs.around(items, keys, trees)
+
+    def portions(self, items: np.ndarray) -> list[np.ndarray]:
+        return np.array_split(items, -(-len(items) // WHOLE_GRAPH_NODES))
+
+    def settings(self, config: Config, target: Target | None) -> dict[str, Any]:
+        """`full` has two sets. It takes the one for few labels if features outnumber them.
+
+        That rule reads no label's value, so it can learn nothing of the test nodes.
+        """
+        if config.preset != "full" or config.has_table:
+            return {} if config.has_table else {"batch_size": 128}
+        data = self.data
+        features = len(data.attribute_names) + len(data.sparse_attribute_names)
+        labels = len(data.label_names) if features == 0 else 0
+        taught = 0.6 * len(target.labelled) if target else 0
+        if data.own_splits is not None:
+            taught = np.count_nonzero(data.own_splits[0] == 1)
+        few = taught < max(features + labels, 100)
+        own = FULL_ON_NODES["few labels" if few else "many labels"]
+        if config.mode == "unsupervised":
+            own = FULL_ON_NODES["unsupervised"]
+        return own | (FULL_ON_NODES["large graph"] if len(self) > WHOLE_GRAPH_NODES else {})

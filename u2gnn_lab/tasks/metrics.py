@@ -17,11 +17,12 @@ class Metric:
     compute: Callable[[np.ndarray, np.ndarray], float]  # of one target's truth and predictions
     unit: str = "%"  # "" for the target's own unit, or none
     sign: int = 1  # −1 if less is better
-    ranks: bool = False  # it compares classes, so it says nothing where only one is present
+    needs_variety: bool = False  # it says nothing where all the true values are equal
 
     def text(self, value: float, signed: bool = False) -> str:
         """A value, rounded as it is shown everywhere, without its unit."""
-        return format(value, f"{'+' if signed else ''}{'.1f' if self.unit else '#.3g'}")
+        rounding = ".1f" if self.unit else ",.0f" if 100 <= abs(value) < 1e7 else "#.3g"
+        return format(value, f"+{rounding}" if signed else rounding)
 
 
 def _accuracy(y: np.ndarray, scores: np.ndarray) -> float:
@@ -42,18 +43,43 @@ def _roc_auc(y: np.ndarray, scores: np.ndarray) -> float:
     return 100 * float(np.mean(wins / (inside * (len(y) - inside))))
 
 
+def _average_precision(y: np.ndarray, scores: np.ndarray) -> float:
+    """Of the second of two classes. With more, the mean of each class against the rest."""
+    from sklearn.metrics import average_precision_score
+
+    classes = [1] if scores.shape[1] == 2 else np.unique(y)
+    return 100 * float(np.mean([average_precision_score(y == c, scores[:, c]) for c in classes]))
+
+
+def _rmse(y: np.ndarray, guesses: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((guesses[:, 0] - y) ** 2)))
+
+
+def _mae(y: np.ndarray, guesses: np.ndarray) -> float:
+    return float(np.mean(np.abs(guesses[:, 0] - y)))
+
+
+def _r2(y: np.ndarray, guesses: np.ndarray) -> float:
+    return 1 - _rmse(y, guesses) ** 2 / float(np.var(y))
+
+
 METRICS = {
     "accuracy": Metric(_accuracy),
     "balanced-accuracy": Metric(_balanced_accuracy),
-    "roc-auc": Metric(_roc_auc, ranks=True),
+    "roc-auc": Metric(_roc_auc, needs_variety=True),
+    "average-precision": Metric(_average_precision, needs_variety=True),
+    "rmse": Metric(_rmse, "", -1),
+    "mae": Metric(_mae, "", -1),
+    "r2": Metric(_r2, "", needs_variety=True),
 }
 
 
 def measure(metric: str, y: ArrayLike, predictions: ArrayLike) -> float:
     """Score predictions against the truth, as a run does.
 
-    `y` holds positions among the classes, and `predictions` a probability for each class. A metric
-    that ranks is 50 where only one class is present.
+    For classes, `y` holds their positions, and `predictions` a probability for each. Several
+    targets are scored one by one, and averaged. Gaps, −1 among classes and NaN among numbers, are
+    left out. So is a target whose values are all equal, for a metric that needs two.
     """
     if metric not in METRICS:
         raise LabError(f"metric must be one of {', '.join(METRICS)}; got {metric!r}.")
@@ -62,9 +88,11 @@ def measure(metric: str, y: ArrayLike, predictions: ArrayLike) -> float:
     if len(truth) != len(guesses) or not len(truth):
         raise LabError(f"There are {len(guesses)} predictions for {len(truth)} true values.")
     truth = truth.reshape(len(truth), -1)
-    guesses, values = guesses.reshape(*truth.shape, -1), []
+    guesses, values, rule = guesses.reshape(*truth.shape, -1), [], METRICS[metric]
     for column, guess in zip(truth.T, guesses.swapaxes(0, 1), strict=True):
-        known = column >= 0
-        if len(np.unique(column[known])) > METRICS[metric].ranks:
-            values.append(METRICS[metric].compute(column[known], guess[known]))
-    return float(np.mean(values)) if values else 50.0
+        known = column >= 0 if rule.unit else ~np.isnan(column)
+        if len(np.unique(column[known])) > rule.needs_variety:
+            values.append(rule.compute(column[known], guess[known]))
+    if values:
+        return float(np.mean(values))
+    return 50.0 if rule.unit else 0.0

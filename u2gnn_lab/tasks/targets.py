@@ -39,6 +39,7 @@ class Target(ABC):
     metrics: tuple[str, ...]  # the first is the default
     probe_name: str  # the linear model, in words
     constant_name: tuple[str, str, str]  # the baseline that ignores its input: key, label, rule
+    figures: tuple[str, ...]  # those in `u2gnn_lab.figures` that show its errors
     y: np.ndarray  # (items, columns)
     known: np.ndarray  # False at the gaps
 
@@ -46,11 +47,17 @@ class Target(ABC):
         assert data.y is not None
         self.data, self.y = data, data.y.reshape(len(data.y), -1)
         self.columns = self.y.shape[1]
+        self.names = data.target_names or ("label",)
 
     @property
     @abstractmethod
     def width(self) -> int:
         """How many outputs a model needs."""
+
+    @property
+    @abstractmethod
+    def output_names(self) -> pd.Index:
+        """What each output stands for."""
 
     @property
     def labelled(self) -> np.ndarray:
@@ -108,6 +115,10 @@ class Target(ABC):
     ) -> np.ndarray:
         """A support vector machine's outputs for `items`."""
 
+    @abstractmethod
+    def forest(self, **settings: Any) -> Any:
+        """scikit-learn's random forest for one column."""
+
     def written(self, items: np.ndarray, column: int) -> np.ndarray:
         """One column's values as the user wrote them, for a scikit-learn estimator to learn."""
         return self.y[items, column]
@@ -121,5 +132,25 @@ class Target(ABC):
         """Predictions as the user would write them."""
 
     @abstractmethod
+    def error_sizes(self, predictions: np.ndarray) -> np.ndarray:
+        """(items, columns): how wrong each of every item's predictions is. NaN where unknown."""
+
     def table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
-        """Predictions beside the truth, if it is known. A row of NaN was never predicted."""
+        """Predictions beside the truth, if it is known. A row of NaN was never predicted.
+
+        With several targets, each heading starts with its target's name and a colon.
+        """
+        parts = [self.column_table(predictions, labels, column) for column in range(self.columns)]
+        if self.columns > 1:
+            parts = [x.add_prefix(f"{name}: ") for name, x in zip(self.names, parts, strict=True)]
+        return pd.concat(parts, axis=1)
+
+    def column_table(
+        self, predictions: np.ndarray, labels: np.ndarray | None, column: int
+    ) -> pd.DataFrame:
+        """The same for one target, under the plain headings."""
+        own = None if labels is None else labels.reshape(len(labels), -1)[:, column]
+        return self._column_table(np.split(predictions, self.columns, axis=1)[column], own)
+
+    @abstractmethod
+    def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame: ...

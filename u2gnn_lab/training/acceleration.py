@@ -42,6 +42,10 @@ def obstacle(setup: Setup, trained: Wrapped | None = None) -> str:
     subject = "the edited model" if setup.builder is None else setup.name
     if not setup.is_u2gnn:
         return f"{subject} {DIFFERS}"
+    if setup.vocabulary.sparse_attributes and not (setup.config.width and setup.supervised):
+        return "the engine reads sparse attributes only in supervised training, with `width` set"
+    if setup.config.input_dropout and not setup.supervised:
+        return "the engine has input_dropout only in supervised training"
     config = setup.config.replace(batch_size=128, negative_samples=16, device="cpu")
     sample = replace(setup.sample, config=config, dtype=torch.float64, loss=None)
     try:

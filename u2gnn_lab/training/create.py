@@ -42,7 +42,7 @@ def create_run(
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise LabError(f"{target} already exists and is not empty. Choose another place.")
     setup = prepare(data, config, model, loss)
-    resolved, vocabulary = setup.config, setup.vocabulary
+    data, resolved, vocabulary = setup.data, setup.config, setup.vocabulary
     split = make_splits(data, resolved, groups, splits)
     if split.folds and splits is not None:
         resolved = resolved.replace(folds=min(max(len(split.folds), 2), 100))

@@ -36,10 +36,13 @@ class Dropouts:
     def __init__(self, model: Wrapped, config: Config) -> None:
         rate = config.dropout if config.mode == "supervised" else 0
         self.embedding = _replace(model.holder, "embedding_dropout", rate)
+        self.input = _replace(model.holder, "input_dropout", config.input_dropout)
         blocks = getattr(model.holder, "blocks", ())
         self.blocks = [_replace(block, "block_dropout", config.block_dropout) for block in blocks]
 
     def aim(self, batch: Batch, items: Tensor, keys: Keys) -> None:
+        if self.input:
+            self.input.key, self.input.ids = keys("input"), batch.nodes
         if self.embedding:
             self.embedding.key, self.embedding.ids = keys("dropout"), items
         for hop, (layer, sequences) in enumerate(zip(self.blocks, batch.sequences, strict=False)):
