@@ -6,11 +6,13 @@ from typing import Any
 
 from playwright.sync_api import Page
 
+_SETTLED = """() => document.querySelector("[data-test-script-state=notRunning]")
+    && !document.querySelector("[data-stale=true], .chart[aria-busy=true], .move")"""
 _PLACES = """key => {
     const chart = document.querySelector(`.st-key-${key} .js-plotly-plot`);
     if (!chart?._fullData || !chart.querySelector(".point")) return null;
     const box = chart.getBoundingClientRect(), {xaxis, yaxis} = chart._fullLayout, places = {};
-    for (const trace of chart._fullData)
+    for (const trace of chart._fullData.filter(trace => trace.visible === true))
         trace.customdata?.forEach((item, i) => places[item] ??= [
             box.x + xaxis._offset + xaxis.l2p(trace.type == "bar" ? trace.x[i] / 3 : trace.x[i]),
             box.y + yaxis._offset + yaxis.l2p(trace.y[i]),
@@ -18,12 +20,34 @@ _PLACES = """key => {
     return places;
 }"""
 
+_STOPWATCH = (
+    """([key, answer, text]) => {
+    const painted = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    const part = name => document.querySelector(`.st-key-${name}`);
+    window.stopwatch = new Promise(done => addEventListener("mouseup", async event => {
+        const until = async test => {
+            while (!test()) await painted();
+            return (performance.now() - event.timeStamp) / 1000;
+        };
+        const answered = () => part(answer)?.textContent.includes(text);
+        await painted();
+        done([
+            await until(() => part(key).querySelector(".chart-ring") || answered()),
+            await until(answered),
+            await until("""
+    + _SETTLED
+    + """),
+        ]);
+    }, {once: true, capture: true}));
+}"""
+)
+
 
 def settle(page: Page) -> None:
     """Wait until the page's script has ended and its charts are painted."""
-    page.wait_for_selector("[data-test-script-state=notRunning]")
-    page.wait_for_function("!document.querySelector('[data-stale=true]')")
+    page.wait_for_function(f"({_SETTLED})()")
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    page.wait_for_function(f"({_SETTLED})()")
 
 
 def places(page: Page, key: str) -> dict[int, tuple[float, float]]:
@@ -53,6 +77,14 @@ def aim(page: Page, key: str, item: int) -> None:
             ._hoverdata?.some(point => point.customdata == item)""",
         arg=[key, item],
     )
+
+
+def timed_click(page: Page, key: str, answer: str, text: str) -> tuple[float, float, float]:
+    """Click. The seconds until a ring is painted, `answer` has `text`, and all is drawn."""
+    page.evaluate(_STOPWATCH, [key, answer, text])
+    press(page)
+    marked, answered, drawn = page.evaluate("window.stopwatch")
+    return marked, answered, drawn
 
 
 def press(page: Page) -> None:

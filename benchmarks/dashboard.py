@@ -3,7 +3,8 @@
     python -m benchmarks.dashboard
 
 It needs Chromium or Chrome on the PATH, and PROTEINS, DD and REDDIT-BINARY. A time runs from the
-mouse button, or from asking for a link, until the new charts are painted.
+mouse button, or from asking for a link, until the new charts are painted. The processor's time is
+that of the server and the browser together, and changes less when the machine is busy.
 """
 
 from __future__ import annotations
@@ -18,15 +19,17 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 import u2gnn_lab as lab
 from benchmarks import charts
 from benchmarks.measure import hardware, print_header, print_row
+from u2gnn_lab.jobs.maps import compiled_marker
 from u2gnn_lab.paths import bundled, runs_folder
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -71,18 +74,34 @@ def timed(page: Page, act: Callable[[], object], key: str, text: str) -> float:
     return time.perf_counter() - start
 
 
-def report(what: str, seconds: list[float]) -> None:
-    print_row(what, f"{statistics.median(seconds):.2f}", f"{max(seconds):.2f}", str(len(seconds)))
+def report(what: str, seconds: Sequence[float], processor: float | None = None) -> None:
+    middle, each = statistics.median(seconds), "" if processor is None else f"{processor:.2f}"
+    print_row(what, f"{middle:.2f}", f"{max(seconds):.2f}", each, str(len(seconds)))
 
 
-def first_run(page: Page) -> None:
-    page.goto("/train")
-    page.get_by_role("button", name="Train on MUTAG").click()
+def processor_seconds() -> float:
+    """Used so far by the server and the browser. Workers are left out."""
+    total = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if not any(word.startswith("u2gnn_lab.jobs") for word in child.cmdline()):
+                total += sum(child.cpu_times()[:2])
+    return total
+
+
+def first_minute(page: Page) -> None:
+    page.goto("/")
+    page.get_by_role("button", name="Train both on MUTAG").wait_for()
+    charts.settle(page)
+    page.get_by_role("button", name="Train both on MUTAG").click()
     start = time.perf_counter()
-    page.locator(".st-key-curves .scatterlayer path").first.wait_for(state="attached")
-    report("Default MUTAG run: first point of a curve", [time.perf_counter() - start])
-    page.get_by_role("button", name="See attention").wait_for()
-    report("Default MUTAG run: finished", [time.perf_counter() - start])
+    for what, sign in {
+        "first point of a curve": ".st-key-compared .scatterlayer path",
+        "paper has its score": ".st-key-card-1 [data-testid=stMetricValue]",
+        "both have, and a molecule is drawn": ".st-key-look-2 .point",
+    }.items():
+        page.locator(sign).first.wait_for(state="attached")
+        report(f"The first button: {what}", [time.perf_counter() - start])
 
 
 def short_run(name: str) -> lab.Run:
@@ -91,23 +110,27 @@ def short_run(name: str) -> lab.Run:
         return lab.train(name, epochs=1, folds=2, path=runs_folder() / name, progress=False)
 
 
-def clicks(page: Page, key: str, answer: str, text: Callable[[int], str]) -> list[float]:
-    """Click points of one chart, and wait for another. The first click only warms up."""
-    seconds, current = [], page.locator(f".st-key-{answer}")
+def clicks(page: Page, what: str, key: str, answer: str, text: Callable[[int], str]) -> None:
+    """Click points of one chart, and wait for their details. The first click only warms up."""
+    times, used, current = [], [], page.locator(f".st-key-{answer}")
     items = charts.loneliest(charts.places(page, key))
     shown = "".join(current.all_text_contents())
     for item in [item for item in items[: CLICKS + 2] if text(item) not in shown][: CLICKS + 1]:
         charts.aim(page, key, item)
-        seconds.append(timed(page, partial(charts.press, page), answer, text(item)))
+        before = processor_seconds()
+        times.append(charts.timed_click(page, key, answer, text(item)))
+        used.append(processor_seconds() - before)
         page.wait_for_timeout(400)  # or the next would be a double click
-    return seconds[1:]
+    marked, answered, drawn = zip(*times[1:], strict=True)
+    report(f"PROTEINS: {what} is marked", marked)
+    report(f"PROTEINS: {what} has its text", answered)
+    report(f"PROTEINS: {what} has all its charts", drawn, statistics.median(used[1:]))
 
 
 def proteins(page: Page) -> None:
     run = short_run("PROTEINS")
     page.goto("/attention?run=PROTEINS&graph=0")
-    seconds = clicks(page, "graph", "reading", lambda node: f"Where node {node} (")
-    report("PROTEINS: click a node", seconds)
+    clicks(page, "a clicked node", "graph", "reading", lambda node: f"Where node {node} (")
     views = {"Arithmetic": ("arithmetic", "query q"), "Matrix": ("graph-matrix", "receives")}
     views |= {"Contributions": ("sum", "bias"), "What if": ("what-if", "before")}
     views |= {"Weights": ("weights", "uniform")}
@@ -118,8 +141,7 @@ def proteins(page: Page) -> None:
     report("PROTEINS: change the view", seconds[len(views) :])
     page.goto("/embeddings?run=PROTEINS")
     ids = run.data.graph_ids
-    seconds = clicks(page, "map", "headline", lambda graph: f"Graph {ids[graph]} ")
-    report("PROTEINS: click a point of the map", seconds)
+    clicks(page, "a clicked point", "map", "headline", lambda graph: f"Graph {ids[graph]} ")
 
 
 def large(page: Page, name: str, hub: bool) -> None:
@@ -134,7 +156,7 @@ def large(page: Page, name: str, hub: bool) -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[Page], None]] = {
-        "MUTAG": first_run,
+        "MUTAG": first_minute,
         "PROTEINS": proteins,
         "DD": partial(large, name="DD", hub=False),
         "REDDIT-BINARY": partial(large, name="REDDIT-BINARY", hub=True),
@@ -145,8 +167,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
         os.environ["U2GNN_LAB_HOME"] = home
         print(hardware())
+        compiled_marker().parent.mkdir()
+        compiled_marker().touch()  # or compiling UMAP would share the cores
         with dashboard() as page:
-            print_header("Action", "Median, s", "Slowest, s", "Times")
+            print_header("Action", "Median, s", "Slowest, s", "Processor, s", "Times")
             for name in filter(only.__contains__, parts):
                 parts[name](page)
 

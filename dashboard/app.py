@@ -5,53 +5,66 @@ from pathlib import Path
 
 import streamlit as st
 from threadpoolctl import threadpool_limits
-from ui import view
+from ui import addresses, view
 from ui.text import guard
 
-from u2gnn_lab.jobs import training
+from u2gnn_lab.jobs import maps, workers
+from u2gnn_lab.model import edits
 
 HERE = Path(__file__).parent
 PAGES = {
+    "start": "home",
     "datasets": "database",
     "train": "play_circle",
+    "results": "folder_open",
     "attention": "hub",
     "embeddings": "scatter_plot",
-    "runs": "folder_open",
     "compare": "leaderboard",
     "audit": "fact_check",
     "sweep": "tune",
 }
-
-
-def start() -> None:
-    """The bare address. As a page of its own, it leaves /datasets a working link."""
-    view.go("datasets")
+UNLISTED = ("result", "side_by_side", "upload")
 
 
 @st.cache_resource(show_spinner="Loading PyTorch")
 def load_library() -> None:
     """The slow imports: once, by one tab at a time, and before any click waits for them."""
+    import_module("u2gnn_lab.jobs.start")
     import_module("u2gnn_lab.run")
     import_module("sklearn.model_selection")
     import_module("torch").set_num_threads(1)  # pages do little arithmetic; the cores are workers'
     threadpool_limits(1, "blas")
 
 
+def listed(name: str) -> st.Page:
+    icon, file = f":material/{PAGES[name]}:", HERE / f"app_pages/{name}.py"
+    return st.Page(file, title=name.title(), icon=icon, default=name == "start")
+
+
 st.set_page_config("U2GNN Lab", HERE / "icon.svg", layout="wide")
 st.logo(HERE / "icon.svg", size="large")
 st.html(HERE / "style.css")
-pages = [
-    st.Page(HERE / f"app_pages/{name}.py", title=name.title(), icon=f":material/{icon}:")
-    for name, icon in PAGES.items()
-]
-home = st.Page(start, title="U2GNN Lab", default=True, visibility="hidden")
-page = st.navigation([home, *pages], position="top")
+pages = [*map(listed, PAGES)]
+pages += [st.Page(HERE / f"app_pages/{name}.py", visibility="hidden") for name in UNLISTED]
+pages.append(st.Page(lambda: None, url_path="runs", visibility="hidden"))  # now Results
+page = st.navigation(pages, position="top")
 
+view.begin(page.url_path)
 with guard():
-    view.restore()
+    addresses.complete(page.url_path)
     if page.url_path in ("", "datasets", "train"):
-        training.warm()
-    load_library()
-    training.wake()
-with guard():
+        workers.warm()
+    if page.url_path or "pressed" in view.passing():  # the first page is read while torch loads
+        load_library()
+    if edits.saved_since_loading():
+        st.warning(
+            "The model's files have been edited. New runs train the new code. To look inside "
+            "them, restart the dashboard, which still has the old.",
+            icon=":material/code:",
+        )
     page.run()
+view.end()
+with guard():
+    load_library()
+    workers.wake()
+    maps.compile_umap(maps.compiled_marker())

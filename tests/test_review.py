@@ -1,14 +1,11 @@
 import json
-import shlex
+from dataclasses import replace
 
-import pytest
+import numpy as np
 
 import u2gnn_lab as lab
-from u2gnn_lab.cli import build_parser
-from u2gnn_lab.cli.datasets import load_data
-from u2gnn_lab.cli.options import read_config
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.review import as_command, as_python, differences, verdict
+from u2gnn_lab.review import differences, verdict
 
 QUICK = lab.Config(epochs=1, folds=3, hidden=8, seed=5)
 TEAMS = str(example_path("teams"))
@@ -54,16 +51,11 @@ def test_differences_list_only_what_differs():
     assert differences(runs[:1] * 2).empty
 
 
-@pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
-def test_the_code_to_copy_does_what_the_form_says(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / (file := "-it's $mine.csv")).write_text("graph,one end,b\n1,x,y\n2,x,z\n")
-    reading = {"columns": {"source": "one end", "target": "b", "class": None}, "attributes": []}
-    config = lab.Config(mode="unsupervised", epochs=1, coordinates=False, learning_rate=1e-5)
-
-    exec(as_python(file, config, reading), names := {})
-    assert names["run"].chosen == config
-
-    args = build_parser().parse_args(shlex.split(as_command(file, config, reading))[1:])
-    assert read_config(args) == config
-    assert load_data(args).describe() == names["data"].describe()
+def test_namesakes_are_told_apart_by_their_groups_and_folds():
+    data = lab.load_dataset(TEAMS)
+    grouped = replace(data, groups=np.arange(30) // 2)
+    runs = [lab.train(one, QUICK, name="a", progress=False) for one in (data, grouped, data)]
+    table = differences(runs)
+    assert list(table.index) == ["groups", "splits"]
+    assert list(table.loc["groups"]) == ["version A", "version B", "version A"]
+    assert table.loc["splits", "2. a"] == "version B: stratified 3-fold, grouped"

@@ -1,12 +1,15 @@
-"""Default names, which tell runs apart by what was changed."""
+"""What to call things: a run, by what was changed, and a class."""
 
 from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from u2gnn_lab.config import OPTIONS, Config
+
+if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset, Name
 
 LONGEST_NAME = 120
 
@@ -29,3 +32,8 @@ def default_name(dataset_name: str, chosen: Config, more: Iterable[str] = ()) ->
     changed = [f"{name}={value}" for name, value in changes(dataset_name, chosen).items()]
     parts = [dataset_name[:60], resolved.preset, resolved.mode, *more, *changed]
     return textwrap.shorten(", ".join(parts), LONGEST_NAME, placeholder=" …")
+
+
+def class_phrase(data: GraphDataset, value: Name) -> str:
+    """A class where nothing else says that it is one: "mutagenic", or else "class 1"."""
+    return data.class_title(value) if data.class_titles else f"class {value}"

@@ -1,19 +1,28 @@
-"""A run in words: how it stands beside its baselines, how to repeat it, and how two differ."""
+"""A run in words: how it stands beside its baselines, and how two differ."""
 
 from __future__ import annotations
 
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from u2gnn_lab.config import OPTIONS, Config, flag
+from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.evaluation.paired import overlap, paired_difference
+from u2gnn_lab.recipe import digest, fingerprint
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
+
+# What to call the fields of a dataset, where two datasets differ.
+_PARTS = {
+    **dict.fromkeys(("graph_ptr", "indptr", "indices"), "graphs"),
+    **dict.fromkeys(("node_labels", "label_names"), "node labels"),
+    **dict.fromkeys(("attributes", "attribute_names"), "attributes"),
+    **dict.fromkeys(("y", "classes", "target_names"), "targets"),
+    "groups": "groups",
+}
 
 
 @dataclass(frozen=True)
@@ -32,14 +41,15 @@ def verdict(run: Run) -> Verdict | None:
     gap = paired_difference(score.folds, rival.folds, overlap(run.splits))
     name = f"the {rival.label.lower()} baseline"
     lead = round(round(score.mean, 1) - round(rival.mean, 1), 1)  # as the two are shown
-    summary = f"U2GNN is level with {name}."
+    summary = f"{run.model_name} is level with {name}."
     if lead:
-        summary = f"U2GNN is {abs(lead)} points {'ahead of' if lead > 0 else 'behind'} {name}."
+        side = "ahead of" if lead > 0 else "behind"
+        summary = f"{run.model_name} is {abs(lead)} points {side} {name}."
     if gap.low < gap.high:  # false for the NaN of a single fold
-        unsure = ", so these folds cannot tell them apart" * (gap.low <= 0 <= gap.high)
+        unsure = ", so these folds cannot tell them apart" if gap.low <= 0 <= gap.high else ""
         summary += f" The 95% interval is {gap.low:+.1f} to {gap.high:+.1f}{unsure}."
-    if lead > 0:
-        return Verdict(True, summary, [], None)
+    if lead > 0 or run.bundled_model != "u2gnn" or run.loss_name:  # the advice is about U2GNN
+        return Verdict(lead > 0, summary, [], None)
     config, better = run.config, None
     if config.preset == "paper":  # the same folds, so that the two can be compared
         kept = {key: getattr(config, key) for key in ("mode", "folds", "metric", "seed")}
@@ -75,43 +85,33 @@ def _reasons(run: Run) -> list[str]:
 
 
 def differences(runs: Sequence[Run]) -> pd.DataFrame:
-    """The settings in which the runs differ, as text: a row for each, and a column for each run."""
-    columns = [
-        {"dataset": run.dataset_name}
-        | {
-            k: v
-            for k, v in run.config.to_dict().items()
-            if OPTIONS[k].only in ("", run.config.mode)
-        }
+    """All in which the runs differ, as text: a row for each, and a column for each run.
+
+    Graphs and folds are compared by content. Runs with the same letter there have the same ones.
+    """
+    settings = [
+        {k: v for k, v in run.config.to_dict().items() if OPTIONS[k].only in ("", run.config.mode)}
         for run in runs
     ]
-    rows = {key: [str(column.get(key, "–")) for column in columns] for key in ("dataset", *OPTIONS)}
+    rows = {"dataset": [run.dataset_name for run in runs]}
+    rows["model"] = [run.model_name for run in runs]
+    rows["loss"] = [run.loss_name or "the usual" for run in runs]
+    if len({run.dataset_name for run in runs}) < len(runs):  # a name does not say it all
+        contents = [fingerprint(run.data) for run in runs]
+        parts = dict.fromkeys(_PARTS.get(name, "other data") for name in contents[0])
+        for part in parts:
+            names = [name for name in contents[0] if _PARTS.get(name, "other data") == part]
+            rows[part] = _lettered([digest([one[name] for name in names]) for one in contents])
+        letters = _lettered([digest(run.splits.to_json()["folds"]) for run in runs])
+        if len(set(letters)) > 1:
+            described = zip(letters, runs, strict=True)
+            rows["splits"] = [f"{letter}: {run.splits.description}" for letter, run in described]
+    rows |= {key: [str(one.get(key, "–")) for one in settings] for key in OPTIONS}
     differing = {key: values for key, values in rows.items() if len(set(values)) > 1}
     names = [f"{number}. {run.name}" for number, run in enumerate(runs, 1)]
     return pd.DataFrame(list(differing.values()), list(differing), names)
 
 
-def as_python(source: str, config: Config, reading: Mapping[str, Any] | None = None) -> str:
-    """A script that trains this. `reading` holds the other arguments of `load_dataset`."""
-    loaded = ", ".join([repr(source), *(f"{k}={v!r}" for k, v in (reading or {}).items())])
-    return (
-        f"import u2gnn_lab as lab\n\ndata = lab.load_dataset({loaded})\n"
-        f"run = lab.train(data, lab.{config!r})\nprint(run.scores)"
-    )
-
-
-def as_command(source: str, config: Config, reading: Mapping[str, Any] | None = None) -> str:
-    """The same as `as_python`, for a POSIX shell."""
-    reading = reading or {}
-    words = ["u2gnn-lab", "train", f"./{source}" if source.startswith("-") else source]
-    for role, name in reading.get("columns", {}).items():
-        words += ["--column", f"{role}={name or ''}"]
-    if "attributes" in reading:
-        words.append(f"--attributes={','.join(reading['attributes'])}")
-    words += ["--skip-invalid"] * bool(reading.get("skip_invalid"))
-    for name, value in config.to_dict().items():
-        if isinstance(value, bool):
-            words.append(flag(name if value else f"no_{name}"))
-        else:
-            words += [flag(name), str(value)]
-    return shlex.join(words)
+def _lettered(digests: list[str]) -> list[str]:
+    distinct = list(dict.fromkeys(digests))
+    return [f"version {chr(ord('A') + distinct.index(one))}" for one in digests]

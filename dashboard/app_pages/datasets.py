@@ -1,56 +1,68 @@
-"""What is in a dataset, and uploading one's own."""
-
-import io
-import zipfile
-from dataclasses import replace
+"""What is in a dataset."""
 
 import streamlit as st
-from ui import view
+from ui import addresses, settings, view, work
+from ui.chart import chart
 from ui.datasets import choose_dataset
-from ui.runs import start_run
-from ui.settings import default_config
-from ui.text import chart, download, guard, header, plain
-from ui.upload import read_upload
+from ui.overview import show_gallery, show_statistics
+from ui.text import guard, header, plain
 
 from u2gnn_lab import figures
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.advice import for_form
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.load import example_path
-from u2gnn_lab.store.manage import LONGEST_NAME
-from u2gnn_lab.store.uploads import find_upload, keep_upload
+from u2gnn_lab.figures.datasets import graph_classes
+from u2gnn_lab.jobs.start import start_run
+from u2gnn_lab.store.uploads import Upload, find_upload
 
 
-def show_statistics(data: GraphDataset) -> None:
-    facts = data.describe()
-    cards = {
-        "Graphs": ("{graphs:,}", "{nodes:,} nodes"),
-        "Classes": ("{classes:,}", "largest {majority_class:.1f}%" if data.classes else "none"),
-        "Nodes per graph": ("{mean_nodes:,.1f}", "at most {max_nodes:,}"),
-        "Edges": ("{edges:,}", "undirected"),
-        "Mean degree": ("{mean_neighbors:,.1f}", "at most {max_neighbors:,}"),
-        "Node labels": ("{node_labels:,}", "attributes: {attributes:,}"),
-    }
-    for cell, (label, texts) in zip(st.columns(len(cards)), cards.items(), strict=True):
-        value, detail = (text.format(**facts) for text in texts)
-        cell.metric(label, value, detail, delta_color="off", delta_arrow="off", border=True)
-    names = {
-        "Classes": data.classes,
-        "Node labels": data.label_names,
-        "Attributes": data.attribute_names,
-    }
-    lines = [f"**{heading}:** {plain(listed(x))}" for heading, x in names.items() if x]
-    if isolated := facts["isolated_nodes"]:
-        lines.append(f"**Isolated nodes:** {isolated:,}")
-    st.caption(" &emsp; ".join(lines))
+@st.dialog("Remove this upload?", on_dismiss=work.close)
+@guard()
+def remove(upload: Upload) -> None:
+    st.markdown("Runs and experiments keep their own copies of its graphs.")
+    if st.button("Remove the upload", type="primary"):
+        if upload.path.exists():
+            upload.delete()
+        view.go("datasets", {}, replace=True)
+
+
+def about(data: GraphDataset, upload: Upload | None) -> str:
+    if upload is None:
+        entry = find_entry(data.catalogue_name or "")
+        return entry.description if entry else ""
+    if upload.original and upload.original.is_dir():
+        return f"read from {listed(sorted(file.name for file in upload.original.iterdir()))}"
+    return f"read from {upload.file}"
+
+
+def offer_training(data: GraphDataset, upload: Upload | None) -> None:
+    """With the settings that this tab has on the Train page, which the button's caption lists."""
+    chosen = settings.read(data, addresses.last_view("train"))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{plain(data.name)}** &emsp; {plain(about(data, upload))}", width="stretch")
+        if upload:
+            st.button("Remove", icon=":material/delete:", **work.opener("remove"))
+        to = {"dataset": view.get("dataset"), **chosen}
+        view.link("Choose settings", "train", to, "tune", button="settings")
+        label = f"Train on {plain(data.name)}"
+        asked = view.pressed(label, "play_arrow", key="submit", type="primary")
+    with st.container(), guard():
+        if chosen:
+            st.caption(plain(f"It trains with {settings.spelled(chosen)}."), text_alignment="right")
+        if asked:
+            work.open_result(lambda: start_run(data, Config(**chosen)))
+    if upload and work.is_open("remove"):
+        remove(upload)
 
 
 def show_distributions(data: GraphDataset) -> None:
-    draw = [figures.class_balance] if data.classes else []
+    draw = [] if graph_classes(data) is None else [figures.class_balance]
     draw += [figures.size_distribution, figures.degree_distribution]
     for cell, figure in zip(st.columns(len(draw), gap="medium"), draw, strict=True):
         with cell:
-            chart(figure(data), figure.__name__)
+            chart(figure(data), figure.__name__, view.get("dataset"))
     if data.ordered_by_class:
         st.warning(
             "**This file is ordered by class.** Anything that learns a node's position in the "
@@ -60,77 +72,17 @@ def show_distributions(data: GraphDataset) -> None:
         )
 
 
-@st.fragment
-@guard()
-def show_gallery(data: GraphDataset, key: str) -> None:
-    page = st.session_state.setdefault(key, 0)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("Gallery", anchor=False, width="stretch")
-        for label, icon, step in ("Previous", "chevron_left", -1), ("Next", "chevron_right", 1):
-            st.button(
-                label,
-                icon=f":material/{icon}:",
-                disabled=page + step < 0,
-                on_click=st.session_state.update,
-                args=({key: page + step},),
-            )
-    chart(figures.gallery(data, page=page), "gallery")
-
-
-def example() -> bytes:
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as zipped:
-        for file in example_path("teams").iterdir():
-            zipped.write(file, file.name)
-    return packed.getvalue()
-
-
-def upload_page() -> None:
-    corner = header("Upload graphs", "They stay on the machine that runs this dashboard.")
-    with corner.container(horizontal=True, horizontal_alignment="right"):
-        download("Example", example, "teams.zip")
-        st.button("Back", icon=":material/close:", on_click=view.update, kwargs={"upload": None})
-    if not (reading := read_upload("upload")):
-        return
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.subheader("What was understood", anchor=False, width="stretch")
-        name = st.text_input("Name", reading.data.name, max_chars=LONGEST_NAME, width=260).strip()
-        if st.button("Use these graphs", type="primary", icon=":material/check:"):
-            data = replace(reading.data, name=name or reading.data.name)
-            view.update(dataset=keep_upload(data, reading.file, reading.options).id, upload=None)
-            st.rerun()
-    show_statistics(reading.data)
-    show_gallery(reading.data, "gallery-upload")
-
-
-def dataset_page() -> None:
-    corner = header("Datasets", "Look at the graphs before a model does.")
-    row = corner.container(horizontal=True, vertical_alignment="bottom")
-    picker = row.container()
-    row.button("Upload", icon=":material/upload:", on_click=view.update, kwargs={"upload": 1})
-    data = choose_dataset(picker)
-    upload, entry = find_upload(view.get("dataset")), find_entry(data.catalogue_name or "")
-    about = f"read from {upload.file}" if upload else entry.description if entry else ""
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**{plain(data.name)}** &emsp; {plain(about)}", width="stretch")
-        if upload:
-            with st.popover("Remove", icon=":material/delete:"):
-                st.markdown("Remove this upload? Runs keep their own copies of it.")
-                st.button("Remove the upload", on_click=guard()(upload.delete))
-        if st.button("Choose settings", icon=":material/tune:"):
-            view.go("train")
-        if st.button(f"Train on {plain(data.name)}", type="primary", icon=":material/play_arrow:"):
-            start_run(data, default_config(data))
-            view.go("train")
-    show_statistics(data)
-    show_distributions(data)
-    show_gallery(data, f"gallery-{view.get('dataset')}")
-    for note in data.notes:
-        st.caption(f"**Note:** {plain(note)}")
-    if data.credit:
-        st.caption(f"**Credit:** {plain(data.credit)}")
-
-
-if view.get("upload"):
-    upload_page()
-else:
-    dataset_page()
+corner = header("Datasets", "Look at the graphs before a model does.")
+with corner.container(horizontal=True, vertical_alignment="bottom"):
+    picker = st.container()
+    view.link("Upload", "upload", {}, "upload", button="upload")
+data = choose_dataset(picker)
+upload = find_upload(view.get("dataset"))
+offer_training(data, upload)
+show_statistics(data)
+show_distributions(data)
+show_gallery(data)
+for note in data.notes:
+    st.caption(f"**Note:** {plain(for_form(note) if upload else note)}")
+if data.credit:
+    st.caption(f"**Credit:** {plain(data.credit)}")

@@ -1,10 +1,16 @@
 """A map of the graphs or nodes, from which any point leads to its attention."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pandas as pd
 import streamlit as st
+from plotly.graph_objects import Figure
 from ui import focus, map_selection, view
+from ui.chart import Packed, chart
+from ui.map_selection import Selection
 from ui.runs import choose_run
 from ui.text import download, guard, header, plain
 
@@ -12,78 +18,138 @@ from u2gnn_lab import figures
 from u2gnn_lab.data.spreadsheet import to_csv
 from u2gnn_lab.explain import projection, reducers, space
 from u2gnn_lab.explain.epochs import epoch_table
+from u2gnn_lab.explain.outcomes import final_title
 from u2gnn_lab.explain.projection import PARAMETERS, Projection, Recipe
 from u2gnn_lab.figures import maps
-from u2gnn_lab.jobs import projection as worker
+from u2gnn_lab.jobs import maps as jobs
 from u2gnn_lab.run import Run
 
 METHODS = reducers.NAMES | {"epochs": "Over the epochs"}
 SOURCES = {"table": "The table of node rows, as in the paper", "encoder": "The encoder's outputs"}
 TITLES = {"perplexity": "Perplexity", "neighbors": "Neighbours", "min_dist": "Least distance"}
+Drawn = tuple[Callable[[], pd.DataFrame], Callable[[], Figure]]  # what a map's exports are made by
 
 
 def settings(run: Run, method: str) -> dict[str, Any]:
-    """The model, the source and the method's parameters, all kept in the URL."""
+    """The model, the source and the method's parameters."""
     chosen: dict[str, Any] = {}
     if len(run.sources) > 1:
-        chosen["source"] = view.select("Embeddings", "source", run.sources, SOURCES.__getitem__)
-    if len(run.chosen_epochs) > 1 and method != "epochs":
-        models = {str(fold.number): f"Fold {fold.number}" for fold in run.splits.folds}
-        models = {"final": "Final: trained on all graphs"} | models
+        sources = {name: SOURCES[name] for name in run.sources}
+        chosen["source"] = view.select("Embeddings", "source", sources)
+    if (folds := space.folds_with_a_space(run)) and method != "epochs":
+        chosen["fold"] = focus.position("fold", len(folds))
+        models = {-1: "The final model"} | {fold: f"Fold {fold}" for fold in folds}
+        shown = -1 if chosen["fold"] is None else chosen["fold"]
+        how = view.bind("fold", shown, lambda fold: {"fold": None if fold < 0 else fold})
         why = "Each model has its own space, so one map only ever shows one model."
-        model = view.select("Model", "fold", list(models), models.__getitem__, help=why)
-        chosen["fold"] = None if model == "final" else int(model)
+        st.selectbox("Model", models, format_func=models.__getitem__, help=why, **how)
     for name, option in PARAMETERS.items():
         if method in option.group:
-            try:
-                chosen[name] = option.check(name, option.type(view.get(name) or option.default))
-            except ValueError:
-                chosen[name] = option.default
-            st.session_state[name] = chosen[name]
-            st.number_input(
-                TITLES.get(name, "Seed"), option.low, option.high, key=name, help=option.help,
-                step=0.05 if name == "min_dist" else option.type(1),
-                on_change=lambda name=name: view.update(**{name: st.session_state[name]}),
-            )  # fmt: skip
+            chosen[name] = parameter(name)
     if not chosen:
         st.caption("This view has no settings.")
     return chosen
 
 
+def parameter(name: str) -> Any:
+    """As it was typed, even past its limits. The recipe then refuses it."""
+    option = PARAMETERS[name]
+    try:
+        value = option.type(view.get(name) or option.default)
+    except ValueError:
+        value = option.default
+    value = value if abs(value) < 2**53 else option.default
+    step, how = 0.05 if name == "min_dist" else option.type(1), partial(view.bind, name, value)
+    label = TITLES.get(name, "Seed")
+    st.number_input(label, value=None, step=step, help=option.help, **how(lambda x: {name: x}))
+    return value
+
+
 @focus.cached(show_spinner="Reading the embeddings")
-def principal_components(run: Run, recipe: Recipe) -> Projection:
-    return projection.project(run, **vars(recipe))
+def open_map(run: Run, recipe: Recipe, color: str) -> tuple[Projection, Packed]:
+    """A map that is quick to make, or is saved already; and its figure, with nothing selected."""
+    made = projection.project(run, **vars(recipe))
+    return made, Packed(figures.embedding_map(made, color=color))
 
 
 @st.fragment(run_every=0.5)
 @guard()
 def wait_for(run: Run, recipe: Recipe) -> None:
     if projection.saved(run, recipe):
-        st.rerun()
-    status = worker.request(run, recipe)
-    if status.error:
-        st.error(plain(status.error), icon=":material/error:")
-        st.button("Try again", on_click=worker.retry, args=(run, recipe))
+        view.refresh()
+    status, name = jobs.request(run, recipe), reducers.NAMES[recipe.method]
+    if status is None or status.active:
+        stage = status.stage if status and status.stage else "Waiting for its turn"
+        st.progress(status.progress if status else 1.0, f"{name}: {stage}. Meanwhile, this is PCA.")
     else:
-        name = reducers.NAMES[recipe.method]
-        st.progress(status.share, f"{name}: {status.stage}. Meanwhile, this is PCA.")
+        reason = status.error or "Its worker stopped before it finished."
+        st.error(plain(f"No {name} map. {reason} This is PCA."), icon=":material/error:")
+        st.button("Try again", on_click=guard()(jobs.retry), args=(run, recipe))
 
 
-def trust(made: Projection) -> str:
-    if made.trustworthiness is None:
-        return "There are too few different points to measure trustworthiness."
-    return (
-        f"**Trustworthiness {made.trustworthiness:.2f}.** At 1, a point's nearest neighbours here "
-        "are also its nearest in the original space; about 0.5 is chance."
+def still_map(run: Run, recipe: Recipe, color: str, selection: Selection) -> Drawn:
+    shown = recipe
+    with st.container():
+        if recipe.method != "pca" and not projection.saved(run, recipe):
+            wait_for(run, recipe)
+            shown = replace(recipe, method="pca").settled(run)
+    made, packed = open_map(run, shown, color)
+    ringed, near = selection.ringed, selection.near
+    on_pick = partial(map_selection.choose, run, recipe.level)
+    marks = maps.marks(made, ringed, near)
+    chart(packed, "map", (run.path.name, shown.name), on_pick, lasso=True, marks=marks)
+    trust = "There are too few different points to measure trustworthiness."
+    if made.trustworthiness is not None:
+        trust = (
+            f"**Trustworthiness {made.trustworthiness:.2f}.** At 1, a point's nearest neighbours "
+            "here are also its nearest in the original space; about 0.5 is chance."
+        )
+    notes = [whose(run, recipe), trust, *map(plain, made.notes)]
+    if pd.DataFrame(made.xy).duplicated().any():
+        notes.append("Equal embeddings are fanned out into small discs.")
+    st.caption(" ".join(notes))
+    return made.table, partial(figures.embedding_map, made, color=color, selected=ringed, near=near)
+
+
+def moving_map(run: Run, recipe: Recipe, color: str, selection: Selection) -> Drawn:
+    level, source = recipe.level, recipe.source
+    figure = figures.embedding_epochs(
+        run, color=color, level=level, source=source, selected=selection.ringed
     )
+    on_pick = partial(map_selection.choose, run, level)
+    chart(figure, "map", (run.path.name, "epochs", recipe.name), on_pick, lasso=True)
+    count = sum(len(trace.customdata) for trace in figure.data if trace.customdata is not None)
+    st.caption(
+        f"{whose(run, recipe)} These are {count:,} {level}. Epoch 0 is before any training. Each "
+        "epoch has its own PCA, scaled and turned to match the next."
+    )
+    return partial(epoch_table, run, level, source), lambda: figure
+
+
+def whose(run: Run, recipe: Recipe) -> str:
+    """Which model places the points, and which predicts."""
+    if recipe.fold is not None:
+        return (
+            f"**Places and predictions are those of fold {recipe.fold}'s model,** which learned "
+            "from most of these graphs. Its errors here are therefore no score."
+        )
+    source = f", from its {recipe.source}" if len(run.sources) > 1 else ""
+    text = f"**Placed by {plain(final_title(run))}{source}.**"
+    if run.score:
+        text += " Each graph is predicted by the fold that held it out"
+        text += f", with a classifier on the {recipe.source}." if len(run.sources) > 1 else "."
+    return text
 
 
 run = choose_run(header("Embeddings", "What the model finds alike lies close. Click a point."))
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    level = focus.switch("Points", "level", {name: name.title() for name in space.LEVELS})
-    method = focus.switch("Map", "map", METHODS)
+    levels = {name: name.title() for name in space.LEVELS}
+    level = view.switch("Points", "level", levels, clears=["circled", "page"])
+    method = view.switch("Map", "map", METHODS, clears=["frame"])
     colors = maps.colors_for(space.describe(run, level, run.data.graph_ptr[:1]))
-    color = view.select("Colour", "color", colors, lambda name: maps.COLORS[name].capitalize())
+    color = view.select(
+        "Colour", "color", {name: maps.COLORS[name].capitalize() for name in colors}
+    )
     with st.popover("Settings", icon=":material/tune:"):
         chosen = settings(run, method)
     export = st.popover("Export", icon=":material/download:")
@@ -92,36 +158,16 @@ recipe = Recipe("pca" if method == "epochs" else method, level, **chosen).settle
 plain_recipe = Recipe("pca", level, recipe.source, recipe.fold).settled(run)
 selection = map_selection.current(run, plain_recipe)
 left, right = st.columns([3, 2], gap="medium")
-with left:
-    if method == "epochs":
-        figure = figures.embedding_epochs(run, color=color, level=level, source=recipe.source)
-        table = partial(epoch_table, run, level, recipe.source)
-        count = sum(len(trace.x) for trace in figure.data)
-        notes = [
-            f"{count:,} {level}, as the model that trains on all graphs saw them. Epoch 0 is "
-            "before any training. Each epoch has its own PCA, scaled and turned to match the next."
-        ]
-    else:
-        made = None if method == "pca" else projection.saved(run, recipe)
-        if method != "pca" and made is None:
-            wait_for(run, recipe)
-        made = made or principal_components(run, plain_recipe)
-        figure = figures.embedding_map(
-            made, color=color, selected=selection.items, near=selection.near
-        )
-        table, notes = partial(made.table), [trust(made), *map(plain, made.notes)]
-        if len({*map(tuple, made.xy)}) < len(made.xy):
-            notes.append("Equal embeddings are fanned out into small discs.")
-    if color in ("prediction", "error"):
-        notes.append("Each prediction is by the fold that held the graph out.")
-    focus.clickable(figure, "map", partial(map_selection.choose, run, level), lasso=True)
-    st.caption(" ".join(notes))
 with right:
-    map_selection.show(run, selection)
+    map_selection.show(run, plain_recipe, selection)
+with left:
+    table, figure = (moving_map if method == "epochs" else still_map)(run, recipe, color, selection)
 
 with export:
     name = f"{run.path.name}-{level}-{method}"
     download("Coordinates (CSV)", lambda: to_csv(table()), f"{name}.csv", mime="text/csv")
-    page = partial(figure.to_html, auto_play=False)
-    download("Figure (HTML, works offline)", page, f"{name}.html", mime="text/html")
-    st.caption("For a PNG, use the camera above the map.")
+    download(
+        "Figure (HTML, works offline)", lambda: figure().to_html(auto_play=False), f"{name}.html",
+        mime="text/html",
+    )  # fmt: skip
+    st.caption("SVG and PNG are above the map, as on every chart.")

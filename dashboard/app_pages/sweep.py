@@ -1,79 +1,74 @@
-"""Search U2GNN's settings, and draw the score against each."""
+"""The form that starts a sweep of U2GNN's settings."""
 
 from typing import Any
 
 import streamlit as st
 from ui import view
 from ui.datasets import choose_dataset
-from ui.experiments import Experiment, choose_splits, downloads, require_classes
-from ui.settings import config_form, remembered
-from ui.text import chart, header, plain
+from ui.form import Form, recent, require_targets
+from ui.text import guard, header, plain
 
-from u2gnn_lab.config import OPTIONS, Config
+from u2gnn_lab.config import OPTIONS
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.grids import NOT_SEARCHED, expand, read_grid, read_values, suggested
-from u2gnn_lab.experiments.sweep import Sweep
 
 GRIDS = {"steps-neighbors": "T and N", "paper": "The paper's whole grid", "own": "My own"}
 
 
-def own_grid(base: Config) -> dict[str, list[Any]]:
-    names = [n for n, o in OPTIONS.items() if n not in NOT_SEARCHED and o.only in ("", base.mode)]
-    chosen = st.multiselect("Settings to vary", names, ["steps"])
-    grid = {}
+def own_grid() -> dict[str, str]:
+    """Each varied setting's values, as typed."""
+    names = [name for name in OPTIONS if name not in NOT_SEARCHED]
+    varied = [name for name in (view.get("vary") or "steps").split(",") if name in names]
+    how = view.bind("vary", varied, lambda chosen: {"vary": ",".join(chosen) or ","})
+    st.multiselect("Settings to vary", names, **how)
     with st.container(horizontal=True):
-        for name in chosen:
-            start = ", ".join(map(str, suggested(name))).lower()
-            about = f"{OPTIONS[name].help} Each is {OPTIONS[name].allowed}."
-            grid[name] = st.text_input(f"Values of {plain(name)}", start, help=about, width=260)
-    return {name: read_values(name, text) for name, text in grid.items()}
+        return {name: values_of(name) for name in varied}
 
 
-def show(sweep: Sweep) -> None:
-    (st.info if sweep.score else st.error)(plain(sweep.summary()))
-    if sweep.score:
-        chart(sweep.figure(), "sweep")
-        notes = []
-        if len(sweep.grid) > 1 and sweep.one_at_a_time:
-            notes.append("Each panel varies one setting, and holds the others.")
-        elif len(sweep.grid) > 1:
-            notes.append("At each point, every fold chose the other settings for itself.")
-        if sweep.base["mode"] == "supervised":
-            notes.append("Validation scores run high, because those graphs chose the epoch.")
-        st.caption(" ".join(notes))
-    st.dataframe(sweep.readable(), hide_index=True)
-    with st.container(horizontal=True):
-        if sweep.score and st.button("Train the best on validation", icon=":material/play_arrow:"):
-            remembered().clear()
-            remembered().update(sweep.best_config.to_dict())
-            view.go("train")
-        downloads(sweep, "sweep")
+def values_of(name: str) -> str:
+    parameter = f"{name}.values"
+    text = view.get(parameter) or ", ".join(map(str, suggested(name))).lower()
+    how = view.bind(parameter, text, lambda new: {parameter: new or None})
+    about = f"{OPTIONS[name].help} Each is {OPTIONS[name].allowed}."
+    st.text_input(f"Values of {plain(name)}", help=about, width=260, **how)
+    return text
 
 
-data = choose_dataset(
-    header("Sweep", "Search U2GNN's settings. Each fold chooses on its own validation graphs.")
-)
-require_classes(data)
-experiment = Experiment("sweep", view.get("dataset"))
-with st.container(border=True):
-    config = config_form(data, "sweep")
-    base = config.resolve(data.catalogue_name)
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        kind = st.segmented_control(
-            "Grid", GRIDS, default="steps-neighbors", required=True, format_func=GRIDS.__getitem__,
-            help="T and N, in the unsupervised mode, redraws the paper's Figures 2, 4 and 5.",
-        )  # fmt: skip
-        budget = st.number_input("Most candidates", 1, value=None, placeholder="All", width=170)
-        singly = st.toggle("One setting at a time", kind == "steps-neighbors")
-    grid = read_grid(own_grid(base) if kind == "own" else kind, config)
-    count = len(expand(grid, base, singly, budget))
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
-        splits = choose_splits(data)
-        asked = experiment.button("tune")
+def most_candidates() -> str | None:
+    how = view.bind("budget", view.get("budget") or "", lambda new: {"budget": new.strip() or None})
+    st.text_input("Most candidates", placeholder="All", width=150, **how)
+    return view.get("budget")
+
+
+def search(form: Form, grid: Any, singly: bool, most: str | None) -> tuple[dict[str, Any], str]:
+    """The tool's arguments, and what they come to in words."""
+    if isinstance(grid, dict):
+        grid = {name: read_values(name, text) for name, text in grid.items()}
+    if most is not None and not (most.isdecimal() and len(most) < 10 and int(most)):
+        raise LabError(f"Most candidates must be a whole number from 1; got {most!r:.40}.")
+    grid, budget = read_grid(grid, form.config), int(most) if most else None
+    count = len(expand(grid, form.config.resolve(form.data.catalogue_name), singly, budget))
     searched = "; ".join(f"{name}: {', '.join(map(str, values))}" for name, values in grid.items())
-    st.caption(plain(f"{count:,} to train, each as long as one run. {searched}."))
-if asked:
-    experiment.start(
-        data, grid=grid, one_at_a_time=singly, budget=budget, splits=splits, **config.to_dict()
-    )
-if result := experiment.result():
-    show(Sweep.from_json(result))
+    arguments = {"grid": grid, "one_at_a_time": singly, "budget": budget}
+    return arguments, f"{count:,} to train, each as long as one run. {searched}."
+
+
+corner = header("Sweep", "Search U2GNN's settings. Each fold chooses on its own validation graphs.")
+with st.container(), guard():
+    data = choose_dataset(corner)
+    require_targets(data)
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+            about = "T and N, in the unsupervised mode, redraws the paper's Figures 2, 4 and 5."
+            kind = view.switch("Grid", "grid", GRIDS, clears=["singly"], help=about)
+            most = most_candidates()
+            singly = view.toggle("One setting at a time", "singly", kind == "steps-neighbors")
+        with st.container():
+            grid = own_grid() if kind == "own" else kind
+        form, arguments, words = Form(data), dict[str, Any](), ""
+        with form.checking():
+            arguments, words = search(form, grid, singly, most)
+        form.submit("Sweep", "tune", lambda: form.request("sweep", **arguments))
+        if not form.problems:
+            st.caption(plain(words))
+recent("sweep")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 from plotly.graph_objects import Figure
 
@@ -13,8 +14,9 @@ from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.trace import Arithmetic
 from u2gnn_lab.figures.panels import kind
 from u2gnn_lab.run import Run
-from ui import focus, view
-from ui.text import chart, plain
+from ui import view
+from ui.chart import chart
+from ui.text import plain
 
 CAUTION = (
     "**Attention is not by itself an explanation.** A large weight on a small value changes "
@@ -36,48 +38,53 @@ class Spot:
         node = self.node if node is None else node
         return f"node {plain(self.one.names[node])} ({plain(kind(self.one, node))})"
 
-
-def node_picker(figure: Figure) -> None:
-    focus.clickable(figure, "graph", lambda nodes: view.update(node=nodes[0], neighbor=None))
+    def draw(self, figure: Figure) -> None:
+        """The graph's picture, in which a click chooses a node. Its zoom lasts across the views."""
+        # A large graph shows only the node's surroundings, so each node has its own picture.
+        centre = self.node if len(self.one.names) > WHOLE_GRAPH else None
+        subject = (self.run.path.name, self.graph, centre)
+        chart(figure, "graph", subject, lambda nodes: view.update(node=nodes[0], neighbor=None))
 
 
 def weights(spot: Spot) -> None:
     one, node, config = spot.one, spot.node, spot.run.config
     left, right = st.columns([10, 9], gap="medium")
     with left:
-        node_picker(figures.attention_graph(one, node=node, **spot.stage))
+        spot.draw(figures.attention_graph(one, node=node, **spot.stage))
         st.caption(
             f"Click any node. It draws {config.neighbors} neighbours at random, with replacement, "
             f"so one can come twice and another not at all. {CAUTION}"
         )
     with right:
         st.container(key="reading").markdown(f"**Where {spot.name()} looks.** {_reading(spot)}")
-        focus.clickable(
+        chart(
             figures.attention_weights(one, node=node, **spot.stage),
             "weights",
-            lambda nodes: view.update(view="arithmetic", neighbor=nodes[0]),
+            on_pick=lambda nodes: view.update(view="arithmetic", neighbor=nodes[0]),
         )
         st.caption(
             "Click a bar for the arithmetic behind it. *Uniform* gives every draw the same weight. "
             f"*Other samples* spans the middle 90% of the weights in {RESAMPLES} samples, counting "
             "those that drew the neighbour."
         )
-    if config.hops * config.steps * config.heads > 1:
+    if max(one.stages.values()) > 1:
         with left if len(one.neighbors(node)) > 4 else right:  # whichever is shorter
             chart(figures.attention_steps(one, node=node), "steps")
 
 
 def _reading(spot: Spot) -> str:
     """The weights in one sentence."""
-    numbers = spot.one.arithmetic(spot.node, **spot.stage)
     if not len(spot.one.neighbors(spot.node)):
         return "It has no neighbours, so it draws itself every time."
-    if np.allclose(numbers.inputs, numbers.inputs[0], atol=1e-6):
-        return "It and its draws look alike to the model, so each gets the same weight."
-    ratio = numbers.weights * len(numbers.weights)
+    weights = spot.one.matrix(spot.node, merged=False, **spot.stage).iloc[0]
+    if not spot.one.unavailable("arithmetic"):
+        inputs = spot.one.arithmetic(spot.node, **spot.stage).inputs
+        if np.allclose(inputs, inputs[0], atol=1e-6):
+            return "It and its draws look alike to the model, so each gets the same weight."
+    ratio = weights.to_numpy() * len(weights)
     if np.abs(ratio - 1).max() < 0.1:
         return "Nearly a plain average: every draw is within 10% of uniform."
-    best = numbers.nodes[ratio.argmax()]
+    best = weights.index[ratio.argmax()]
     favourite = "itself" if best == spot.node else spot.name(best)
     return f"It favours {favourite}: {ratio.max():.2f} × uniform."
 
@@ -86,30 +93,45 @@ def arithmetic(spot: Spot) -> None:
     one, numbers = spot.one, spot.one.arithmetic(spot.node, **spot.stage)
     drawn = [int(u) for u in dict.fromkeys([*numbers.nodes[1:], spot.node])]
     options = {str(u): "itself" if u == spot.node else spot.name(u) for u in drawn}
+    wanted = view.number("neighbor", range(len(one.names)))
+    if wanted is not None and wanted not in drawn:
+        options[str(wanted)] = f"{spot.name(wanted)}: not drawn"
     neighbor = int(
-        focus.switch(f"Follow the weight that {spot.name()} gives to", "neighbor", options)
+        view.switch(f"Follow the weight that {spot.name()} gives to", "neighbor", options)
     )
-    figure = figures.attention_arithmetic(one, node=spot.node, neighbor=neighbor, **spot.stage)
-    chart(figure, "arithmetic")
     left, right = st.columns([3, 2], gap="medium")
-    left.container(key="worked").markdown(
-        _worked(numbers, np.flatnonzero(numbers.nodes == neighbor))
-    )
+    with left.container(key="worked"):
+        if neighbor in drawn:
+            st.markdown(_worked(numbers, np.flatnonzero(numbers.nodes == neighbor)))
+        else:
+            st.info(
+                f"At hop {spot.stage['hop']}, {spot.name()} did not draw {spot.name(neighbor)}, "
+                "so there is no weight to follow. Each hop draws its own neighbours."
+            )
     right.caption(
         "Each row is a *token*: the node itself, or one draw of a neighbour. The node's **query** "
         "says what it looks for, a token's **key** what it offers, and its **value** what it "
         "passes on. All three are the token's vector h times a learned matrix: Q, K or V. The "
         "weighted sum is added to the node's own vector (equations 3, 5 and 6 of the paper)."
     )
-    if right.toggle("Show each token's vector h"):
-        st.dataframe(numbers.input_table().round(3))
+    figure = figures.attention_arithmetic(one, node=spot.node, neighbor=neighbor, **spot.stage)
+    chart(figure, "arithmetic")
+    if view.toggle("Show the vectors as tables", "tables"):
+        tokens = [f"token {number}" for number in range(len(numbers.nodes))]
+        columns = [f"q of {tokens[0]}", *(f"{x} of {token}" for x in "kv" for token in tokens)]
+        vectors = np.vstack([numbers.query, numbers.keys, numbers.values]).T
+        left, right = st.columns(2)
+        left.caption("Each token's vector h")
+        left.dataframe(numbers.input_table().round(3))
+        right.caption("The query, keys and values")
+        right.dataframe(pd.DataFrame(vectors, range(1, len(vectors) + 1), columns).round(3))
 
 
 def _worked(numbers: Arithmetic, tokens: np.ndarray) -> str:
     """One weight, worked out line by line."""
     first, width = tokens[0], len(numbers.query)
     pairs = zip(numbers.query[:3], numbers.keys[first], strict=False)
-    terms = " + ".join(f"({q:.2f} × {k:.2f})" for q, k in pairs) + " + …" * (width > 3)
+    terms = " + ".join(f"({q:.2f} × {k:.2f})" for q, k in pairs) + (" + …" if width > 3 else "")
     score, dot = numbers.scores[first], numbers.query @ numbers.keys[first]
     exps = np.exp(numbers.scores)
     lines = [
@@ -120,7 +142,7 @@ def _worked(numbers: Arithmetic, tokens: np.ndarray) -> str:
     ]
     if len(tokens) > 1:
         parts = " + ".join(f"{x:.3f}" for x in numbers.weights[tokens][:6])
-        parts += " + …" * (len(tokens) > 6)
+        parts += " + …" if len(tokens) > 6 else ""
         total = numbers.weights[tokens].sum()
         lines.append(f"**Merged** over its {len(tokens)} tokens = {parts} = **{total:.3f}**")
     return "  \n".join(lines).replace("-", "−")
@@ -130,10 +152,9 @@ def matrix(spot: Spot) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         st.markdown(f"**Inside the sequence of {spot.name()}**")
-        merged = not st.session_state.get("every-draw")
+        merged = not view.toggle("Show each draw apart", "draws")
         figure = figures.attention_matrix(spot.one, node=spot.node, merged=merged, **spot.stage)
         chart(figure, "matrix")
-        st.toggle("Show each draw apart", key="every-draw")
         st.caption(
             "Every member attends to every other, and each row adds up to 1. The top row is the "
             "node's own. The others shape what its neighbours offer at the next step, if any."

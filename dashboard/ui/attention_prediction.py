@@ -1,5 +1,6 @@
 """The Attention page's views of the prediction: who contributes to it, and what would change it."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,119 +8,169 @@ import numpy as np
 import streamlit as st
 
 from u2gnn_lab import figures
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection
-from ui import focus
-from ui.attention_node import CAUTION, Spot, node_picker
-from ui.text import chart, plain
+from u2gnn_lab.explain.outcomes import model_title, outcomes
+from u2gnn_lab.figures.on_graph import without_node
+from u2gnn_lab.naming import class_phrase
+from u2gnn_lab.run import Run
+from ui import focus, view
+from ui.attention_node import CAUTION, Spot
+from ui.chart import chart
+from ui.text import plain
 
 _LONGEST_LIST = 200
-Edit = tuple[str, int, Any]  # ("edge", u, v), ("node", v, None) or ("label", v, label)
+# In the address: "edge-4-5" cuts an edge, "node-4" removes a node, "label-4-2" gives it label 2.
+_EDIT = re.compile(r"(?:edge|label)-\d{1,9}-\d{1,9}|node-\d{1,9}")
+
+
+def verdict(run: Run, one: Inspection, graph: int) -> str:
+    """Which model the page shows, and what that model predicts."""
+    who = plain(model_title(run, one.fold, graph))
+    if not run.score:
+        return f"This is {who}."
+    chances, truth = one.probabilities, one.graph.labels
+    best = plain(class_phrase(run.data, chances.idxmax()))
+    text = f"Predicted **{best}**, at {chances.max():.0%}, by {who}."
+    if truth is None:
+        return text
+    if truth[0] == chances.idxmax():
+        return f"{text} That is right."
+    return f"{text} :red[**That is wrong:**] it is {plain(class_phrase(run.data, truth[0]))}."
+
+
+def other_classifier(run: Run, graph: int) -> str:
+    """Where the run's score comes from a model that this page cannot show, it says so."""
+    if not run.score or "table" not in run.sources:
+        return ""
+    row = outcomes(run, source="table").iloc[graph]
+    theirs = "never tested this graph"
+    if row["fold"] >= 0:
+        theirs = f"predicts {class_phrase(run.data, row['prediction'])}"
+    return (
+        "The run's score, and the table's map, come from another classifier, on the table of node "
+        f"rows. That one {theirs}. The table has no attention, and no rows for an edited graph, so "
+        "this page follows the encoder."
+    )
 
 
 def contributions(spot: Spot) -> None:
-    one = spot.one
-    if spot.run.config.mode != "supervised":
-        st.info(
-            "Contributions need a supervised run: there, the class score is a sum over the nodes. "
-            "This run learned without classes."
-        )
-        return
-    classes, ranking = [str(c) for c in one.logits.index], np.argsort(-one.logits.to_numpy())
+    one, data = spot.one, spot.run.data
+    titles = {str(value): data.class_title(value) for value in one.logits.index}
     left, right = st.columns([10, 9], gap="medium")
     with right:
-        st.markdown(_verdict(one))
         first, second = st.columns(2)
-        target = first.selectbox("Score of the class", classes, int(ranking[0]))
-        versus = second.selectbox(
-            "Less the score of", [c for c in classes if c != target], None, placeholder="nothing",
-            help="Only the gap between two classes' scores decides the prediction.",
-        )  # fmt: skip
+        with first:
+            best = str(one.logits.idxmax())
+            target = view.select("Score of the class", "class", titles, best, clears=["versus"])
+        with second:
+            others = {value: title for value, title in titles.items() if value != target}
+            why = "Only the gap between two classes' scores decides the prediction."
+            options = {"(nothing)": "nothing"} | others
+            versus: str | None = view.select("Less the score of", "versus", options, help=why)
+            versus = versus if versus in others else None
         chart(figures.contribution_sum(one, target=target, versus=versus), "sum")
         st.caption(
             "A graph's embedding is the sum of its nodes' encodings, and a class score is linear "
             "in it. So the score splits exactly into one share for each node, plus a bias."
         )
     with left:
-        node_picker(figures.contributions(one, target=target, versus=versus, node=spot.node))
-        shares = one.contributions().to_numpy()[spot.node]
-        share = shares[classes.index(target)] - (shares[classes.index(versus)] if versus else 0)
+        spot.draw(figures.contributions(one, target=target, versus=versus, node=spot.node))
+        shares = dict(zip(titles, one.contributions().to_numpy()[spot.node], strict=True))
+        share = shares[target] - (shares[versus] if versus else 0)
         st.caption(
             f"Orange raises the score and blue lowers it: {spot.name()} adds **{share:+.3f}**. A "
             "node's share also reflects the neighbours that it attended to."
         )
 
 
-def _verdict(one: Inspection) -> str:
-    chances, truth = one.probabilities, one.graph.labels
-    who = "The final model" if one.fold is None else f"Fold {one.fold}'s model"
-    best, second = one.logits.nlargest(2)
-    text = (
-        f"{who} predicts **class {plain(chances.idxmax())}** with {chances.max():.0%}: it scores "
-        f"{best:+.3f}, and the next class {second:+.3f}."
-    )
-    if truth is None:
-        return text
-    wrong = f" That is wrong: the class is {plain(truth[0])}."
-    return text + (" That is right." if truth[0] == chances.idxmax() else wrong)
-
-
 def what_if(spot: Spot) -> None:
     before, node = spot.one, spot.node
-    edits: list[Edit] = st.session_state.setdefault(f"edits-{spot.run.path.name}-{spot.graph}", [])
-    after = before.edit(
-        [(u, v) for kind, u, v in edits if kind == "edge"],
-        [v for kind, v, _ in edits if kind == "node"],
-        {v: label for kind, v, label in edits if kind == "label"},
-    )
-    present = node in after.origin
-    shown = int(np.searchsorted(after.origin, node)) if present else 0
+    try:
+        after = _edited(before, _edits())
+    except (LabError, IndexError):
+        st.error("The link's edits do not fit this graph.", icon=":material/link_off:")
+        st.button("Reset", on_click=view.update, kwargs={"edits": None})
+        return
     left, right = st.columns([10, 9], gap="medium")
     with left:
-        node_picker(figures.attention_graph(after, node=shown, **spot.stage))
-        if not present:
+        if node in after.origin:
+            place = int(np.searchsorted(after.origin, node))
+            near = after.origin[after.neighbors(place)].tolist()
+            spot.draw(figures.attention_graph(after, node=place, **spot.stage))
+        else:
+            near = []
+            spot.draw(without_node(after, node))
             st.caption(f"You removed {spot.name()}. Click another node to follow its weights.")
         st.caption(f"{CAUTION} An edit tests it: watch whether the prediction moves too.")
     with right:
-        near = after.origin[after.neighbors(shown)].tolist() if present else []
-        _editor(spot, edits, near, after.origin.tolist())
+        _editor(spot, near, after.origin.tolist())
         chart(figures.what_if(before, after, node, **spot.stage), "what-if")
         st.caption("The model stays as it is. Nodes whose surroundings changed draw again.")
 
 
-def _editor(spot: Spot, edits: list[Edit], near: list[int], remaining: list[int]) -> None:
+def _edits() -> list[str]:
+    return [edit for edit in (view.get("edits") or "").split(".") if edit]
+
+
+def _of_kind(edits: list[str], kind: str) -> list[list[int]]:
+    return [[*map(int, edit.split("-")[1:])] for edit in edits if edit.startswith(kind)]
+
+
+def _edited(one: Inspection, edits: list[str]) -> Inspection:
+    if not all(map(_EDIT.fullmatch, edits)):
+        raise LabError("That is not an edit.")
+    if not edits:
+        return one
+    return one.edit(
+        [(u, v) for u, v in _of_kind(edits, "edge")],
+        [v for (v,) in _of_kind(edits, "node")],
+        {v: one.graph.label_names[label] for v, label in _of_kind(edits, "label")},
+    )
+
+
+def _editor(spot: Spot, near: list[int], remaining: list[int]) -> None:
+    node, names, edits = spot.node, spot.one.graph.label_names, _edits()
+
     def title(v: int) -> str:
         return focus.node_title(spot.one, v)
 
-    def action(label: str, options: list, show: Callable, edit: Callable[[Any], Edit]) -> None:
+    def action(label: str, options: list[int], show: Callable[[int], str], start: str) -> None:
         """A list whose choice is applied at once, and which then empties again."""
 
-        def apply() -> None:
-            if st.session_state[label] is not None:
-                edits.append(edit(st.session_state[label]))
-            st.session_state[label] = None
+        def changes(choice: int | None) -> dict[str, Any]:
+            if choice is None:
+                return {}
+            earlier = [edit for edit in _edits() if edit != f"{start}-{choice}"]
+            return {"node": node, "edits": ".".join([*earlier, f"{start}-{choice}"])}
 
         st.selectbox(
-            label, options[:_LONGEST_LIST], None, show, label, on_change=apply,
-            placeholder="Choose", disabled=not options,
+            label, options[:_LONGEST_LIST], None, show, placeholder="Choose", disabled=not options,
+            **view.bind(label, None, changes),
         )  # fmt: skip
 
-    def undo() -> None:
-        del edits[-1:]
-
-    node, here = spot.node, [spot.node] * (spot.node in remaining)
+    here = [node] if node in remaining else []
     with st.container(horizontal=True):
-        action("Remove its edge to", near, title, lambda u: ("edge", node, u))
+        action("Remove its edge to", near, title, f"edge-{node}")
         nodes = list(dict.fromkeys(here + near + remaining)) if len(remaining) > 1 else []
-        action("Remove a node", nodes, title, lambda v: ("node", v, None))
-        labels = list(spot.run.vocabulary.labels) if here else []
-        action("Change its label to", labels, str, lambda label: ("label", node, label))
-    with st.container(horizontal=True, vertical_alignment="center"):
-        words = {
-            "edge": lambda u, v: f"cut {spot.name(u)} from {spot.name(v)}",
-            "node": lambda v, _: f"removed {spot.name(v)}",
-            "label": lambda v, label: f"made {spot.name(v)} {plain(label)}",
-        }
-        done = "; ".join(words[kind](a, b) for kind, a, b in edits)
+        action("Remove a node", nodes, title, "node")
+        read = set(spot.run.vocabulary.labels) if here else set()
+        labels = [code for code, name in enumerate(names) if name in read]
+        action("Change its label to", labels, names.__getitem__, f"label-{node}")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        done = "; ".join(_in_words(spot, edit) for edit in edits)
         st.caption(f"You {done}." if edits else f"Edit around {spot.name()}, or click another.")
-        st.button("Undo", on_click=undo, disabled=not edits)
-        st.button("Reset", on_click=edits.clear, disabled=not edits)
+        for label, left in ("Undo", ".".join(edits[:-1])), ("Reset", ""):
+            st.button(
+                label, on_click=view.update, kwargs={"edits": left or None}, disabled=not edits
+            )
+
+
+def _in_words(spot: Spot, edit: str) -> str:
+    kind, *numbers = edit.split("-")
+    first, last = int(numbers[0]), int(numbers[-1])
+    if kind == "edge":
+        return f"cut {spot.name(first)} from {spot.name(last)}"
+    if kind == "label":
+        return f"made {spot.name(first)} {plain(spot.one.graph.label_names[last])}"
+    return f"removed {spot.name(first)}"

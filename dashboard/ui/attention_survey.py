@@ -8,9 +8,9 @@ from plotly.graph_objects import Figure
 from u2gnn_lab import figures
 from u2gnn_lab.explain.statistics import surveyed
 from u2gnn_lab.run import Run
-from ui import focus
+from ui import focus, view
 from ui.attention_node import CAUTION, Spot
-from ui.text import chart
+from ui.chart import chart
 
 
 @focus.cached(show_spinner="Reading every node")
@@ -19,20 +19,19 @@ def _figure(name: str, run: Run, **settings: Any) -> Figure:
 
 
 def survey(spot: Spot) -> None:
-    run = spot.run
+    run, how = spot.run, spot.stage | {"fold": spot.one.fold}
     left, right = st.columns(2, gap="large")
     with left:
         st.markdown("**How selective is attention?**")
-        chart(_figure("attention_entropy", run, **spot.stage), "entropy")
+        chart(_figure("attention_entropy", run, **how), "entropy")
         st.caption(
             "The entropy of each node's weights. If training leaves it near 1, the model is "
             "averaging its neighbours, and attention has little to show."
         )
     with right:
         st.markdown("**Which labels attend to which?**")
-        relative = bool(st.session_state.get("relative"))
-        chart(_figure("label_attention", run, relative=relative, **spot.stage), "labels")
-        st.toggle("Subtract uniform attention", key="relative")
+        relative = view.toggle("Subtract uniform attention", "relative")
+        chart(_figure("label_attention", run, relative=relative, **how), "labels")
         st.caption(
             "Mean weights mostly say which labels are neighbours. Subtracting uniform attention "
             "leaves the model's own preference. Blank pairs never meet."
@@ -53,5 +52,6 @@ def survey(spot: Spot) -> None:
     right.caption(
         f"{CAUTION} In this dataset the nodes that decide the class are known. Each bar is the "
         "chance that a signal ranks one of them above another node of the same graph. Degree "
-        "needs no model, so a useful signal must beat it."
+        "needs no model, so a useful signal must beat it. Here alone, every graph is read by the "
+        "model that held it out."
     )

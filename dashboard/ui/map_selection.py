@@ -1,5 +1,8 @@
 """What is selected on the map: its picture, its nearest neighbours, and the way to Attention."""
 
+import base64
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,63 +11,74 @@ import streamlit as st
 
 from u2gnn_lab import figures
 from u2gnn_lab.explain import space
+from u2gnn_lab.explain.outcomes import model_title
 from u2gnn_lab.explain.projection import Recipe
 from u2gnn_lab.figures import graphs, theme
+from u2gnn_lab.naming import class_phrase
 from u2gnn_lab.run import Run
 from ui import focus, view
+from ui.chart import chart
 from ui.text import plain
 
-_NEAREST, _PICTURES = 6, 6
+_NEAREST, _PICTURES, _MOST_KINDS = 6, 6, 6
 
 
 @dataclass
 class Selection:
-    """Graph positions, or dataset-wide node numbers. `item` is the one that the URL names."""
+    """Graph positions, or dataset-wide node numbers. `item` is the one whose details show."""
 
-    level: str
     item: int | None = None
-    items: list[int] = field(default_factory=list)
+    circled: list[int] = field(default_factory=list)
     near: list[int] = field(default_factory=list)
     distances: list[float] = field(default_factory=list)
 
-
-@focus.cached(max_entries=3, show_spinner="Reading the embeddings")
-def _vectors(run: Run, recipe: Recipe) -> np.ndarray:
-    return space.embeddings(run, recipe.level, recipe.source, recipe.fold)
+    @property
+    def ringed(self) -> list[int]:
+        return [] if self.item is None else [self.item, *self.circled]
 
 
 def current(run: Run, recipe: Recipe) -> Selection:
-    item, data = focus.number("graph", range(len(run.data))), run.data
+    data = run.data
+    item, count = focus.position("graph", len(data)), len(data)
     if item is not None and recipe.level == "nodes":
-        node = focus.number("node", range(data.sizes[item]))
+        node, count = focus.position("node", data.sizes[item]), data.num_nodes
         item = None if node is None else int(data.graph_ptr[item]) + node
     if item is None:
-        return Selection(recipe.level)
-    circled = st.session_state.get(_key(run, recipe.level), [])
-    near, distances = space.closest(_vectors(run, recipe), item, _NEAREST)
-    items = circled if item in circled else [item]
-    return Selection(recipe.level, item, items, near.tolist(), distances.tolist())
+        return Selection()
+    circled = [one for one in _unpacked(view.get("circled") or "") if one < count]
+    vectors = space.embeddings(run, recipe.level, recipe.source, recipe.fold)
+    near, distances = space.closest(vectors, item, _NEAREST)
+    return Selection(item, circled, near.tolist(), distances.tolist())
 
 
 def choose(run: Run, level: str, items: list[int]) -> None:
-    st.session_state[_key(run, level)] = items
-    _look_at(run, level, items)
+    circled = _packed(items) if len(items) > 1 else None
+    view.update(**_place(run, level, items[0]), circled=circled, page=None)
 
 
-def _key(run: Run, level: str) -> str:
-    return f"circled-{run.path.name}-{level}"
-
-
-def _look_at(run: Run, level: str, items: list[int]) -> None:
+def _place(run: Run, level: str, item: int) -> dict[str, int | None]:
     if level == "graphs":
-        view.update(graph=items[0], node=None)
-    else:
-        graph = run.data.graph_of_node[items[0]]
-        view.update(graph=graph, node=items[0] - run.data.graph_ptr[graph])
+        return {"graph": item, "node": None}
+    graph = run.data.graph_of_node[item]
+    return {"graph": graph, "node": item - run.data.graph_ptr[graph]}
 
 
-def show(run: Run, selection: Selection) -> None:
-    level, item = selection.level, selection.item
+def _packed(items: list[int]) -> str:
+    """Thousands of numbers, short enough for an address: the gaps between them, compressed."""
+    gaps = np.diff(sorted(items), prepend=0).astype("<u4")
+    return base64.urlsafe_b64encode(zlib.compress(gaps.tobytes(), 9)).decode()
+
+
+def _unpacked(text: str) -> list[int]:
+    with suppress(ValueError, zlib.error):
+        most = 4 * max(space.MOST_POINTS.values())
+        gaps = zlib.decompressobj().decompress(base64.urlsafe_b64decode(text), most)
+        return np.unique(np.frombuffer(gaps, "<u4").cumsum(dtype=np.int64)).tolist()
+    return []
+
+
+def show(run: Run, recipe: Recipe, selection: Selection) -> None:
+    level, item = recipe.level, selection.item
     if item is None:
         what = "a graph: the sum of its nodes' vectors" if level == "graphs" else "a node's vector"
         st.info(
@@ -73,54 +87,73 @@ def show(run: Run, selection: Selection) -> None:
             icon=":material/ads_click:",
         )
         return
-    row = space.describe(run, level, np.array([item])).astype(object).iloc[0]
+    row = recipe.describe(run, [item]).astype(object).iloc[0]
     graph = int(row["position"])
-    with st.container(horizontal=True, vertical_alignment="center", key="headline"):
-        st.markdown(_headline(row), width="stretch")
-        if st.button("Open in Attention", type="primary", icon=":material/hub:"):
-            view.go("attention")
-    node = focus.number("node", range(run.data.sizes[graph]))
-    picture = figures.graph(run.data, graph, node=node, height=230).update_layout(margin_t=10)
-    focus.clickable(picture, "picked", lambda nodes: view.update(node=nodes[0]))
+    node = view.number("node", range(run.data.sizes[graph]))
+    with st.container(key="headline", gap=None):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(_headline(run, row), width="stretch")
+            to = {"run": run.path.name, "graph": graph, "node": node, "fold": recipe.fold}
+            view.link("Open in Attention", "attention", to, "hub", button="primary")
+        st.caption(_prediction(run, recipe, row))
+    picture = figures.graph(run.data, graph, node=node, height=230)
+    chart(picture, "picked", (run.path.name, graph), lambda nodes: view.update(node=nodes[0]))
 
-    if len(selection.items) > 1:
-        circled = space.describe(run, level, np.array(selection.items))
-        st.markdown(f"**{len(circled):,} {level} selected**{_mix(circled)}")
-        pages, page = range(0, len(circled), _PICTURES), 0
-        if len(pages) > 1:
-            page = st.number_input(f"Page, of {len(pages):,}", 1, len(pages), width=160) - 1
-        some = circled[pages[page] :][:_PICTURES]
-        _pictures(run, level, some, [""] * len(some), "circled")
+    with st.container():
+        if selection.circled:
+            _circled(run, recipe, recipe.describe(run, selection.circled))
     if selection.near:
         st.markdown(f"**Nearest {level} in the original space**")
-        near = space.describe(run, level, np.array(selection.near))
-        _pictures(run, level, near, [f"distance {d:.3g}" for d in selection.distances], "nearest")
+        distances = [f"distance {d:.3g}" for d in selection.distances]
+        _pictures(run, level, recipe.describe(run, selection.near), distances, "nearest")
 
 
-def _headline(row: pd.Series) -> str:
+def _headline(run: Run, row: pd.Series) -> str:
     text = f"**Graph {plain(row['graph'])}"
     text += f", node {plain(row['node'])}**" if "node" in row else "**"
     if "class" in row:
-        text += f" · class {plain(row['class'])}"
-    if pd.notna(row.get("prediction")):
-        text += f" · predicted {plain(row['prediction'])}"
+        text += f" · {plain(class_phrase(run.data, row['class']))}"
     return text
 
 
-def _mix(table: pd.DataFrame) -> str:
-    if "class" not in table:
+def _prediction(run: Run, recipe: Recipe, row: pd.Series) -> str:
+    if "prediction" not in row:
         return ""
-    counts = table["class"].value_counts()
-    parts = [f"{count:,} of class {plain(name)}" for name, count in counts.head(4).items()]
-    return ": " + ", ".join(parts + ["…"] * (len(counts) > 4))
+    if pd.isna(row["prediction"]):
+        return "No fold tested this graph."
+    who = model_title(run, int(row["fold"]), int(row["position"]), str(recipe.source))
+    return f"Predicted **{plain(class_phrase(run.data, row['prediction']))}** by {plain(who)}."
 
 
-def _pictures(run: Run, level: str, table: pd.DataFrame, more: list[str], key: str) -> None:
-    captions = [
-        f"<b>{theme.short(row['graph'], 10)}</b>"
-        + (f" · class {theme.short(row['class'], 10)}" if "class" in row else "")
-        + f"<br>{extra}"
-        for row, extra in zip(table.to_dict("records"), more, strict=True)
-    ]
+def _circled(run: Run, recipe: Recipe, table: pd.DataFrame) -> None:
+    lines = [f"**{len(table):,} {recipe.level} selected**"]
+    if "label" in table:
+        lines.append(f"Labels: {_mix(table['label'])}")
+    if "class" in table:
+        classes = table["class"].map(lambda value: class_phrase(run.data, value))
+        lines.append(f"{'In graphs' if 'node' in table else 'Classes'}: {_mix(classes)}")
+    st.container(key="caught").markdown("  \n".join(lines))
+    pages = -(-len(table) // _PICTURES)
+    page = view.number("page", range(1, pages + 1)) or 1
+    some = table[(page - 1) * _PICTURES :][:_PICTURES]
+    _pictures(run, recipe.level, some, [""] * len(some), "circled")
+    if pages > 1:
+        st.pagination(pages, max_visible_pages=5, **view.bind("page", page, lambda n: {"page": n}))
+
+
+def _mix(values: pd.Series) -> str:
+    counts = values.value_counts()
+    parts = [f"{count:,} × {plain(name)}" for name, count in counts[:_MOST_KINDS].items()]
+    if len(counts) > _MOST_KINDS:
+        parts.append(f"{counts[_MOST_KINDS:].sum():,} others")
+    return ", ".join(parts)
+
+
+def _pictures(run: Run, level: str, table: pd.DataFrame, more: list[str], name: str) -> None:
+    captions = [f"<b>graph {short}</b>" for short in theme.shortened(table["graph"], 12)]
+    if "class" in table:
+        phrases = theme.shortened([class_phrase(run.data, value) for value in table["class"]], 16)
+        captions = [f"{a}<br>{b}" for a, b in zip(captions, phrases, strict=True)]
+    captions = [f"{a}<br>{b}" for a, b in zip(captions, more, strict=True)]
     figure = graphs.thumbnails(run.data, table.index.tolist(), captions, level == "nodes")
-    focus.clickable(figure, key, lambda items: _look_at(run, level, items))
+    chart(figure, name, on_pick=lambda items: view.update(**_place(run, level, items[0])))

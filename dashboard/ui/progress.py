@@ -1,21 +1,20 @@
-"""Following work that another process does."""
+"""Following a job that another process does."""
 
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 
 import streamlit as st
 
-from u2gnn_lab.jobs import training
-from u2gnn_lab.jobs.tasks import Task
-from u2gnn_lab.run import Run
+from u2gnn_lab.jobs import control, workers
+from ui import view
 from ui.text import guard, plain
 
 _HALTED = {
-    "created": "This run has not started.",
-    "stopped": "Stopped after {epoch} of {epochs} epochs.",
-    "interrupted": "Interrupted after {epoch} of {epochs} epochs: its worker is gone. "
-    "Resuming gives the result of an unbroken run.",
-    "failed": "Failed after {epoch} of {epochs} epochs. {error}",
+    "created": "It has not started.",
+    "stopped": "Stopped{when}.",
+    "interrupted": "Interrupted{when}: its worker is gone. Resuming gives the same result as if "
+    "it had not been.",
+    "failed": "Failed{when}. {error}",
 }
 
 
@@ -25,77 +24,59 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def follow_run(run: Run, also: Callable[[], None] = lambda: None) -> None:
-    """An unfinished run's progress with Stop, or its state with Resume. `also` draws below it."""
-    first = training.status(run.path)
+def watch(path: Path, draw: Callable[[control.Status], None], every: float = 0.7) -> None:
+    """Keep drawing an unfinished job's status. When it starts or ends, the whole page is drawn."""
+    was_active = control.status(path).active
 
-    @st.fragment(run_every=0.7 if first.active else 3)
+    @st.fragment(run_every=every if was_active else 3)
     @guard()
     def live() -> None:
-        now = training.status(run.path) if run.path.exists() else None
-        if now is None or now.active != first.active or now.state == "finished":
-            st.rerun()
-        if now.active:
-            training.wake()  # in case the worker died with this run still in its queue
-            _going(now.progress, _doing(now, run.config.epochs), lambda: training.stop(run.path))
-        else:
-            facts = {"epoch": now.epoch, "epochs": run.config.epochs, "error": now.error}
-            _halted(_HALTED[now.state].format(**facts), lambda: training.submit(run.path))
-        also()
+        now = control.status(path) if path.exists() else None
+        if now is None or now.active != was_active or now.state == "finished":
+            view.refresh()
+        if now.state == "queued":
+            workers.wake()  # in case the worker died with this job still in its queue
+        draw(now)
 
     live()
 
 
-def _doing(now: training.Status, epochs: int) -> str:
+def follow(path: Path, epochs: int | None = None, also: Callable[[], None] = lambda: None) -> None:
+    """A job's progress with Stop, or its state with Resume. `also` draws below it.
+
+    Resume stands far from where Stop will, so that a second click cannot undo the first.
+    """
+
+    def draw(now: control.Status) -> None:
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            if now.active:
+                st.progress(now.progress, plain(doing(now, epochs)))
+                action(path, now)
+            else:
+                action(path, now)
+                when = f" after {now.epoch} of {epochs} epochs" if epochs else ""
+                st.warning(plain(_HALTED[now.state].format(when=when, error=now.error)))
+        also()
+
+    watch(path, draw)
+
+
+def action(path: Path, now: control.Status) -> None:
+    """Stop or Resume, whichever applies."""
+    label, icon = ("Stop", "pause") if now.active else ("Resume", "play_arrow")
+    act = guard()(control.stop if now.active else control.submit)
+    st.button(label, f"{label}-{path.name}", icon=f":material/{icon}:", on_click=act, args=(path,))
+
+
+def doing(now: control.Status, epochs: int | None) -> str:
+    """An active job's status, in a few words."""
     if now.state == "queued":
         return f"Queued behind {now.ahead} on {now.device}" if now.ahead else "Starting"
     if now.stopping:
         return "Stopping"
     if now.epoch == epochs:
         return "Scoring"
+    if not epochs:  # trials differ too much in length for an estimate
+        return f"{now.progress:.0%} done on {now.device}"
     left = "" if now.seconds_left is None else f" · about {duration(now.seconds_left)} left"
     return f"Epoch {now.epoch + 1} of {epochs} on {now.device}{left}"
-
-
-def follow_task(task: Task, doing: str) -> Any:
-    """The task's result. Until there is one: its progress with Stop, or Resume; and None."""
-    first = task.status()
-    if first["state"] == "finished":
-        for notice in first["notices"]:
-            st.warning(plain(notice), icon=":material/warning:")
-        return task.result()
-
-    @st.fragment(run_every=0.7 if first["state"] == "running" else None)
-    @guard()
-    def live() -> None:
-        now = task.status()
-        if now["state"] != first["state"]:
-            st.rerun()
-        if now["state"] == "running":
-            _going(now["progress"], f"{doing}: {now['progress']:.0%}", task.stop, task.id)
-        else:
-            _halted(now["error"] or f"{doing}: {now['state']}.", task.start, task.id)
-
-    live()
-    return None
-
-
-def _going(share: float, text: str, stop: Callable[[], None], key: str = "run") -> None:
-    left, right = st.columns([6, 1], vertical_alignment="center")
-    left.progress(share, text)
-    with right:
-        _button("Stop", "pause", stop, key)
-
-
-def _halted(text: str, resume: Callable[[], None], key: str = "run") -> None:
-    """Resume stands far from where Stop will, so that a second click cannot undo the first."""
-    left, right = st.columns([1, 6], vertical_alignment="center")
-    right.warning(plain(text))
-    with left:
-        _button("Resume", "play_arrow", resume, key)
-
-
-def _button(label: str, icon: str, act: Callable[[], None], key: str) -> None:
-    st.button(
-        label, f"{label}-{key}", icon=f":material/{icon}:", width="stretch", on_click=guard()(act)
-    )

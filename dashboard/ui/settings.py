@@ -1,109 +1,115 @@
-"""The form for a `Config`, built from `config.OPTIONS`."""
+"""The fields of a `Config`, built from `config.OPTIONS`. Each is a parameter of the address."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.jobs.training import devices
+from u2gnn_lab.jobs.workers import devices
+from ui import view
 from ui.text import plain
 
-_FIRST = ("mode", "preset")
+FIRST = ("mode", "preset")
+_IN_PYTHON = ("own",)  # choices that need a function, which a form cannot give
 
 
-def default_config(data: GraphDataset) -> Config:
-    return Config() if data.y is not None else Config(mode="unsupervised")
+def read(data: GraphDataset, parameters: Mapping[str, str], hide: Collection[str] = ()) -> dict:
+    """The settings among these parameters, as they were typed. `Config` refuses the wrong ones."""
+    chosen = {name: _typed(name, parameters[name]) for name in OPTIONS if name in parameters}
+    if data.y is None:
+        chosen.setdefault("mode", "unsupervised")
+    mode = chosen.get("mode", OPTIONS["mode"].default)
+    return {n: v for n, v in chosen.items() if n not in hide and OPTIONS[n].only in ("", mode)}
 
 
-def config_form(
-    data: GraphDataset,
-    key: str = "train",
-    hide: Collection[str] = (),
-    bar: DeltaGenerator | None = None,
-) -> Config:
-    """Mode and preset, in the row `bar`; then every other setting that is not in `hide`.
+def spelled(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in settings.items())
 
-    Returns only what the user changed, so the rest follows the preset. Forms with one `key`
-    share their values, across pages too.
-    """
-    chosen = remembered(key)
-    start = default_config(data).to_dict()
-    values = _resolved(start | chosen, data)
-    chosen = {n: v for n, v in chosen.items() if n not in hide and _applies(n, values)}
 
-    with bar or st.container(horizontal=True, gap="medium"):
-        for name in _FIRST:
-            if name not in hide:
-                _field(name, values[name], key, data)
-    names = [n for n in OPTIONS if n not in (*_FIRST, *hide) and _applies(n, values)]
+def first_fields(data: GraphDataset) -> None:
+    """Mode and preset."""
+    values = _values(data, read(data, view.everything()))
+    for name in FIRST:
+        choices = {choice: choice for choice in OPTIONS[name].choices}
+        view.switch(name.capitalize(), name, choices, values[name], help=OPTIONS[name].help)
+
+
+def other_fields(data: GraphDataset, hide: Collection[str] = (), expanded: bool = False) -> None:
+    """Every other setting that applies, then a line that lists those that were changed."""
+    chosen = read(data, view.everything(), hide)
+    values = _values(data, chosen)
+    names = [
+        name
+        for name, option in OPTIONS.items()
+        if name not in (*FIRST, *hide) and option.only in ("", values["mode"])
+    ]
     groups = list(dict.fromkeys(OPTIONS[name].group for name in names))
-    with st.expander("All settings", icon=":material/tune:", key=f"{key}-open", on_change="rerun"):
+    with st.expander("All settings", expanded, icon=":material/tune:"):
         for group, tab in zip(groups, st.tabs(groups), strict=True):
             members = [name for name in names if OPTIONS[name].group == group]
             for at in range(0, len(members), 4):
                 for name, column in zip(members[at : at + 4], tab.columns(4), strict=False):
                     with column.container(gap="xxsmall"):
-                        _field(name, values[name], key, data)
+                        _field(name, values[name], data)
                         st.caption(plain(OPTIONS[name].help))
-    if changed := [f"{name} = {value}" for name, value in chosen.items() if name not in _FIRST]:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(plain(f"Changed from the preset: {', '.join(changed)}"), width="content")
-            st.button("Reset", key=f"{key}-reset", type="tertiary", on_click=_reset, args=(key,))
-    return Config(**start | chosen)
+    changed = {name: value for name, value in chosen.items() if name not in FIRST}
+    # Always one line, so that the button below it does not move as it is being pressed.
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="changed"):
+        text = f"Changed from the preset: {spelled(changed) or 'nothing'}"
+        st.caption(plain(text), width="content")
+        cleared = dict.fromkeys(OPTIONS.keys() - set(FIRST))
+        st.button(
+            "Reset", type="tertiary", on_click=view.update, kwargs=cleared, disabled=not changed
+        )
 
 
-def collapse(key: str = "train") -> None:
-    """A callback that folds the settings away, to make room for what they started."""
-    st.session_state[f"{key}-open"] = False
+def _typed(name: str, text: str) -> Any:
+    kind = OPTIONS[name].type
+    with suppress(ValueError, KeyError):
+        return {"true": True, "false": False}[text.lower()] if kind is bool else kind(text)
+    return text
 
 
-def remembered(key: str = "train") -> dict[str, Any]:
-    """What the user has set in the forms with this key. Changing it changes them."""
-    return st.session_state.setdefault(f"_settings-{key}", {})
-
-
-def _applies(name: str, values: dict[str, Any]) -> bool:
-    return OPTIONS[name].only in ("", values["mode"])
-
-
-def _resolved(chosen: dict[str, Any], data: GraphDataset) -> dict[str, Any]:
+def _values(data: GraphDataset, chosen: dict[str, Any]) -> dict[str, Any]:
+    """What each field shows. A wrong value shows too, if its field can hold it."""
     try:
         return Config(**chosen).resolve(data.catalogue_name).to_dict()
-    except LabError:  # the form must stay, so that the clash can be undone
-        return _resolved({name: chosen.get(name) for name in _FIRST}, data) | chosen
+    except LabError:
+        shown = {name: value for name, value in chosen.items() if _fits(name, value)}
+        first = Config(**{name: shown[name] for name in FIRST if name in shown})
+        return first.resolve(data.catalogue_name).to_dict() | shown
 
 
-def _field(name: str, value: Any, key: str, data: GraphDataset) -> None:
-    option, widget = OPTIONS[name], f"{key}-{name}"
+def _fits(name: str, value: Any) -> bool:
+    option = OPTIONS[name]
+    if option.type is str:
+        return value in option.choices or not option.choices
+    return not isinstance(value, str) and abs(value) < 2**53  # which NaN is not
+
+
+def _field(name: str, value: Any, data: GraphDataset) -> None:
+    option = OPTIONS[name]
     label = name.replace("_", " ").capitalize()
     if option.symbol:
         label += f" (*{plain(option.symbol)}*)"
-    st.session_state[widget] = value
-    how: dict[str, Any] = {"key": widget, "on_change": _record, "args": (name, key, data)}
-    if name in _FIRST:
-        st.segmented_control(label, option.choices, required=True, help=option.help, **how)
-    elif option.type is bool:
+
+    def changes(new: Any) -> dict[str, Any]:
+        usual = _values(data, read(data, view.everything(), hide=[name]))[name]
+        return {name: None if new == usual else new}
+
+    how = view.bind(f"setting-{name}", value, changes)
+    # Numbers have no limits here: past one, Streamlit would quietly keep the value before.
+    if option.type is bool:
         st.toggle(label, **how)
     elif option.type is str:
-        st.selectbox(label, option.choices or ["auto", *devices()], **how)
+        choices = [one for one in option.choices or ["auto", *devices()] if one not in _IN_PYTHON]
+        st.selectbox(label, dict.fromkeys([*choices, value]), **how)
     elif option.type is int:
-        st.number_input(label, option.low, option.high, step=1, **how)
+        st.number_input(label, value=None, step=1, **how)
     else:
         step = min(option.default, 0.05) / 5 or 0.01
-        st.number_input(label, option.low, option.high, step=step, format="%g", **how)
-
-
-def _record(name: str, key: str, data: GraphDataset) -> None:
-    chosen, value = remembered(key), st.session_state[f"{key}-{name}"]
-    chosen.pop(name, None)
-    if name in _FIRST or value != _resolved(default_config(data).to_dict() | chosen, data)[name]:
-        chosen[name] = value
-
-
-def _reset(key: str) -> None:
-    for name in remembered(key).keys() - _FIRST:
-        del remembered(key)[name]
+        st.number_input(label, value=None, step=step, format="%g", **how)

@@ -4,15 +4,15 @@ import logging
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
-from plotly.graph_objects import Figure
 from streamlit.delta_generator import DeltaGenerator
 
 from u2gnn_lab.errors import LabError, LabWarning
+from ui.view import Done
 
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 # After parsing, Streamlit turns some plain text into emoji, arrows and links. An empty span in
@@ -36,12 +36,6 @@ def header(title: str, lead: str) -> DeltaGenerator:
     return right
 
 
-def chart(figure: Figure, key: str, **more: Any) -> Any:
-    """Show a figure in the viewer's theme. `more` goes to `st.plotly_chart`."""
-    config = {"displaylogo": False, "toImageButtonOptions": {"filename": key, "scale": 2}}
-    return st.plotly_chart(figure, key=key, config=config | more.pop("config", {}), **more)
-
-
 def download(label: str, data: Any, file: str, **more: Any) -> None:
     """A download button. If `data` is a function, it is called only on a click.
 
@@ -56,10 +50,12 @@ def guard() -> Iterator[None]:
     """Show a failure as a message, and go on after the block.
 
     Pages run inside one. A fragment, a dialog or a callback runs alone, so decorate it with
-    `@guard()`.
+    `@guard()`. `Done` ends the block without a message.
     """
     try:
         yield
+    except Done:
+        pass
     except (LabError, OSError) as error:
         st.error(plain(error), icon=":material/error:")
     except Exception as error:
@@ -72,7 +68,7 @@ def guard() -> Iterator[None]:
 
 
 @contextmanager
-def notices() -> Iterator[None]:
+def notices(reword: Callable[[str], str] = str) -> Iterator[None]:
     """Show the library's warnings from inside the block, each once.
 
     `warnings.catch_warnings` would not do: every tab is a thread, and it is process-wide.
@@ -86,7 +82,7 @@ def notices() -> Iterator[None]:
     finally:
         _listening.heard = None
     for message in heard:
-        st.warning(plain(message), icon=":material/warning:")
+        st.warning(plain(reword(message)), icon=":material/warning:")
 
 
 def _hear(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

@@ -1,6 +1,7 @@
 """Reading the user's files, with a form that says which column is which."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
@@ -9,21 +10,29 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from u2gnn_lab.data import advice
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.columns import COLUMN_ROLES
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import list_tables, load_dataset
 from u2gnn_lab.data.readers.molecules import ATOM_ATTRIBUTES
 from u2gnn_lab.errors import LabError
+from ui import view
 from ui.text import download, plain
 
 AUTOMATIC, NONE = "(automatic)", "(none)"
+Load = Callable[..., GraphDataset]
+_FORMATS = (
+    "A zip, or the files themselves: edges.csv with optional nodes.csv and graphs.csv; edge lists "
+    "or adjacency matrices; GraphML, GML, GEXF or node-link JSON; SMILES or SDF; .npz; a DGL .bin; "
+    "the TU or GIN format. A zip may have a folder for each class"
+)
 
 
 @dataclass(frozen=True)
 class Reading:
     data: GraphDataset
-    file: str
+    path: Path  # the file, or a folder of the files
     options: dict[str, Any]  # the other arguments of `load_dataset`
 
 
@@ -49,14 +58,14 @@ class Received:
             self._tables = list_tables(self.path)
         return self._tables
 
-    def read(self, options: dict[str, Any]) -> GraphDataset:
+    def read(self, load: Load, options: dict[str, Any]) -> GraphDataset:
         """Pages rerun at every click, so the last outcome is kept, a refusal too."""
         if self._last is None or self._last[0] != options:
             self.skipped.unlink(missing_ok=True)
             listing: dict = {"skip_invalid": self.skipped} if "skip_invalid" in options else {}
             try:
                 with st.spinner("Reading the graphs"):
-                    self._last = options, load_dataset(self.path, **options | listing)
+                    self._last = options, load(self.path, **options | listing)
             except LabError as error:
                 self._last = options, error
         if isinstance(outcome := self._last[1], LabError):
@@ -64,14 +73,9 @@ class Received:
         return outcome
 
 
-def read_upload(key: str, needed: Sequence[str] = ()) -> Reading | None:
-    """A place to drop files, then the column form. `needed` are attributes that a model reads."""
-    files = st.file_uploader(
-        "A zip, or the files themselves: edges.csv with optional nodes.csv and graphs.csv; "
-        "GraphML or node-link JSON; a CSV of SMILES; an SDF; a DGL .bin; the TU or GIN format",
-        accept_multiple_files=True,
-        key=key,
-    )
+def read_upload(key: str, load: Load = load_dataset) -> Reading | None:
+    """A place to drop files, then the column form. `load` takes what `load_dataset` does."""
+    files = st.file_uploader(_FORMATS, accept_multiple_files=True, key=key, on_change=view.update)
     received = st.session_state.pop(f"{key}-received", None)
     if not files:
         return None
@@ -79,46 +83,61 @@ def read_upload(key: str, needed: Sequence[str] = ()) -> Reading | None:
         received = Received(files)
     st.session_state[f"{key}-received"] = received
 
-    with st.container(border=True):
-        options = _form(f"{key}-{'-'.join(received.ids)}", received.tables(), needed)
-    data = received.read(options)
+    try:
+        with st.container(border=True):
+            options = _form(key, received.tables())
+        data = received.read(load, options)
+    except LabError as error:
+        raise LabError(advice.for_form(str(error))) from error
     for note in data.notes:
-        st.info(plain(note), icon=":material/info:")
+        st.info(plain(advice.for_form(note)), icon=":material/info:")
     if received.skipped.exists():
-        download("skipped.csv", received.skipped.read_bytes(), "skipped.csv", key=key * 2)
-    return Reading(data, received.path.name, options)
+        download("skipped.csv", received.skipped.read_bytes(), "skipped.csv", key=f"{key}-skipped")
+    return Reading(data, received.path, options)
 
 
-def _form(key: str, tables: dict[str, list[str]], needed: Sequence[str]) -> dict[str, Any]:
+def _form(key: str, tables: dict[str, list[str]]) -> dict[str, Any]:
+    """The choices outlast a change of files, as people add a file when they are asked for one."""
     st.markdown("**Which column is which?** The usual names are found automatically.")
     found = [f"**{plain(file)}:** {plain(listed(header, 20))}" for file, header in tables.items()]
-    if found:
-        st.caption(" &emsp; ".join(found[:8]))
-    names = list(dict.fromkeys(name for header in tables.values() for name in header))
-    cells, columns = [cell for _ in range(2) for cell in st.columns(5)], {}
-    for (role, meaning), cell in zip(COLUMN_ROLES.items(), cells, strict=False):
-        name = cell.selectbox(
-            "SMILES" if role == "smiles" else role.replace("_", " ").capitalize(),
-            [AUTOMATIC, NONE, *names],
+    st.caption(" &emsp; ".join(found[:8]) or "These files have no columns, but may have keys.")
+    names = [name for header in tables.values() for name in header]
+    chosen = st.session_state.setdefault(f"{key}-chosen", {})
+
+    def field(name: str, usual: Any) -> dict[str, Any]:
+        def changes(value: Any) -> dict[str, Any]:
+            chosen[name] = value
+            return {}
+
+        return view.bind(f"{key}-{name}", chosen.setdefault(name, usual), changes)
+
+    cells = (cell for _ in itertools.count() for cell in st.columns(5, vertical_alignment="bottom"))
+    for role, meaning in COLUMN_ROLES.items():
+        how = field(role, AUTOMATIC)
+        next(cells).selectbox(
+            advice.control(role), list(dict.fromkeys([AUTOMATIC, NONE, *names, chosen[role]])),
             help=f"The column or key that holds {meaning}. You may also type a name.",
-            accept_new_options=True,
-            key=f"{key}-{role}",
-        )
-        if name != AUTOMATIC:
-            columns[role] = None if name == NONE else name
-    attributes = cells[-2].multiselect(
-        "Attributes",
-        list(dict.fromkeys([NONE, *names, *ATOM_ATTRIBUTES])),
-        needed if set(needed) <= ATOM_ATTRIBUTES.keys() else None,
-        placeholder=AUTOMATIC,
-        help=f"Numeric node columns; by default all. Molecules offer {listed(ATOM_ATTRIBUTES)}.",
-        accept_new_options=True,
-        key=f"{key}-attributes",
-    )
-    cells[-1].space("small")
-    options: dict[str, Any] = {"columns": columns} if columns else {}
-    if attributes:
-        options["attributes"] = [name for name in attributes if name != NONE]
-    if cells[-1].toggle("Skip invalid molecules", key=f"{key}-skip"):
+            accept_new_options=True, **how,
+        )  # fmt: skip
+    mapped = {role: chosen[role] for role in COLUMN_ROLES if chosen[role] != AUTOMATIC}
+    options: dict[str, Any] = {}
+    if mapped:
+        options["columns"] = {role: None if name == NONE else name for role, name in mapped.items()}
+    lists = {
+        "attributes": (
+            f"Numeric node columns; by default all. Molecules offer {listed(ATOM_ATTRIBUTES)}.",
+            [*names, *ATOM_ATTRIBUTES],
+        ),
+        "targets": ("The columns to predict, if that is not obvious.", names),
+    }
+    for name, (meaning, offered) in lists.items():
+        how = field(name, [])
+        next(cells).multiselect(
+            advice.control(name), list(dict.fromkeys([NONE, *offered, *chosen[name]])),
+            placeholder=AUTOMATIC, help=meaning, accept_new_options=True, **how,
+        )  # fmt: skip
+        if chosen[name]:
+            options[name] = [one for one in chosen[name] if one != NONE]
+    if next(cells).toggle("Skip invalid molecules", **field("skip", False)):
         options["skip_invalid"] = True
     return options

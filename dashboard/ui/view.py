@@ -1,64 +1,185 @@
-"""What is being looked at. It lives in the URL, so a link or a refresh returns to it."""
+"""What is being looked at. All of it is in the address, so a link, a reload and Back return to it.
 
-from collections.abc import Callable, Sequence
-from typing import Any
+Two rules keep the browser's history true:
+
+- Drawing a page never changes the address. A user's action does, once, through `update`.
+- The browser itself moves between pages, through `link` or `go`. Streamlit's `switch_page` would
+  first overwrite the address of the page that it leaves.
+"""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, NoReturn
+from urllib.parse import urlencode
 
 import streamlit as st
 
-KEPT = ("dataset", "run", "graph", "node")  # these follow the user from page to page
+_MOVE = """
+export default function ({ data }) {
+  if (location.pathname.split("/").pop() !== data.leaving || window.lastMove === data.id) return;
+  window.lastMove = data.id;
+  history[data.replace ? "replaceState" : "pushState"](null, "", data.address);
+  dispatchEvent(new PopStateEvent("popstate"));
+}"""
+_move = st.components.v2.component(
+    "move", html="<i class=move></i>", js=_MOVE, isolate_styles=False
+)
 
 
-def restore() -> None:
-    """Put back the parameters, which Streamlit drops when the page changes."""
-    if not _kept() and (remembered := st.session_state.get("_view")):
-        st.query_params.update(remembered)
-    st.session_state["_view"] = _kept()
+class Done(Exception):
+    """Ends a page early. The frame then finishes as usual."""
+
+
+def begin(page: str) -> None:
+    """The frame calls this before it draws a page."""
+    state, parameters = st.session_state, st.query_params.to_dict()
+    if (page, parameters) != (state.get("_page"), state.get("_view")):
+        state["_passing"] = {}
+    state["_page"], state["_view"] = page, parameters
+
+
+def end() -> None:
+    """The frame calls this once a page is whole."""
+    passing().pop("pressed", None)
+
+
+def passing() -> dict[str, Any]:
+    """State that is forgotten when the user goes elsewhere, or Back: an open dialog, say."""
+    return st.session_state.setdefault("_passing", {})
+
+
+def everything() -> dict[str, str]:
+    return dict(st.session_state["_view"])
 
 
 def get(name: str) -> str | None:
-    return st.query_params.get(name)
+    return everything().get(name)
 
 
 def update(**values: object) -> None:
-    """Set parameters. None removes one."""
-    for name, value in values.items():
-        if value is None:
-            st.query_params.pop(name, None)
-        elif get(name) != str(value):
-            st.query_params[name] = str(value)
-    st.session_state["_view"] = _kept()
+    """In a callback: set parameters. None removes one.
+
+    A quick second action reaches the server with the address from before the first. So this builds
+    on the view that the session has, and every control's callback calls it, if only with nothing.
+    """
+    st.session_state["_view"] = parameters = _texts(everything() | values)
+    if parameters != st.query_params.to_dict():
+        st.query_params.from_dict(parameters)
 
 
-def go(page: str, **values: object) -> None:
-    """Open another page, as in `go("attention", graph=3, node=None)`. Not for callbacks."""
-    update(**values)
-    st.switch_page(f"app_pages/{page}.py", query_params=_kept())
+def refresh() -> NoReturn:
+    """From a fragment or a dialog: draw the whole page again."""
+    update()
+    st.rerun()
+
+
+def link(label: str, page: str, to: Mapping[str, object], icon: str = "", button: str = "") -> None:
+    """A link to a page with the parameters `to`. Given a key as `button`, it looks like one.
+
+    A key that starts with "primary" gives it that look.
+    """
+    with st.container(key=f"link-{button}", width="content") if button else nullcontext():
+        symbol = f":material/{icon}:" if icon else None
+        st.page_link(f"app_pages/{page}.py", label=label, icon=symbol, query_params=_texts(to))
+
+
+def go(page: str, to: Mapping[str, object], replace: bool = False) -> None:
+    """Have the browser open a page, as a link would. With `replace`, Back skips this one."""
+    query = urlencode(_texts(to))
+    move = {"address": f"{page}?{query}" if query else page, "replace": replace}
+    _move(data=move | {"leaving": st.session_state["_page"], "id": str(time.time_ns())})
+
+
+def redirect(page: str, to: Mapping[str, object]) -> NoReturn:
+    go(page, to, replace=True)
+    raise Done
+
+
+def pressed(label: str, icon: str = "", key: str = "", **more: Any) -> bool:
+    """A button whose press lasts until the page is whole, even if another action cuts in.
+
+    What it starts may therefore be asked for twice. It is not for use in a fragment.
+    """
+
+    def note() -> None:
+        update()
+        passing()["pressed"] = key or label
+
+    st.button(
+        label, key or None, icon=f":material/{icon}:" if icon else None, on_click=note, **more
+    )
+    return passing().get("pressed") == (key or label)
+
+
+def bind(key: str, shown: Any, changes: Callable[[Any], Mapping[str, object]]) -> dict[str, Any]:
+    """The arguments for a widget that shows `shown`, and whose new value `changes` the view."""
+    if key not in st.session_state or st.session_state[key] != shown:
+        st.session_state[key] = shown  # only then, or it would undo what is being typed
+    return {"key": key, "on_change": lambda: update(**changes(st.session_state[key]))}
 
 
 def select(
     label: str,
     name: str,
-    options: Sequence[str],
-    show: Callable[[str], str] = str,
-    *,
+    options: Mapping[str, str],
     default: str | None = None,
     clears: Sequence[str] = (),
     **more: Any,
 ) -> str:
-    """A select box tied to the parameter `name`. A new choice removes the parameters `clears`.
-
-    `show` must give each option its own text.
-    """
-    key, cleared = f"select-{name}", dict.fromkeys(clears)
-    if get(name) not in options:
-        update(**cleared if get(name) else {}, **{name: default or options[0]})
-    st.session_state[key] = get(name)
-
-    def changed() -> None:
-        update(**cleared, **{name: st.session_state[key]})
-
-    return st.selectbox(label, options, format_func=show, key=key, on_change=changed, **more)
+    """A select box for the parameter `name`. `options` gives each value its own text."""
+    return _choice(st.selectbox, f"select-{name}", label, name, options, default, clears, **more)
 
 
-def _kept() -> dict[str, str]:
-    return {name: st.query_params[name] for name in KEPT if name in st.query_params}
+def select_or_none(
+    label: str, name: str, options: Mapping[str, str], clears: Sequence[str] = ()
+) -> None:
+    """As `select`, but empty if the address names no option: no other is put in its place."""
+    value = get(name) if get(name) in options else None
+    how = bind(f"select-{name}", value, lambda new: {**dict.fromkeys(clears), name: new})
+    st.selectbox(label, list(options), format_func=options.__getitem__, **how)
+
+
+def switch(
+    label: str,
+    name: str,
+    options: Mapping[str, str],
+    default: str | None = None,
+    clears: Sequence[str] = (),
+    **more: Any,
+) -> str:
+    """As `select`, for a few options side by side."""
+    widget, key = st.segmented_control, f"switch-{name}"
+    return _choice(widget, key, label, name, options, default, clears, required=True, **more)
+
+
+def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
+    value = {"1": True, "0": False}.get(get(name) or "", default)
+    st.toggle(label, **bind(f"toggle-{name}", value, lambda on: {name: int(on)}), **more)
+    return value
+
+
+def number(name: str, allowed: range) -> int | None:
+    """A whole number from the address, if it is one of those `allowed`."""
+    text = get(name) or ""
+    return int(text) if text.isdecimal() and len(text) < 12 and int(text) in allowed else None
+
+
+def _choice(
+    widget: Callable[..., Any],
+    key: str,
+    label: str,
+    name: str,
+    options: Mapping[str, str],
+    default: str | None,
+    clears: Sequence[str],
+    **more: Any,
+) -> str:
+    value = next(one for one in (get(name), default, *options) if one in options)
+    how = bind(key, value, lambda new: {**dict.fromkeys(clears), name: new})
+    widget(label, list(options), format_func=options.__getitem__, **how, **more)
+    return str(value)
+
+
+def _texts(values: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items() if value is not None}

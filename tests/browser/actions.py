@@ -1,4 +1,7 @@
 import re
+from urllib.parse import parse_qsl, urlsplit
+
+from playwright.sync_api import expect
 
 from benchmarks.charts import settle
 
@@ -12,10 +15,54 @@ def button(page, name):
     return page.get_by_role("button", name=re.compile(f"(^| ){re.escape(name)}$"))
 
 
-def download(page, name):
+def link(page, name):
+    return page.get_by_test_id("stMain").get_by_role("link", name=name)
+
+
+def navigate(page, name):
+    """By the navigation bar."""
+    page.get_by_test_id("stHeader").get_by_role("link", name=name).click()
+    arrived(page, name)
+
+
+def arrived(page, heading):
+    expect(page.get_by_role("heading", name=heading, exact=True)).to_be_visible()
+    settle(page)
+
+
+def url(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def result_id(page, other_than=""):
+    """Wait for a result's page."""
+    page.wait_for_url(re.compile(rf"/result\?id=(?!{other_than}$)"))
+    return url(page)["id"]
+
+
+def switch(page, name, option):
+    part(page, f"switch-{name}").get_by_text(option, exact=True).click()
+    expect(page).to_have_url(re.compile(f"{name}="))
+    settle(page)
+
+
+def pick(page, label, option):
+    settle(page)
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).first.click()
+
+
+def type_setting(page, tab, label, value):
+    """Without Enter, and without waiting: the next click is what commits it."""
+    settle(page)
+    page.get_by_role("tab", name=tab).click()
+    page.get_by_role("spinbutton", name=label).fill(str(value))
+
+
+def download(page, name, within=None):
     """The file behind a button. While the page's script runs, the button's file is withdrawn."""
-    button(page, name).wait_for()
+    button(within or page, name).wait_for()
     settle(page)
     with page.expect_download() as started:
-        button(page, name).click()
+        button(within or page, name).click()
     return started.value.path()

@@ -12,16 +12,20 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from u2gnn_lab.jobs import control
+from u2gnn_lab.jobs.listing import list_work
+from u2gnn_lab.jobs.maps import compiled_marker
+
 APP = Path(__file__).parents[2] / "dashboard" / "app.py"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-PATIENCE = 120  # seconds; generous, as CI machines are slow
+PATIENCE = 40  # seconds; generous, as CI machines are slow
 
 
 class Server:
-    """`streamlit run dashboard/app.py`, with its runs under `home`."""
+    """The dashboard, with its runs under `home`. `own_model` is code to offer as Mine."""
 
-    def __init__(self, home):
-        self.home = home
+    def __init__(self, home, own_model=None):
+        self.home, self.own_model = home, own_model
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -30,9 +34,14 @@ class Server:
 
     def start(self):
         command = [sys.executable, "-m", "streamlit", "run", APP, "--server.headless=true"]
+        command.append(f"--server.port={self.port}")
+        if self.own_model:
+            (self.home / "mine.py").write_text(self.own_model)
+            command = [sys.executable, "-m", "u2gnn_lab", "dashboard", "--no-browser"]
+            command += ["--port", str(self.port), "--model", "mine.py:Mine"]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*command, f"--server.port={self.port}"],
+                command,
                 env=os.environ | {"U2GNN_LAB_HOME": str(self.home)},
                 cwd=self.home,
                 stdout=log,
@@ -46,6 +55,10 @@ class Server:
             time.sleep(0.1)
         self.close()
         pytest.fail(f"The dashboard did not start:\n{self.log.read_text()}")
+
+    def restart(self):
+        self.close()
+        self.start()
 
     def close(self):
         self.process.kill()
@@ -64,23 +77,33 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
+def server(browser, tmp_path_factory, request):
     """One server for each test file, with no runs at first. The library here shares its home."""
     home = tmp_path_factory.mktemp("dashboard")
-    with pytest.MonkeyPatch.context() as patch, closing(Server(home)) as running:
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("U2GNN_LAB_HOME", str(home))
-        yield running
+        compiled_marker().parent.mkdir()
+        compiled_marker().touch()  # or every server would load UMAP
+        with closing(Server(home, getattr(request.module, "OWN_MODEL", None))) as running:
+            yield running
+
+
+@pytest.fixture
+def no_work_left(server):
+    yield
+    for one in list_work():
+        control.delete(one.path)
 
 
 @pytest.fixture
 def page(browser, server):
     """A 1280 px tab without WebGL, in which `page.goto("/train")` opens that page.
 
-    The test fails if the tab asks for anything outside the server, or a page raises.
+    The test fails if the tab asks for anything outside the server, or a page or a chart raises.
     """
     context = browser.new_context(base_url=server.url, viewport={"width": 1280, "height": 900})
     context.set_default_timeout(PATIENCE * 1000)
-    outside, logged = [], len(server.log.read_bytes())
+    outside, raised, logged = [], [], len(server.log.read_bytes())
 
     def refuse(route):
         outside.append(route.request.url)
@@ -88,6 +111,9 @@ def page(browser, server):
 
     context.route(lambda url: url.startswith("http") and not url.startswith(server.url), refuse)
     with closing(context):
-        yield context.new_page()
-    assert not outside
+        tab = context.new_page()
+        tab.on("pageerror", lambda error: raised.append(error.stack))
+        tab.on("console", lambda line: "plotly.min.js" in line.text and raised.append(line.text))
+        yield tab
+    assert not outside and not raised
     assert "Traceback" not in server.log.read_bytes()[logged:].decode()

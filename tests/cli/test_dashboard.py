@@ -8,6 +8,7 @@ from u2gnn_lab.cli import demo, main
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.load import example_path
+from u2gnn_lab.jobs import models
 from u2gnn_lab.store.manage import list_runs
 
 
@@ -35,10 +36,20 @@ def test_another_host_warns_that_there_is_no_login(launched, capsys):
     assert "no login" in warning and "-L 9000:127.0.0.1:9000" in warning
 
 
-@pytest.mark.parametrize("arguments", [["--port", "70000"], ["--host", ""]])
+@pytest.mark.parametrize("arguments", [["--port", "70000"], ["--host", ""], ["--model", "no.py:A"]])
 def test_bad_arguments_start_nothing(launched, arguments):
     assert main(["dashboard", *arguments]) == 2
     assert launched == []
+
+
+def test_the_command_line_names_the_only_models_that_are_loaded(launched, tmp_path, capsys):
+    (file := tmp_path / "mine.py").write_text("from torch.nn import Linear as A, Bilinear as B")
+    assert main(["dashboard", "--model", f"{file}:C"]) == 2
+    assert "nothing called 'C'" in capsys.readouterr().err and launched == []
+    assert main(["dashboard", "--model", f"{file}:A", "--model", f"{file}:B"]) == 0
+    assert models.offered() == {"A": f"{file}:A", "B": f"{file}:B"}
+    assert main(["dashboard"]) == 0
+    assert models.offered() == {}
 
 
 def test_the_demo_needs_no_download():

@@ -6,9 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import cdist
+from scipy.stats import entropy
+from sklearn.decomposition import PCA
 
 import u2gnn_lab as lab
 from u2gnn_lab import explain, figures
+from u2gnn_lab.explain import space
+from u2gnn_lab.explain.epochs import epoch_maps
+from u2gnn_lab.explain.highlight import highlight
+from u2gnn_lab.figures import theme
+from u2gnn_lab.figures.on_graph import without_node
 
 MARKUP = "<b>$x$</b>"
 
@@ -121,13 +129,76 @@ def test_names_stay_text(graphs, train):
 
 
 def test_the_widget_follows_its_controls_and_clicks(runs):
-    from plotly.callbacks import Points
-
     run = runs["plus"]
-    controls, halves, _ = figures.attention_widget(run, graph=2).children
+    controls, canvas = figures.attention_widget(run, graph=2).children
     graph, node, hop, _, _ = controls.children
-    picture, bars = halves.children
     graph.value, hop.value = 6, 3
-    picture.data[-1]._dispatch_on_click(Points(point_inds=[7]), None)
+    canvas._handle_custom_msg(7, [])
     assert node.value == 7
-    assert_allclose(bars.data[0].x, explain.inspect(run, 6).weights(7, hop=3)["weight"])
+    assert canvas.figures[1] == figures.attention_weights(run, 6, 7, hop=3).to_json()
+
+
+def test_long_names_stay_distinct_and_are_whole_under_the_pointer(graphs, train):
+    ids = [f"Left-Hippocampus-{n}-anterior-part-of-the-head" for n in range(10)]
+    run = train(replace(graphs, node_ids=np.array(ids * 30, object)), hidden=4, epochs=1)
+    view = explain.inspect(run)
+    bars, matrix = figures.attention_weights(view), figures.attention_matrix(view, node=None)
+    for axis in bars.layout.yaxis, matrix.layout.xaxis, figures.attention_steps(view).layout.xaxis:
+        assert len(set(axis.ticktext)) == len(axis.ticktext) > 1
+        assert max(map(len, axis.ticktext)) < 45
+    assert ids[1] in trace(bars, "trained").hovertext[1]
+    assert ids[0] in matrix.data[0].hovertext[0][0]
+    tags = [tag.split(":")[0] for tag in notes(figures.attention_graph(view))]
+    assert len(set(tags)) == len(tags)
+    assert theme.shortened(["Left-Hippocampus-0", "Left-Hippocampus-1"], 12)[1] == "Left-…mpus-1"
+
+
+def test_the_numbers_of_a_wide_head_are_written_out(runs):
+    figure = figures.attention_arithmetic(runs["plus"])
+    assert figure.data[0].z.shape[1] == 16
+    assert all(panel.texttemplate == "%{text}" for panel in figure.data)
+
+
+def test_a_removed_node_leaves_a_cross_and_no_ring(runs):
+    before = explain.inspect(runs["plus"], 1)
+    figure = without_node(before.edit(remove_nodes=[4]), 4)
+    (cross,) = (one for one in figure.data if one.mode == "markers" and one.name != "nodes")
+    assert cross.marker.symbol == "x-thin" and not notes(figure)
+    assert cross.x[0] == trace(figures.attention_graph(before), "nodes").x[4]
+
+
+def test_the_chosen_point_is_ringed_outside_the_sample_and_through_the_epochs(runs, monkeypatch):
+    run = runs["plus"]
+    moving = figures.embedding_epochs(run, selected=[7])
+    for frame, xy in zip(moving.frames, epoch_maps(run)[1].values(), strict=True):
+        assert_allclose([frame.data[-1].x[0], frame.data[-1].y[0]], xy[7])
+
+    monkeypatch.setitem(space.MOST_POINTS, "graphs", 20)
+    made, x = explain.project(run), run.graph_embeddings().astype(float)
+    outsider = next(graph for graph in range(30) if graph not in made.items)
+    ring = figures.embedding_map(made, selected=[outsider]).data[-1]
+    expected = PCA(2).fit(x[made.items]).transform(x[[outsider]])[0]
+    assert_allclose(np.abs([ring.x[0], ring.y[0]]), np.abs(expected), atol=1e-5)
+    made = explain.project(run, "tsne")
+    ring = figures.embedding_map(made, selected=[outsider]).data[-1]
+    assert ring.x[0] == made.xy[cdist(x[[outsider]], x[made.items]).argmin(), 0]
+    assert "not sampled" in ring.name
+
+
+def test_classes_read_as_their_titles_and_keep_their_values(graphs, train):
+    titles = ("unsure", "harmless", "toxic")
+    run = train(replace(graphs, class_titles=titles), hidden=4, epochs=1)
+    assert [one.name for one in figures.embedding_map(run).data] == list(titles)
+    assert figures.confusion(run).layout.xaxis.ticktext == titles
+    assert "score of toxic" in figures.contribution_sum(run, 0, "yes").layout.yaxis.ticktext[-1]
+    assert set(explain.project(run).table()["class"]) == {"yes", "no", "maybe"}
+
+
+def test_the_highlight_is_a_node_that_favours_one_of_unlike_neighbours(runs):
+    run = runs["plus"]
+    spot = highlight(run)
+    fold = explain.inspect(run, spot.graph, "held-out").fold
+    table = run.attention(spot.graph, fold).query("hop == 1 and step == 1 and head == @spot.head")
+    weights = table[table["node"] == "abcdefghij"[spot.node]].set_index("neighbor")["weight"]
+    assert weights.idxmax() != "abcdefghij"[spot.node] and len(weights) > 2
+    assert spot.entropy == pytest.approx(entropy(weights, base=len(weights)), abs=1e-5)

@@ -1,7 +1,3 @@
-import os
-import signal
-import time
-
 import networkx as nx
 import numpy as np
 import pytest
@@ -13,7 +9,6 @@ from sklearn.manifold import trustworthiness
 import u2gnn_lab as lab
 from u2gnn_lab import explain
 from u2gnn_lab.explain import epochs, projection, space
-from u2gnn_lab.jobs import projection as worker
 
 
 def paths(sizes, train):
@@ -28,12 +23,23 @@ def test_pca_and_trustworthiness_agree_with_scikit_learn(run):
     assert made.trustworthiness < 1
 
 
-def test_a_map_is_of_one_model_while_errors_are_out_of_fold(runs):
+def test_a_folds_map_has_that_folds_places_and_predictions(runs):
     run = runs["plus"]
     made = explain.project(run, fold=np.int64(1))
     own = PCA(2).fit_transform(run.graph_embeddings(fold=1).astype(float))
     assert_allclose(pdist(made.xy), pdist(own), atol=1e-6)
-    assert list(made.table()["error"]) == list(~run.predictions()["correct"])
+    assert list(made.table()["prediction"]) == list(run.model(1).predict(run.data))
+    assert list(explain.project(run).table()["error"]) == list(~run.predictions()["correct"])
+
+
+def test_the_encoders_map_has_the_encoders_predictions(runs):
+    run = runs["table"]
+    on_map = {s: list(explain.project(run, source=s).table()["prediction"]) for s in run.sources}
+    inspected = [explain.inspect(run, g, "held-out").probabilities.idxmax() for g in range(30)]
+    assert on_map["encoder"] == inspected != on_map["table"]
+    assert on_map["table"] == list(run.predictions()["predicted"])
+    near = explain.nearest(run, 0, 29, source="encoder")
+    assert list(near["prediction"]) == [inspected[graph] for graph in near["position"]]
 
 
 def test_tsne_is_seeded_reports_progress_and_is_read_back(runs, monkeypatch):
@@ -100,40 +106,3 @@ def test_the_last_epoch_has_the_shape_of_the_final_map(runs):
 def test_mistakes_are_named(runs, settings, message):
     with pytest.raises(lab.LabError, match=message):
         explain.project(runs["paper"], **settings)
-
-
-def wait(run, recipe, done):
-    deadline = time.monotonic() + 900
-    while not (made := projection.saved(run, recipe)):
-        if done(status := worker.request(run, recipe)):
-            return status
-        assert not status.error and time.monotonic() < deadline
-        time.sleep(0.05)
-    return made
-
-
-def test_the_worker_makes_umap_maps_and_outlives_being_killed(runs, train):
-    """The only test that imports UMAP, which compiles for a minute."""
-    run = runs["plus"]
-    recipe = projection.Recipe("umap", neighbors=100).settled(run)
-    os.kill(wait(run, recipe, lambda status: status.pid).pid, signal.SIGKILL)
-    assert "stopped before it finished" in wait(run, recipe, lambda status: status.error).error
-
-    worker.retry(run, recipe)
-    pid = wait(run, recipe, lambda status: status.pid).pid
-    try:
-        made = wait(run, recipe, lambda status: False)
-        assert made.notes[0].startswith("Neighbours lowered from 100 to 29")
-        assert made.trustworthiness > 0.7
-
-        tiny = paths([2, 3, 4, 5, 6] * 2, train)
-        small = projection.Recipe("umap", source="encoder").settled(tiny)
-        assert len(np.unique(wait(tiny, small, lambda status: False).xy, axis=0)) == 5
-        (run.path / f"projections/{recipe.name}.json").unlink()
-        assert np.array_equal(wait(run, recipe, lambda status: False).xy, made.xy)
-
-        missing = projection.Recipe("tsne", fold=7).settled(run)
-        failure = wait(run, missing, lambda status: status.error)
-        assert "folds 0 to 2" in failure.error and failure.pid == pid
-    finally:
-        os.kill(pid, signal.SIGTERM)

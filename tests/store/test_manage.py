@@ -1,6 +1,9 @@
 """Listing, renaming, deleting, exporting and importing runs."""
 
+import errno
+import io
 import json
+import os
 import shutil
 import threading
 import time
@@ -16,8 +19,10 @@ from u2gnn_lab.data.load import example_path
 from u2gnn_lab.data.storage import save_dataset
 from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.store.folder import RunFolder, new_run_path
-from u2gnn_lab.store.manage import delete_run, list_runs, rename_run, run_path
+from u2gnn_lab.store.manage import delete_folder, list_runs, rename_run, run_path
 from u2gnn_lab.store.transfer import export_run, import_run
+
+SPOILED = [None, b"", b"[1]", b"{}", b"\xff\xfe{"]
 
 
 @pytest.fixture(scope="module")
@@ -43,15 +48,48 @@ def test_runs_are_listed_newest_first_with_their_scores(path, original):
     assert (first.short_id, second.short_id) == (path.name[-6:], "zz by hand")
 
 
-@pytest.mark.parametrize("content", [None, b"", b"[1]", b"{}", b"\xff\xfe{"])
-@pytest.mark.parametrize("file", ["run.json"])
-def test_a_damaged_run_is_reported_and_the_others_still_open(path, file, content):
+def spoil(file, content):
+    file.unlink()
+    if content is not None:
+        file.write_bytes(content)
+
+
+@pytest.mark.parametrize("content", SPOILED)
+def test_a_finished_run_does_without_its_status(path, original, tmp_path, content):
+    spoil(path / "status.json", content)
+    export_run(path, tmp_path / "run.zip")
+    import_run(tmp_path / "run.zip")
+    assert [(run.state, run.scores[0]) for run in list_runs()] == [("finished", original.score)] * 2
+
+
+def test_a_run_on_read_only_storage_is_listed_and_exported(path, tmp_path, monkeypatch):
+    def refusing(opener, writes):
+        def guarded(file, how="r", *more, **others):
+            if str(file).startswith(str(path)) and writes(how):
+                raise OSError(errno.EROFS, "Read-only file system", str(file))
+            return opener(file, how, *more, **others)
+
+        return guarded
+
+    (path / "lock").unlink(missing_ok=True)
+    with monkeypatch.context() as patch:  # permissions would not stop a test that runs as root
+        patch.setattr(os, "open", refusing(os.open, lambda how: how & (os.O_WRONLY | os.O_RDWR)))
+        patch.setattr(io, "open", refusing(io.open, lambda how: set(how) & set("wax+")))
+        with pytest.raises(OSError, match="Read-only"):
+            RunFolder(path).request_stop()
+        assert list_runs()[0].state == "finished"
+        export_run(path, tmp_path / "run.zip")
+    assert lab.load_run(import_run(tmp_path / "run.zip")).score == list_runs()[1].scores[0]
+
+
+@pytest.mark.parametrize("content", SPOILED)
+def test_a_damaged_run_is_reported_and_the_others_still_open(path, content):
     broken = shutil.copytree(path, runs_folder() / "broken")
-    (broken / file).unlink() if content is None else (broken / file).write_bytes(content)
+    spoil(broken / "run.json", content)
     good, bad = list_runs()
     assert (good.state, bad.state) == ("finished", "damaged")
-    assert file in bad.damage
-    delete_run(broken)
+    assert "run.json" in bad.damage
+    delete_folder(broken)
     assert list(runs_folder().iterdir()) == [path]
 
 
@@ -84,14 +122,14 @@ def test_deleting_waits_for_the_trainer_to_stop(path):
 
     threading.Thread(target=trainer, daemon=True).start()
     holding.wait()
-    delete_run(path)
+    delete_folder(path)
     assert intact == [True] and not path.exists()
 
 
 def test_a_run_that_stays_locked_is_neither_deleted_nor_exported(path, tmp_path):
     with RunFolder(path).lock():
         with pytest.raises(lab.LabError, match="has not stopped"):
-            delete_run(path, patience=0)
+            delete_folder(path, patience=0)
         with pytest.raises(lab.LabError, match="being trained"):
             export_run(path, tmp_path / "run.zip")
     assert list_runs()[0].state == "finished"
@@ -99,7 +137,7 @@ def test_a_run_that_stays_locked_is_neither_deleted_nor_exported(path, tmp_path)
 
 def test_deleting_a_link_leaves_its_target(path):
     (link := runs_folder() / "link").symlink_to(path)
-    delete_run(link)
+    delete_folder(link)
     assert [run.state for run in list_runs()] == ["finished"]
 
 
@@ -133,7 +171,7 @@ def newer(path):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("harm", "message"),
     [
         (lambda path: (path / "run.json").unlink(), "not an exported run"),
         (lambda path: (path / "outputs.safetensors").unlink(), "run.zip is damaged: outputs"),
@@ -143,8 +181,8 @@ def newer(path):
         (newer, "Upgrade"),
     ],
 )
-def test_a_broken_run_is_refused_and_leaves_nothing(path, tmp_path, spoil, message):
-    spoil(path)
+def test_a_broken_run_is_refused_and_leaves_nothing(path, tmp_path, harm, message):
+    harm(path)
     export_run(path, tmp_path / "run.zip")
     with pytest.raises(lab.LabError, match=message):
         import_run(tmp_path / "run.zip")

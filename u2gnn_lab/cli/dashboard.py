@@ -22,12 +22,21 @@ def register(commands: argparse._SubParsersAction) -> None:
         help="default: this machine only. There is no login, so prefer an SSH tunnel",
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        metavar="FILE.py:NAME",
+        help="a model of your own to train, compare and open; repeatable. No other code is loaded",
+    )
     parser.set_defaults(handler=_dashboard)
 
 
 def _dashboard(args: argparse.Namespace) -> None:
     arguments = ["run", str(bundled("dashboard") / "app.py"), f"--server.address={args.host}"]
-    arguments += ["--browser.gatherUsageStats=false"] + ["--server.headless=true"] * args.no_browser
+    arguments.append("--browser.gatherUsageStats=false")
+    if args.no_browser:
+        arguments.append("--server.headless=true")
     if not args.host.strip():
         raise LabError("--host needs an address, such as 127.0.0.1.")
     if args.port is not None:
@@ -42,6 +51,12 @@ def _dashboard(args: argparse.Namespace) -> None:
             f"computer run: ssh -N -L {port}:127.0.0.1:{port} USER@THIS-MACHINE"
         )
     from streamlit.web.cli import main
+
+    from u2gnn_lab.jobs import models
+
+    models.offer(args.model)  # Streamlit runs the pages in this very process
+    for name in models.offered():
+        models.load(name)  # so that a mistake in the file shows here, and now
 
     main(arguments, prog_name="streamlit", standalone_mode=False)
 

@@ -42,5 +42,5 @@ def epoch_maps(
 def epoch_table(run: Run, level: str = "graphs", source: str | None = None) -> pd.DataFrame:
     """`epoch_maps` with a row for each point and epoch."""
     items, maps = epoch_maps(run, level, source)
-    points = describe(run, level, items)
+    points = describe(run, level, items, source)
     return pd.concat(points.assign(epoch=n, x=xy[:, 0], y=xy[:, 1]) for n, xy in maps.items())

@@ -45,8 +45,8 @@ def lay_out(graph: GraphDataset, around: Sequence[int] = ()) -> Drawing:
         nodes = np.union1d(first, nearest[:NEIGHBORHOOD])
         links = links[nodes][:, nodes]
     edges = np.column_stack(sparse.triu(links).nonzero()).astype(np.int64)
-    if graph.positions is not None:
-        xy = graph.positions[nodes].astype(float)
+    if (given := graph.drawing_positions(0)) is not None:
+        xy = given[nodes].astype(float)
     else:
         xy = _stress_layout(len(nodes), edges.tobytes())
     return Drawing(nodes, xy, edges, graph.num_nodes, np.array([xy.min(0), xy.max(0)]))

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 
 from u2gnn_lab.config import Option
+from u2gnn_lab.data.checks import counted
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain import reducers, space
 from u2gnn_lab.explain.trace import distinct_rows
@@ -60,6 +62,9 @@ class Recipe:
         fold = int(self.fold) if isinstance(self.fold, np.integer) else self.fold
         return replace(self, source=self.source or run.sources[0], fold=fold, **values)
 
+    def describe(self, run: Run, items: ArrayLike) -> pd.DataFrame:
+        return space.describe(run, self.level, np.asarray(items), self.source, self.fold)
+
     @property
     def name(self) -> str:
         digest = hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:12]
@@ -79,8 +84,7 @@ class Projection:
 
     def table(self) -> pd.DataFrame:
         """A row for each point: what it is, what it can be coloured by, and its `x` and `y`."""
-        table = space.describe(self.run, self.recipe.level, self.items)
-        return table.assign(x=self.xy[:, 0], y=self.xy[:, 1])
+        return self.recipe.describe(self.run, self.items).assign(x=self.xy[:, 0], y=self.xy[:, 1])
 
 
 def project(
@@ -109,8 +113,8 @@ def compute(run: Run, recipe: Recipe, progress: reducers.Progress | None = None)
     first, inverse = distinct_vectors(x)
     if len(first) < len(x):
         notes.append(
-            f"These {len(x):,} {recipe.level} have only {len(first):,} different "
-            f"embedding{'s' * (len(first) > 1)}: the model cannot tell the others apart."
+            f"These {len(x):,} {recipe.level} have only "
+            f"{counted(len(first), 'different embedding')}: the model cannot tell the others apart."
         )
     if recipe.method == "pca":
         xy, kept = reducers.principal_plane(x)

@@ -22,14 +22,18 @@ _TSNE_ITERATIONS, _ANCHORS = 1000, 1000
 _ONE_UMAP = threading.Lock()  # two threads in numba at once can abort the process
 
 
-def principal_plane(x: np.ndarray) -> tuple[np.ndarray, float]:
-    """The first two principal components, and the share of the variance that they keep."""
-    x = x.astype(float) - x.mean(0, dtype=float)
-    x = np.pad(x, ((0, 0), (0, max(0, 2 - x.shape[1]))))
+def principal_plane(x: np.ndarray, others: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+    """The first two principal components, and the share of the variance that they keep.
+
+    Given `others`, it is they that are placed, on the plane of `x`.
+    """
+    centre, padding = x.mean(0, dtype=float), ((0, 0), (0, max(0, 2 - x.shape[1])))
+    x = np.pad(x - centre, padding)
     variances, axes = np.linalg.eigh(x.T @ x)
     axes = axes[:, :-3:-1]
     axes = axes * np.sign(axes[np.abs(axes).argmax(0), [0, 1]])
-    return x @ axes, float(variances[-2:].sum() / variances.sum()) if variances.sum() > 0 else 1.0
+    kept = float(variances[-2:].sum() / variances.sum()) if variances.sum() > 0 else 1.0
+    return (x if others is None else np.pad(others - centre, padding)) @ axes, kept
 
 
 def reduce(
@@ -55,6 +59,12 @@ def reduce(
     if neighbors >= count:
         notes.append(f"Neighbours lowered from {neighbors} to {count - 1}: {few} embeddings.")
     return _umap(x, min(neighbors, count - 1), min_dist, seed, progress), notes
+
+
+def exercise_umap() -> None:
+    """Make UMAP compile both of its neighbour searches. It switches at 4,096 points."""
+    for count in 100, 4100:
+        _umap(np.random.default_rng(0).normal(size=(count, 8)), 15, 0.1, 0, None)
 
 
 def trustworthiness(x: np.ndarray, xy: np.ndarray) -> float | None:
@@ -107,7 +117,7 @@ def _umap(
     tell = progress or (lambda share, stage: None)
     bar = {"file": _Listener(r"(\d+)%", 100, "Placing", tell), "disable": False}
     with _ONE_UMAP, warnings.catch_warnings(action="ignore"):
-        tell(0, "Loading UMAP, which compiles for a minute or more the first time")
+        tell(0, "Loading UMAP, which takes a minute or more until it has once been compiled")
         from umap import UMAP
 
         model = UMAP(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.outcomes import outcomes
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -22,8 +24,14 @@ def check_choice(name: str, value: object, choices: tuple[str, ...] | list[str])
         raise LabError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
 
 
+def folds_with_a_space(run: Run) -> list[int]:
+    """The folds that trained an encoder of their own. An unsupervised run's folds share one."""
+    return [fold.number for fold in run.splits.folds] if run.config.mode == "supervised" else []
+
+
+@lru_cache(maxsize=2)  # a page asks again for each click
 def embeddings(run: Run, level: str, source: str | None, fold: int | None) -> np.ndarray:
-    """Every graph's or node's vector, all from one model."""
+    """Every graph's or node's vector, all from one model. Leave them unchanged."""
     check_choice("level", level, LEVELS)
     return (run.graph_embeddings if level == "graphs" else run.node_embeddings)(source, fold)
 
@@ -49,8 +57,14 @@ def sample(run: Run, level: str) -> tuple[np.ndarray, list[str]]:
     return np.sort(order[np.argsort(priority, kind="stable")[:most]]), [note]
 
 
-def describe(run: Run, level: str, items: np.ndarray) -> pd.DataFrame:
-    """A row for each graph or node. `position` is its graph's place in the file."""
+def describe(
+    run: Run, level: str, items: np.ndarray, source: str | None = None, fold: int | None = None
+) -> pd.DataFrame:
+    """A row for each graph or node. `position` is its graph's place in the file.
+
+    Predictions belong to the embeddings: they are made from `source`, by the model of `fold` or,
+    without one, by that of the fold that held each graph out.
+    """
     data = run.data
     graphs = items if level == "graphs" else data.graph_of_node[items]
     table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[graphs]}, items)
@@ -66,9 +80,8 @@ def describe(run: Run, level: str, items: np.ndarray) -> pd.DataFrame:
     if data.labels is not None:
         table["class"] = data.labels[graphs]
     if run.score is not None:
-        known = run.predictions().iloc[graphs].set_axis(items)
-        table["prediction"] = known["predicted"]
-        table["error"] = (~known["correct"]).astype("boolean").mask(known["fold"] < 0)
+        known = outcomes(run, "held-out" if fold is None else fold, source or run.sources[0])
+        table = table.assign(**known.iloc[graphs].set_axis(items))
     return table
 
 
@@ -80,6 +93,11 @@ def closest(vectors: np.ndarray, item: int, count: int) -> tuple[np.ndarray, np.
     return order, distances[order]
 
 
+def stand_in(vectors: np.ndarray, items: np.ndarray, item: int) -> int:
+    """The place among `items` of the one that is nearest to `item` in the original space."""
+    return int(np.linalg.norm(vectors[items] - vectors[item], axis=1).argmin())
+
+
 def nearest(
     run: Run, graph: Name, count: int = 5, *, source: str | None = None, fold: int | None = None
 ) -> pd.DataFrame:
@@ -87,4 +105,5 @@ def nearest(
     if count < 1:
         raise LabError(f"count must be at least 1; got {count}.")
     items, distances = closest(run.graph_embeddings(source, fold), run.data.position(graph), count)
-    return describe(run, "graphs", items).assign(distance=distances).reset_index(drop=True)
+    table = describe(run, "graphs", items, source, fold)
+    return table.assign(distance=distances).reset_index(drop=True)

@@ -15,8 +15,11 @@ from u2gnn_lab.figures import panels, theme
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
-_DOMAINS = [(0, 0.255), (0.27, 0.525), (0.54, 0.625), (0.645, 0.73), (0.745, 1)]
-_WRITTEN = 8  # the widest vector whose numbers fit in their cells
+# Where each of the five parts stands: its band from the top, and its span across.
+_IN_ONE_BAND = [(0, 0, 0.255), (0, 0.27, 0.525), (0, 0.54, 0.625), (0, 0.645, 0.73), (0, 0.745, 1)]
+_IN_THREE = [(0, 0, 0.81), (1, 0, 0.81), (1, 0.825, 0.905), (1, 0.92, 1), (2, 0, 0.81)]
+_SIDE_BY_SIDE, _STACKED = 7, 20  # the widest vectors whose numbers fit, in one band and in three
+_HEADING = 48  # pixels above each band
 
 
 def attention_arithmetic(
@@ -37,8 +40,11 @@ def attention_arithmetic(
     view = inspect(run, graph, fold)
     numbers = view.arithmetic(node, hop, step, head)
     tokens, width = numbers.keys.shape
-    names = [panels.node_name(view, u, numbers.nodes[0]) for u in numbers.nodes]
-    down = ["<b>query q</b>", *names, "<b>weighted sum</b>"]
+    ends = ["<b>query q</b>"], ["<b>weighted sum</b>"]
+    down, whole = (
+        [*ends[0], *panels.node_names(view, numbers.nodes, numbers.nodes[0], uncut), *ends[1]]
+        for uncut in (False, True)
+    )
     gap, none = np.full(width, np.nan), [np.nan]
     parts = {
         "<b>1. Query and keys</b><br>q = Q·h, and each k = K·h": (
@@ -53,23 +59,55 @@ def attention_arithmetic(
             np.vstack([gap, numbers.values, numbers.output])
         ),
     }
-    traces, notes, layout = [], [], dict[str, Any]()
-    for number, ((title, z), domain) in enumerate(zip(parts.items(), _DOMAINS, strict=True), 1):
-        axis, single = str(number) if number > 1 else "", number in (3, 4)
-        across = [f"column {column + 1}" for column in range(width)]
-        across = [("score", "weight")[number - 3]] if single else across
-        trace = panels.grid(z, across, down, number != 4, xaxis=f"x{axis}", showscale=False)
+    stacked = _SIDE_BY_SIDE < width <= _STACKED
+    # Each band's first row, and the row after its last.
+    bands = [(0, tokens + 1), (1, tokens + 1), (1, tokens + 2)] if stacked else [(0, tokens + 2)]
+    layout, height = _bands(bands, down, 34 if tokens < 8 else 24)
+    traces, notes = [], []
+    places = _IN_THREE if stacked else _IN_ONE_BAND
+    for number, ((title, z), (band, *span)) in enumerate(zip(parts.items(), places, strict=True)):
+        x, y, single = _axis("x", number), _axis("y", band), {2: "score", 3: "weight"}.get(number)
+        across = [single] if single else [f"column {column + 1}" for column in range(width)]
+        trace = panels.grid(z, across, whole, single != "weight", xaxis=x, yaxis=y, showscale=False)
         if single:
-            trace["text"] = [["" if np.isnan(x) else f"{x:.3f}"] for x in z[:, 0]]
-        trace["texttemplate"] = "%{text}" if single or width <= _WRITTEN else ""
+            trace["text"] = [["" if np.isnan(value) else f"{value:.3f}"] for value in z[:, 0]]
+        trace["texttemplate"] = "%{text}" if single or width <= _STACKED else ""
+        trace["textfont"]["size"] = 12 if stacked or single else 11
         traces.append(trace)
-        layout[f"xaxis{axis}"] = {"domain": domain, "visible": False, "fixedrange": True}
-        notes.append(panels.note(title, sum(domain) / 2, 1, xref="paper", yref="paper"))
-        notes[-1] |= {"xanchor": "center", "yanchor": "bottom", "yshift": 3}
+        layout[f"xaxis{x[1:]}"] = {
+            "domain": span,
+            "visible": False,
+            "fixedrange": True,
+            "anchor": y,
+        }
+        above = {"xref": "paper", "yref": f"{y} domain", "xanchor": "center", "yanchor": "bottom"}
+        notes.append(panels.note(title, sum(span) / 2, 1, yshift=3, **above))
     chosen = np.flatnonzero(numbers.nodes == (-1 if neighbor is None else view.position(neighbor)))
-    outline = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "line": {"color": theme.GREEN}}
+    outlines = [
+        {"type": "rect", "line": {"color": theme.GREEN}, "xref": "paper", "yref": _axis("y", band)}
+        | {"x0": 0, "x1": max(end for at, _, end in places if at == band)}
+        | {"y0": row + 0.5, "y1": row + 1.5}
+        for band in range(len(bands))
+        for row in chosen
+    ]
     return theme.build(
-        traces, 62 + (tokens + 2) * (34 if tokens < 8 else 24), margin={"t": 48},
-        yaxis=panels.rows(down), annotations=notes,
-        shapes=[outline | {"y0": row + 0.5, "y1": row + 1.5} for row in chosen], **layout,
-    )  # fmt: skip
+        traces, height, margin={"t": _HEADING}, annotations=notes, shapes=outlines, **layout
+    )
+
+
+def _axis(letter: str, number: int) -> str:
+    return f"{letter}{number + 1}" if number else letter
+
+
+def _bands(
+    bands: list[tuple[int, int]], names: list[str], pixels: int
+) -> tuple[dict[str, Any], int]:
+    """A y axis for each band of rows, and the figure's height."""
+    total = sum(pixels * (end - start) + _HEADING for start, end in bands) - _HEADING
+    axes, top = {}, total
+    for number, (start, end) in enumerate(bands):
+        bottom = top - pixels * (end - start)
+        shown = {"range": [end - 0.5, start - 0.5], "domain": [bottom / total, top / total]}
+        axes[f"yaxis{_axis('y', number)[1:]}"] = panels.ticks(names, anchor="free", **shown)
+        top = bottom - _HEADING
+    return axes, total + _HEADING + 10

@@ -12,29 +12,38 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.layout import lay_out
 from u2gnn_lab.figures import theme
 from u2gnn_lab.figures.graphs import Trace, edge_trace, node_trace, rings
+from u2gnn_lab.naming import class_phrase
 
 MOST_CLASSES = 6  # that get a colour or a row of their own
 MOST_BARS = 30
 _CELL = np.array([1.5, 1.0])  # a gallery cell's width and height
 
 
+def graph_classes(data: GraphDataset) -> np.ndarray | None:
+    """What these figures divide the graphs by: the class of each, if each has exactly one."""
+    if data.y is None or not data.classes or data.level != "graphs" or data.y.ndim > 1:
+        return None
+    return data.y if data.y.min() >= 0 else None
+
+
 def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
     """How many graphs each class has."""
-    if data.y is None:
-        raise LabError(f"{data.name} has no classes.")
-    counts = np.bincount(data.y, minlength=len(data.classes))
+    if (y := graph_classes(data)) is None:
+        raise LabError(f"{data.name} has no classes, or not one for each graph.")
+    counts = np.bincount(y, minlength=len(data.classes))
     shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
+    phrases = [class_phrase(data, value) for value in data.classes]
     bars = go.Bar(
         x=np.arange(len(shown)),
         y=counts[shown],
         marker_color=[theme.color(c) if len(counts) <= MOST_CLASSES else theme.BLUE for c in shown],
         text=[f"{count / len(data):.1%}" for count in counts[shown]],
-        hovertext=[f"class {theme.text(data.classes[c])}: {counts[c]:,} graphs" for c in shown],
+        hovertext=[f"{theme.text(phrases[c])}: {counts[c]:,} graphs" for c in shown],
         hoverinfo="text",
         textposition="outside",
         cliponaxis=False,
     )
-    names = [theme.short(data.classes[c], 12) for c in shown]
+    names = theme.shortened([data.class_title(data.classes[c]) for c in shown], 14)
     what = "class" if len(shown) == len(counts) else f"the {MOST_BARS} largest classes"
     axis = {"title": what, "tickvals": bars.x, "ticktext": names}
     return theme.style(go.Figure(bars), height, "Class balance", xaxis=axis, yaxis_title="graphs")
@@ -42,12 +51,15 @@ def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
 
 def size_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
     """Graphs by their number of nodes, stacked by class."""
-    return _histogram(data, data.sizes, data.y, ("Graph sizes", "nodes", "graphs"), height)
+    return _histogram(
+        data, data.sizes, graph_classes(data), ("Graph sizes", "nodes", "graphs"), height
+    )
 
 
 def degree_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
     """Nodes by their number of neighbours, stacked by their graph's class."""
-    y = None if data.y is None else data.y[data.graph_of_node]
+    classes = graph_classes(data)
+    y = None if classes is None else classes[data.graph_of_node]
     return _histogram(data, data.degrees, y, ("Degrees", "neighbours", "nodes"), height)
 
 
@@ -72,11 +84,12 @@ def _histogram(
     spans = [f"{a:,}" if a == b else f"{a:,}–{b:,}" for a, b in zip(starts, ends, strict=True)]
     parts = {"": values}
     if y is not None and len(data.classes) <= MOST_CLASSES:
-        parts = {f"class {name}": values[y == c] for c, name in enumerate(data.classes)}
+        names = theme.shortened([class_phrase(data, value) for value in data.classes], 18)
+        parts = {name: values[y == code] for code, name in enumerate(names)}
     x = np.arange(len(starts)) if doubling else (starts + ends) / 2
     bars = [
         go.Bar(
-            x=x, y=np.histogram(part, edges)[0], name=theme.short(name, 18), customdata=spans,
+            x=x, y=np.histogram(part, edges)[0], name=name, customdata=spans,
             marker_color=theme.color(number),
             hovertemplate=f"%{{customdata}} {measured}: %{{y:,}} {counted}",
         )
@@ -103,6 +116,8 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
     traces: list[Trace] = []
     notes: list[dict] = []
     colours: dict[int, str] = {}
+    ids = [data.graph_ids[position] for _, members in rows for position in members]
+    short_ids = dict(zip(ids, theme.shortened(ids), strict=True))
     for row, (heading, members) in enumerate(rows):
         middle = -row * _CELL[1]
         notes.append({"x": -0.58 * _CELL[0], "y": middle, "text": heading, "textangle": -90})
@@ -116,17 +131,19 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
             traces.append(edge_trace(drawing, 1))
             if one.motif is not None and one.motif[drawing.nodes].any():
                 planted = drawing.xy[one.motif[drawing.nodes]]
-                named = not any(trace["name"] == "planted motif" for trace in traces)
-                traces.append(rings(planted, size + 6, theme.GREY, "planted motif" * named, 1.5))
+                keyed = any(trace["name"] == "planted motif" for trace in traces)
+                name = "" if keyed else "planted motif"
+                traces.append(rings(planted, size + 6, theme.GREY, name, 1.5))
             traces.append(node_trace(one, drawing, size=size))
             if one.node_labels is not None:
                 codes = one.node_labels[drawing.nodes].tolist()
                 colours |= dict(zip(codes, traces[-1]["marker"]["color"], strict=True))
             part = "" if drawing.whole else f"{len(drawing.nodes)} of "
-            caption = f"graph {theme.short(one.graph_ids[0])} · {part}{one.num_nodes:,} nodes"
+            caption = f"graph {short_ids[one.graph_ids[0]]} · {part}{one.num_nodes:,} nodes"
             notes.append({"x": centre[0], "y": middle - 0.44, "text": caption, "font_size": 12})
     if len(colours) <= len(theme.PALETTE):
-        traces += [_key(data.label_names[code], colours[code]) for code in sorted(colours)]
+        labels = theme.shortened(data.label_names)
+        traces += [_key(labels[code], colours[code]) for code in sorted(colours)]
     across = {"visible": False, "range": [-0.66 * _CELL[0], (per_class - 0.5) * _CELL[0]]}
     down = {"visible": False, "range": [0.45 - len(rows), 0.45], "scaleanchor": "x"}
     return theme.style(
@@ -143,15 +160,16 @@ def _rows(data: GraphDataset, length: int, page: int) -> list[tuple[str, np.ndar
     def take(members: np.ndarray, page: int, count: int) -> np.ndarray:
         return np.roll(members, -page * count)[:count]
 
-    if data.y is None:
+    if (y := graph_classes(data)) is None:
         shown = take(np.arange(len(data)), page, 2 * length)
         return [("", shown[at : at + length]) for at in range(0, len(shown), length)]
-    present = np.unique(data.y)
+    present = np.unique(y)
     lap, part = divmod(page, -(-len(present) // MOST_CLASSES))
+    names = theme.shortened([class_phrase(data, value) for value in data.classes], 18)
     return [
         (
-            f"<b>class {theme.short(data.classes[c], 12)}</b>",
-            take(np.flatnonzero(data.y == c), lap, length),
+            f"<b>{names[c]}</b>",
+            take(np.flatnonzero(y == c), lap, length),
         )
         for c in present[part * MOST_CLASSES :][:MOST_CLASSES]
     ]
@@ -160,5 +178,5 @@ def _rows(data: GraphDataset, length: int, page: int) -> list[tuple[str, np.ndar
 def _key(label: str, colour: str) -> Trace:
     return {
         "type": "scatter", "mode": "markers", "x": [None], "y": [None], "showlegend": True,
-        "name": theme.short(label), "marker": {"color": colour, "size": 11},
+        "name": label, "marker": {"color": colour, "size": 11},
     }  # fmt: skip

@@ -92,7 +92,7 @@ def audit_figure(audit: Audit) -> go.Figure:
                 y=row,
                 xanchor="left" if (side > 0) != squeezed else "right",
                 xshift=side * (6 if squeezed else 11),
-                yshift=17 * squeezed,
+                yshift=17 if squeezed else 0,
                 showarrow=False,
             )
     hover = {"hovertemplate": "%{x:.1f}%<extra></extra>"}
@@ -126,7 +126,7 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
     for row, (sweep, fields, first) in enumerate(rows, 1):
         for column, field in enumerate(fields, 1):
             figure.add_traces(_curve(sweep.curve(field), row == column == 1), row, column)
-            symbol = f" ({OPTIONS[field].symbol})" * bool(OPTIONS[field].symbol)
+            symbol = f" ({OPTIONS[field].symbol})" if OPTIONS[field].symbol else ""
             title = field.replace("_", " ").capitalize() + symbol
             axis = {"title": {"text": title, "standoff": 6}, "type": "category"}
             figure.update_xaxes(axis, row=row, col=column)
@@ -141,8 +141,7 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
                 row=row,
                 col=1,
             )
-    theme.style(figure, 60 + 290 * len(rows), margin={"t": 64})
-    return figure.update_layout(legend={"y": 1, "yref": "container", "yanchor": "top"})
+    return theme.style(figure, 60 + 290 * len(rows), legend=theme.BELOW)
 
 
 def _curve(curve: pd.DataFrame, legend: bool) -> list[go.Scatter]:

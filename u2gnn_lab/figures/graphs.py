@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,8 +41,9 @@ def graph(
         raise LabError(f"values must hold one number for each of the {one.num_nodes} nodes.")
     numbers = None if values is None else np.asarray(values, float)
     traces = [edge_trace(drawing), *motif_rings(one, drawing), node_trace(one, drawing, numbers)]
-    ringed = drawing.xy[np.isin(drawing.nodes, around)]
-    traces[1:1] = [rings(ringed, dot_size(drawing) + 12, theme.RED, width=3)] * len(around)
+    if around:
+        ringed = drawing.xy[np.isin(drawing.nodes, around)]
+        traces.insert(1, rings(ringed, dot_size(drawing) + 12, theme.RED, width=3))
     return canvas(traces, drawing, height, theme.text(title))
 
 
@@ -54,26 +54,40 @@ def thumbnails(
 
     Items are graph positions or, if `nodes`, dataset-wide node numbers, which are then ringed.
     """
-    traces, notes = [], []
-    for cell, (item, caption) in enumerate(zip(items, captions, strict=True)):
+    edges, dots, ringed = [], [], []
+    centres = np.array([(cell % 3, -(cell // 3)) for cell in range(len(items))])
+    for item, centre in zip(items, centres, strict=True):
         position = data.graph_of_node[item] if nodes else item
-        one, around = data.subset([position]), [item - data.graph_ptr[position]] * nodes
-        drawing, centre = lay_out(one, around), np.array([cell % 3, -(cell // 3)])
+        one, around = data.subset([position]), [item - data.graph_ptr[position]] if nodes else []
+        drawing = lay_out(one, around)
         low, high = drawing.bounds
-        scale = 1 / max(*((high - low) / [0.86, 0.56]), 1e-9)
-        drawing = replace(drawing, xy=(drawing.xy - (low + high) / 2) * scale + centre)
-        dots = node_trace(one, drawing, size=dot_size(drawing) / 3.5 + 1)
-        dots |= {"customdata": [int(item)] * len(drawing.nodes), "hovertext": caption}
-        dots["marker"]["line"] = {"width": 0}
-        ringed = drawing.xy[np.isin(drawing.nodes, around)]
-        traces += [edge_trace(drawing, 1), *[rings(ringed, 14, theme.RED)] * nodes, dots]
-        place = {"x": centre[0], "y": centre[1] - 0.32, "yanchor": "top", "showarrow": False}
-        notes.append(place | {"text": caption, "font": {"size": 12}})
+        scale = 1 / max(*((high - low) / [0.86, 0.5]), 1e-9)
+        xy = (drawing.xy - (low + high) / 2) * scale + centre
+        edges.append(xy[drawing.edges])
+        ringed.append(xy[np.isin(drawing.nodes, around)])
+        look = dot_size(drawing) / 3.5 + 1, item, f"graph {theme.text(one.graph_ids[0])}"
+        dots += [
+            (*place, c, *look) for place, c in zip(xy, label_colours(one, drawing), strict=True)
+        ]
+    line = {"color": theme.translucent(theme.GREY, 0.45), "width": 1}
+    traces = [segments(np.concatenate(edges), line), rings(np.concatenate(ringed), 14, theme.RED)]
+    # A trace for each colour, and the captions as one more: Plotly draws that much the fastest.
+    for colour in dict.fromkeys(dot[2] for dot in dots):
+        x, y, _, size, owner, hover = zip(*(dot for dot in dots if dot[2] == colour), strict=True)
+        traces.append({
+            "type": "scatter", "mode": "markers", "x": np.array(x), "y": np.array(y),
+            "marker": {"size": np.array(size), "color": colour, "opacity": 1, "line": {"width": 0}},
+            "customdata": [*map(int, owner)], "hovertext": hover, "hoverinfo": "text",
+        })  # fmt: skip
+    traces.append({
+        "type": "scatter", "mode": "text", "x": centres[:, 0], "y": centres[:, 1] - 0.3,
+        "text": captions, "textposition": "bottom center", "textfont": {"size": 12},
+        "hoverinfo": "skip",
+    })  # fmt: skip
     lines, still = (len(items) + 2) // 3, {"visible": False, "fixedrange": True}
     return theme.build(
-        traces, 145 * lines, annotations=notes, hovermode="closest",
-        xaxis=still | {"range": [-0.5, 2.5]}, yaxis=still | {"range": [0.36 - lines, 0.36]},
-        margin=dict.fromkeys("lrtb", 0),
+        traces, 155 * lines, hovermode="closest", showlegend=False, margin=dict.fromkeys("lrtb", 0),
+        xaxis=still | {"range": [-0.5, 2.5]}, yaxis=still | {"range": [0.3 - lines, 0.3]},
     )  # fmt: skip
 
 
@@ -94,6 +108,7 @@ def canvas(
     return theme.build(
         traces, height, title, annotations=notes,
         xaxis=x, yaxis=y | {"scaleanchor": "x"}, hovermode="closest", dragmode="pan",
+        margin={"l": 16, "r": 16, "b": 20},
     )  # fmt: skip
 
 
@@ -121,7 +136,8 @@ def rings(xy: np.ndarray, size: ArrayLike, colour: str, name: str = "", width: f
     return {
         "type": "scatter", "mode": "markers", "x": xy[:, 0], "y": xy[:, 1],
         "marker": {"size": size, "color": theme.CLEAR, "line": {"color": colour, "width": width}},
-        "hoverinfo": "skip", "name": name, "showlegend": bool(name), **STEADY,
+        "hoverinfo": "skip", "name": name, "showlegend": bool(name), "cliponaxis": False,
+        **STEADY,
     }  # fmt: skip
 
 
@@ -130,6 +146,13 @@ def motif_rings(one: GraphDataset, drawing: Drawing) -> list[Trace]:
         return []
     planted = drawing.xy[one.motif[drawing.nodes]]
     return [rings(planted, dot_size(drawing) + 8, theme.GREEN, "planted motif")]
+
+
+def label_colours(one: GraphDataset, drawing: Drawing) -> list[str]:
+    if one.node_labels is None:
+        return theme.label_colors([""]) * len(drawing.nodes)
+    colours = theme.label_colors(one.label_names)
+    return [colours[code] for code in one.node_labels[drawing.nodes]]
 
 
 def node_trace(
@@ -154,21 +177,24 @@ def node_trace(
     ]
     marker: dict[str, Any] = {"size": size, "opacity": 1, "line": {"color": theme.GREY, "width": 1}}
     if values is None:
-        colours = theme.label_colors(one.label_names or [""])
-        marker["color"] = [colours[code] for code in codes]
+        marker["color"] = label_colours(one, drawing)
     else:
         top = float(np.abs(values[nodes]).max()) or 1
-        bar = {"title": {"text": quantity, "side": "right"}, "thickness": 10, "len": 0.7}
+        bar = {
+            "title": {"text": quantity, "side": "right", "font": {"size": 12}},
+            "thickness": 10,
+            "len": 0.7,
+        }
         marker |= {"color": values[nodes], "colorscale": theme.SIGNED, "colorbar": bar}
         marker |= {"cmin": -top, "cmax": top}
     letters = labels if one.label_names else [str(names[v]) for v in nodes]
-    inside = size < 22 or all(len(word) <= 3 for word in letters)  # words go below large dots
+    inside = all(len(word) <= 3 for word in letters)  # words go below large dots
     font = {"color": theme.INK, "size": round(size * 0.46)} if inside else {"size": 12}
     return {
-        "type": "scatter", "mode": "markers+text" if size >= 16 else "markers", "name": "nodes",
+        "type": "scatter", "mode": "markers+text" if size >= (16 if inside else 22) else "markers",
         "x": drawing.xy[:, 0], "y": drawing.xy[:, 1], "marker": marker, "textfont": font,
-        "text": [theme.short(word, 3 if inside else 12) for word in letters],
-        "textposition": "middle center" if inside else "bottom center", "cliponaxis": inside,
+        "text": theme.shortened(letters, 12), "name": "nodes",
+        "textposition": "middle center" if inside else "bottom center", "cliponaxis": False,
         "customdata": nodes.tolist(),
         "hovertext": hover, "hoverinfo": "text", "showlegend": False, **STEADY,
     }  # fmt: skip

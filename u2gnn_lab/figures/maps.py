@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.explain import space
 from u2gnn_lab.explain.epochs import epoch_maps
 from u2gnn_lab.explain.projection import Projection, project
-from u2gnn_lab.explain.reducers import NAMES
+from u2gnn_lab.explain.reducers import NAMES, principal_plane
 from u2gnn_lab.figures import graphs, theme
+from u2gnn_lab.naming import class_phrase
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -32,6 +33,8 @@ COLORS = {
 
 _QUANTITIES = ("degree", "size", "position")
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
+_STAND_IN = "nearest to the selected, which is not sampled"
+_UNDER_THE_TOOLS = {"y": 0.95, "yref": "container", "yanchor": "top"}  # a legend's place
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -47,15 +50,11 @@ def embedding_map(
     """A run's embeddings on a plane; `method` and `settings` are those of `explain.project`.
 
     Equal embeddings are fanned out into a small disc, so that each can be seen. Predictions and
-    errors are out-of-fold. The points in `selected` and `near` are ringed.
+    errors are made from the map's `source`: out-of-fold, or on a `fold`'s map by that fold's model.
+    The points in `selected` and `near` are ringed; the first selected, even outside the sample.
     """
     made = run if isinstance(run, Projection) else project(run, method, **settings)
-    xy, table = _fanned_out(made.xy), made.table()
-    traces = _points(made.run, table, xy, color)
-    for items, colour, name in (near, theme.GREY, "nearest"), (selected, theme.RED, "selected"):
-        if (ringed := np.isin(made.items, items)).any():
-            size = _dot_size(len(xy)) + (10 if len(items) < 20 else 3)
-            traces.append(graphs.rings(xy[ringed], size, colour, name, 2.5))
+    traces = _points(made.run, made.table(), _places(made), color) + marks(made, selected, near)
     name = NAMES[made.recipe.method]
     axes: dict[str, Any] = {
         f"{axis}axis": {"title": f"{name} {number}", "showticklabels": False, "showgrid": False}
@@ -67,20 +66,63 @@ def embedding_map(
         520,
         hovermode="closest",
         showlegend=True,
-        margin={"t": 44},
-        legend={"y": 1.01},
+        legend=_UNDER_THE_TOOLS,
         **axes,
     )
 
 
+def marks(made: Projection, selected: Sequence[int], near: Sequence[int]) -> list[graphs.Trace]:
+    """The rings of `embedding_map`. A page sends them apart, as only they change with a click."""
+    xy, traces = _places(made), []
+    for items, colour, name in (near, theme.GREY, "nearest"), (selected, theme.RED, "selected"):
+        if (ringed := np.isin(made.items, items)).any():
+            traces.append(_rings(xy, ringed, colour, name))
+    if len(selected) and selected[0] not in made.items:
+        traces.append(_outsider(made, xy, selected[0]))
+    return traces
+
+
+def _rings(xy: np.ndarray, rows: np.ndarray, colour: str, name: str) -> graphs.Trace:
+    size = _dot_size(len(xy)) + (10 if len(xy[rows]) < 20 else 3)
+    return graphs.rings(xy[rows], size, colour, name, 2.5)
+
+
+def _outsider(made: Projection, xy: np.ndarray, item: int) -> graphs.Trace:
+    """PCA can place a point that it was not fitted to. The others ring its nearest neighbour."""
+    recipe = made.recipe
+    vectors = space.embeddings(made.run, recipe.level, recipe.source, recipe.fold)
+    if recipe.method != "pca":
+        return _rings(
+            xy, np.array([space.stand_in(vectors, made.items, item)]), theme.RED, _STAND_IN
+        )
+    place = principal_plane(vectors[made.items], vectors[[item]])[0]
+    return graphs.rings(place, _dot_size(len(xy)) + 10, theme.RED, "selected (not sampled)", 2.5)
+
+
 def embedding_epochs(
-    run: Run, *, color: str | None = None, level: str = "graphs", source: str | None = None
+    run: Run,
+    *,
+    color: str | None = None,
+    level: str = "graphs",
+    source: str | None = None,
+    selected: Sequence[int] = (),
 ) -> go.Figure:
-    """The space as it forms: a PCA of each kept epoch, with a slider and a play button."""
+    """The space as it forms: a PCA of each kept epoch, with a slider and a play button.
+
+    The points in `selected` stay ringed. If the first was not kept, its nearest neighbour is.
+    """
     items, maps = epoch_maps(run, level, source)
-    table = space.describe(run, level, items)
-    traces = _points(run, table, maps[0 if 0 in maps else min(maps)], color)
+    table, first = space.describe(run, level, items, source), maps[min(maps)]
+    traces = _points(run, table, first, color)
     members = [table.index.get_indexer(trace["customdata"]) for trace in traces]
+    ringed = {"selected": np.flatnonzero(np.isin(items, selected))}
+    if len(selected) and selected[0] not in items:
+        vectors = space.embeddings(run, level, source, None)
+        ringed[_STAND_IN] = np.array([space.stand_in(vectors, items, selected[0])])
+    for name, rows in ringed.items():
+        if len(rows):
+            traces.append(_rings(first, rows, theme.RED, name))
+            members.append(rows)
     frames: list[dict[str, Any]] = [
         {
             "name": str(epoch),
@@ -95,7 +137,7 @@ def embedding_epochs(
 
     slider = {
         "steps": [{"label": str(epoch), **animate([str(epoch)], 300)} for epoch in maps],
-        "currentvalue": {"prefix": "Epoch "}, "x": 0.1, "len": 0.9, "y": 0, "pad": {"t": 10},
+        "currentvalue": {"prefix": "Epoch "}, "x": 0.15, "len": 0.85, "y": 0, "pad": {"t": 10},
     }  # fmt: skip
     play = {
         "type": "buttons", "buttons": [{"label": "▶ Play", **animate(None, 600)}],
@@ -109,7 +151,7 @@ def embedding_epochs(
     )
     return theme.build(
         traces, 520, frames=frames, sliders=[slider], updatemenus=[play],
-        xaxis=x, yaxis=y, hovermode="closest", showlegend=True,
+        xaxis=x, yaxis=y, hovermode="closest", showlegend=True, legend=_UNDER_THE_TOOLS,
     )  # fmt: skip
 
 
@@ -121,7 +163,7 @@ def colors_for(table: pd.DataFrame) -> list[str]:
 def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) -> list[graphs.Trace]:
     color = color or colors_for(table)[0]
     space.check_choice("color", color, colors_for(table))
-    hover, items = _hover(table), table.index.to_numpy()
+    hover, items = _hover(run.data, table), table.index.to_numpy()
     xy, size = xy.astype(np.float32), _dot_size(len(table))
 
     def trace(rows: np.ndarray, name: str, marker: dict[str, Any]) -> graphs.Trace:
@@ -144,11 +186,13 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
     values, rest = table[color].astype(object), np.ones(len(table), bool)
     kinds: dict[Any, tuple[str, str]] = {False: ("right", theme.SKY), True: ("wrong", theme.RED)}
     if color != "error":
-        prefix = {"class": "class ", "prediction": "predicted ", "label": ""}[color]
-        kinds = {
-            name: (prefix + theme.short(name, 24), colour)
-            for name, colour in _colours(run.data, values, color == "label").items()
-        }
+        colours = _colours(run.data, values, color == "label")
+        words = [kind if color == "label" else class_phrase(run.data, kind) for kind in colours]
+        prefix = "predicted " if color == "prediction" else ""
+        if color == "label" and all(map(str.isdecimal, run.data.label_names)):
+            prefix = "label "
+        names = [prefix + name for name in theme.shortened(words, 26)]
+        kinds = {kind: (name, colours[kind]) for kind, name in zip(colours, names, strict=True)}
     outline = {"line": {"color": theme.GREY, "width": 0.5}} if color == "label" else {}
     traces = []
     for number, (kind, (name, colour)) in enumerate(kinds.items()):
@@ -173,25 +217,31 @@ def _colours(data: GraphDataset, values: pd.Series, labels: bool) -> dict[Any, s
     return shown if distinct else dict(zip(common, theme.PALETTE, strict=False))
 
 
-def _hover(table: pd.DataFrame) -> np.ndarray:
-    def column(name: str, before: str) -> list[str]:
-        if name not in table:
-            return [""] * len(table)
-        codes, values = pd.factorize(table[name])
-        return np.array([*(before + theme.text(x) for x in values), ""], object)[codes].tolist()
-
-    words = {"graph": "graph ", "node": ", node ", "label": "<br>label ", "class": "<br>class "}
-    words |= {"prediction": ", predicted ", "size": "<br>nodes in the graph: "}
-    parts = [column(name, before) for name, before in words.items()]
-    return np.array(["".join(row) for row in zip(*parts, strict=True)], object)
+def _hover(data: GraphDataset, table: pd.DataFrame) -> np.ndarray:
+    lines: dict[str, Callable[[Any], str]] = {
+        "graph": lambda x: f"graph {theme.text(x)}",
+        "node": lambda x: f", node {theme.text(x)}",
+        "label": lambda x: f"<br>label {theme.text(x)}",
+        "class": lambda x: f"<br>{theme.text(class_phrase(data, x))}",
+        "prediction": lambda x: f"<br>predicted {theme.text(class_phrase(data, x))}",
+        "fold": lambda x: f" by fold {x}" if x >= 0 else "",
+        "size": lambda x: f"<br>nodes in the graph: {x}",
+    }
+    hover = np.full(len(table), "", object)
+    for name, line in lines.items():
+        if name in table:
+            codes, values = pd.factorize(table[name])
+            hover += np.array([*map(line, values), ""], object)[codes]
+    return hover
 
 
 def _dot_size(points: int) -> float:
     return float(np.clip(13 - 2.3 * np.log10(points), 5, 10))
 
 
-def _fanned_out(xy: np.ndarray) -> np.ndarray:
-    """Points that coincide, set out like a sunflower's seeds around their true place."""
+def _places(made: Projection) -> np.ndarray:
+    """Points that coincide are set out like a sunflower's seeds around their true place."""
+    xy = made.xy
     rank = pd.DataFrame(xy).groupby([0, 1]).cumcount().to_numpy()
     radius = np.sqrt(rank) * min(0.008, 0.08 / np.sqrt(rank.max() + 1))
     turn = np.column_stack([0.75 * np.cos(rank * _GOLDEN_ANGLE), np.sin(rank * _GOLDEN_ANGLE)])

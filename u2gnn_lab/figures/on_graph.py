@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.figures import graphs, panels, theme
+from u2gnn_lab.naming import class_phrase
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
 _MOST_TAGS = 6
-_CANVAS = (540, 350)  # about the pixels that a graph gets on a page
+_CANVAS = np.array([370, 250])  # the pixels that a graph gets on a narrow page
 
 
 def attention_graph(
@@ -61,12 +63,21 @@ def attention_graph(
     traces += [*graphs.motif_rings(view.graph, drawing), nodes]
 
     largest = weights.sort_values(ascending=False, kind="stable").index[:_MOST_TAGS]
+    ids = panels.short_ids(view, 12)
     tags = {
-        place[u]: f"{'itself' if u == v else theme.short(view.names[u], 8)}: "
-        f"<b>{weights[u]:.2f}</b>"
-        for u in dict.fromkeys([v, *largest])
+        place[u]: ("itself" if u == v else ids[u], weights[u]) for u in dict.fromkeys([v, *largest])
     }
     return _finish(view, traces, drawing, _tags(drawing, tags))
+
+
+def without_node(view: Inspection, removed: int) -> go.Figure:
+    """An edited graph, with a cross where the node at the old position `removed` was."""
+    before = lay_out(view.unedited, [removed])
+    drawing, ghosts = _what_remains(view, before)
+    cross = graphs.rings(before.xy[before.nodes == removed], 14, theme.GREY)
+    cross["marker"]["symbol"] = "x-thin"
+    nodes = graphs.node_trace(view.graph, drawing)
+    return _finish(view, [*ghosts, graphs.edge_trace(drawing), cross, nodes], drawing, [])
 
 
 def contributions(
@@ -111,8 +122,10 @@ def contribution_sum(
     kinds = np.array([panels.kind(view, v) for v in range(len(shares))])
     by_label = pd.Series(shares).groupby(kinds).agg(["sum", "size"])
     by_label = by_label.sort_values("sum", key=abs, ascending=False)
+    total = f"<b>{name.replace(' over ', '<br>over ')}</b>"
     parts = [("bias", bias)]
-    parts += [(f"{n} × {theme.short(label)}", x) for label, x, n in by_label[:7].itertuples()]
+    by_label.index = theme.shortened(by_label.index)
+    parts += [(f"{n} × {label}", x) for label, x, n in by_label[:7].itertuples()]
     if len(rest := by_label[7:]):
         parts.append((f"{rest['size'].sum()} other nodes", rest["sum"].sum()))
     names, values = [part for part, _ in parts], [value for _, value in parts]
@@ -130,7 +143,7 @@ def contribution_sum(
     return theme.build(
         [trace], 90 + 34 * (len(parts) + 1),
         xaxis={"range": [ends.min() - pad, ends.max() + pad], "showgrid": True, "fixedrange": True},
-        yaxis=panels.rows([*names, f"<b>{name}</b>"]), margin={"t": 10},
+        yaxis=panels.rows([*names, total]), margin={"t": 10},
     )  # fmt: skip
 
 
@@ -145,15 +158,18 @@ def _shares(
         if name not in classes:
             raise LabError(f"{name!r} is not a class of this run. It has: {', '.join(classes)}.")
         signs[classes.index(name)] += sign
-    name = ("score of class " if versus is None else "lead of class ") + " over ".join(
-        map(theme.short, chosen)
-    )
+    phrases = [class_phrase(view.graph, view.logits.index[classes.index(one)]) for one in chosen]
+    words = " over ".join(theme.shortened(phrases, 20))
+    name = f"score of {words}" if versus is None else f"lead of {words}"
     return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
 
 
 def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[panels.Trace]]:
+    return _what_remains(view, lay_out(view.unedited, view.origin[around].tolist()))
+
+
+def _what_remains(view: Inspection, before: Drawing) -> tuple[Drawing, list[panels.Trace]]:
     """Nodes where they stood before any edit, and a trace of the edges that edits removed."""
-    before = lay_out(view.unedited, view.origin[around].tolist())
     if view.unedited is view.graph:
         return before, []
     nodes = np.flatnonzero(np.isin(view.origin, before.nodes))
@@ -165,7 +181,7 @@ def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[panels.
     line = {"color": theme.GREY, "width": 1, "dash": "dash"}
     ghosts = graphs.segments(before.xy[before.edges[~stays]], line, "removed")
     drawing = Drawing(nodes, before.xy[kept], edges, len(view.names), before.bounds)
-    return drawing, [ghosts] * int(not stays.all())
+    return drawing, [] if stays.all() else [ghosts]
 
 
 def _finish(
@@ -175,19 +191,28 @@ def _finish(
     return graphs.canvas(traces, drawing, 440, notes=notes)
 
 
-def _tags(drawing: Drawing, tags: dict[int, str]) -> list[dict]:
-    """Small notes beside some dots, each put where it hides the least."""
-    pixels = drawing.xy / (np.ptp(drawing.bounds, axis=0) / _CANVAS).max().clip(1e-9)
+def _tags(drawing: Drawing, tags: dict[int, tuple[str, float]]) -> list[dict]:
+    """A name and a weight beside some dots, each inside the canvas and where it hides the least."""
+    extent = np.ptp(drawing.bounds, axis=0)
+    scale = ((extent + 0.14 * extent.max()) / _CANVAS).max().clip(1e-9)
+    pixels = (drawing.xy - drawing.bounds.mean(0)) / scale
     taken = np.vstack([pixels, pixels[drawing.edges].mean(1)])
     angles, radius = np.linspace(0, 2 * np.pi, 16, endpoint=False), graphs.dot_size(drawing) / 2
-    around = np.column_stack([np.cos(angles) * (radius + 36), np.sin(angles) * (radius + 19)])
+    directions = np.column_stack([np.cos(angles), np.sin(angles)])
     look: dict[str, Any] = {"bgcolor": "#FFFFFF", "bordercolor": theme.RED, "borderpad": 2}
     notes = []
-    for dot, text in tags.items():
-        others = np.delete(taken, dot, axis=0)
-        gaps = np.abs(pixels[dot] + around[:, None] - others) / (radius + np.array([30, 10]))
-        shift = around[(1 / (0.1 + gaps.max(-1)) ** 4).sum(1).argmin()]
-        taken = np.vstack([taken, pixels[dot] + shift + [[-20, 0], [0, 0], [20, 0]]])
+    for dot, (name, weight) in tags.items():
+        half = np.array([19 + 3.2 * len(html.unescape(name)), 10])  # the tag's, in pixels
+        # Each place just clears the dot, whichever side of the tag is nearest.
+        around = directions / (np.abs(directions) / (half + radius + 5)).max(1, keepdims=True)
+        gaps = np.abs(pixels[dot] + around[:, None] - np.delete(taken, dot, axis=0))
+        hidden = (1 / (0.1 + (gaps / (radius + half)).max(-1)) ** 4).sum(1)
+        outside = (np.abs(pixels[dot] + around) + half - _CANVAS / 2).clip(0).sum(1)
+        shift = around[(hidden + 1e5 * outside).argmin()]
+        taken = np.vstack(
+            [taken, pixels[dot] + shift + np.outer([-1, -0.5, 0, 0.5, 1], [half[0] - 8, 0])]
+        )
+        text = f"{name}: <b>{weight:.2f}</b>"
         note = panels.note(text, *drawing.xy[dot], xshift=shift[0], yshift=shift[1], **look)
         notes.append(note | {"font": {"color": theme.INK, "size": 12}})
     return notes

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,25 @@ def kind(view: Inspection, position: int) -> str:
     return f"label {label}" if label.isdecimal() else label
 
 
-def node_name(view: Inspection, position: int, centre: int | None = None) -> str:
-    """A node as an axis shows it: its id and its label."""
-    name = f"{theme.short(view.names[position], 12)} · {theme.short(kind(view, position), 12)}"
-    return f"<b>{name}</b> (itself)" if position == centre else name
+def node_names(
+    view: Inspection, positions: Iterable[int], centre: int | None = None, whole: bool = False
+) -> list[str]:
+    """Nodes as an axis shows them: an id and a label. Ids are cut to fit, unless `whole`."""
+    ids, names = short_ids(view, 20), []
+    for v in positions:
+        name = f"{ids[v]} · {theme.short(kind(view, v), 12)}"
+        if whole:
+            name = theme.text(f"{view.names[v]} · {kind(view, v)}")
+        elif len(str(view.names[v])) > 10:  # such an id says more than a label, and needs the room
+            name = ids[v]
+        names.append(f"<b>{name}</b> (itself)" if v == centre else name)
+    return names
+
+
+@lru_cache(maxsize=8)
+def short_ids(view: Inspection, most: int) -> list[str]:
+    """The graph's node ids, cut to fit, and still distinct."""
+    return theme.shortened(view.names, most)
 
 
 def listed(drawn: np.ndarray) -> np.ndarray:
@@ -38,7 +54,7 @@ def ticks(names: Sequence[str], **more: Any) -> dict[str, Any]:
     return {
         "tickvals": list(range(0, len(names), every)), "ticktext": list(names[::every]),
         "range": [-0.5, len(names) - 0.5], "showgrid": False, "zeroline": False,
-        "fixedrange": True, "automargin": True, "ticks": "",
+        "fixedrange": True, "automargin": True, "ticks": "", "ticklabeloverflow": "allow",
     } | more  # fmt: skip
 
 
@@ -50,7 +66,10 @@ def rows(names: Sequence[str], **more: Any) -> dict[str, Any]:
 def grid(
     z: np.ndarray, across: Sequence[str], down: Sequence[str], signed: bool = False, **more: Any
 ) -> Trace:
-    """A heat map with its numbers written in, if they fit. NaN leaves a gap."""
+    """A heat map with its numbers written in, if they fit. NaN leaves a gap.
+
+    `across` and `down` name the columns and rows under the pointer, so give them whole.
+    """
     top = float(np.abs(np.nan_to_num(z)).max()) or 1
     written = [["" if math.isnan(x) else f"{x:z.2f}" for x in row] for row in z.tolist()]
     hover = [
@@ -76,10 +95,14 @@ def note(text: str, x: float, y: float, **more: Any) -> dict[str, Any]:
     return {"text": text, "x": x, "y": y, "showarrow": False} | more
 
 
-def bars(values: Any, name: str, colour: str, **more: Any) -> Trace:
-    """Horizontal bars, one for each of `rows`."""
+def bars(values: Any, name: str, colour: str, whole: Sequence[str], **more: Any) -> Trace:
+    """Horizontal bars, one for each of `rows`. `whole` names them under the pointer."""
     return {
         "type": "bar", "orientation": "h", "x": np.asarray(values, float), "name": name,
         "y": np.arange(len(values)), "marker": {"color": colour}, "cliponaxis": False,
-        "hovertemplate": f"{name}: %{{x:.4f}}<extra></extra>",
-    } | more  # fmt: skip
+    } | hover(name, whole) | more  # fmt: skip
+
+
+def hover(name: str, whole: Sequence[str]) -> Trace:
+    template = f"%{{hovertext}}<br>{name}: %{{x:.4f}}<extra></extra>"
+    return {"hovertext": list(whole), "hovertemplate": template}

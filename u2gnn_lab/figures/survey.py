@@ -50,11 +50,12 @@ def label_attention(
     A pair of labels that never meets is left blank.
     """
     table = statistics.label_attention(run, hop, step, head, fold)
-    values = (table["weight"] - relative * table["uniform"]).where(table["uniform"] > 0)
+    values = table["weight"] - table["uniform"] if relative else table["weight"]
+    values = values.where(table["uniform"] > 0)
     labels = int(np.sqrt(len(table)))  # there is one more column than there are rows
-    across = [theme.short(name) for name in table["target"][: labels + 1]]
+    across, whole = (cut(table["target"][: labels + 1]) for cut in (theme.shortened, theme.texts))
     z = values.to_numpy().reshape(labels, -1)
-    trace = panels.grid(z, [f"to {name}" for name in across], across[1:], relative)
+    trace = panels.grid(z, [f"to {name}" for name in whole], whole[1:], relative)
     return theme.build(
         [trace], 380, xaxis=panels.ticks(across, side="top", title="receives"),
         yaxis=panels.rows(across[1:], title="gives"),
@@ -64,6 +65,7 @@ def label_attention(
 def motif_recovery(run: Run) -> go.Figure:
     """How well contributions, attention and plain degree find the planted nodes."""
     table = motifs.motif_recovery(run)
+    signals = list(table["signal"])
     error = {"array": table["error"].fillna(0), "color": theme.GREY}
     notes = [
         panels.note(f"<b>{auc:.2f}</b>", 1, row, xref="paper", xanchor="left")
@@ -72,8 +74,8 @@ def motif_recovery(run: Run) -> go.Figure:
     notes.append(panels.note("chance", 0.5, 1, yref="paper", yanchor="bottom"))
     title = f"ROC AUC over {table['graphs'][0]:,} graphs with a motif, ± standard error"
     figure = theme.build(
-        [panels.bars(table["auc"], "ROC AUC", theme.GREEN, error_x=error, width=0.6)],
+        [panels.bars(table["auc"], "ROC AUC", theme.GREEN, signals, error_x=error, width=0.6)],
         110 + 40 * len(table), annotations=notes, margin={"r": 50},
-        xaxis={"range": [0, 1.01], "title": title}, yaxis=panels.rows(list(table["signal"])),
+        xaxis={"range": [0, 1.01], "title": title}, yaxis=panels.rows(signals),
     )  # fmt: skip
     return figure.add_vline(0.5, line={"color": theme.GREY, "dash": "dash", "width": 1.5})

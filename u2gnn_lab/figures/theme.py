@@ -32,7 +32,15 @@ LIGHT = (
 )  # fmt: skip
 _ELEMENTS = {"C": LIGHT[9], "N": LIGHT[0], "O": LIGHT[3], "H": "#F2F0EB", "S": LIGHT[1]}
 
-_AXIS = {"gridcolor": FAINT, "linecolor": FAINT, "zerolinecolor": FAINT, "automargin": True}
+BELOW = {"y": 0, "yref": "container", "yanchor": "bottom"}  # a legend's place, under everything
+
+_AXIS: dict[str, Any] = {
+    "gridcolor": FAINT,
+    "linecolor": FAINT,
+    "zerolinecolor": FAINT,
+    "automargin": True,
+}
+_AXIS |= {"ticks": "", "ticklabelstandoff": 4, "title": {"font": {"size": 13}, "standoff": 8}}
 _TEMPLATE = {
     "layout": {
         "font": {"color": GREY, "size": 13, "family": "Source Sans, system-ui, sans-serif"},
@@ -54,9 +62,22 @@ def texts(values: Iterable[object]) -> list[str]:
 
 
 def short(value: object, most: int = 16) -> str:
-    """`text`, cut to fit an axis or a legend."""
-    name = str(value)
-    return text(name if len(name) <= most else name[: most - 1] + "…")
+    """`text`, cut to fit an axis or a legend. The middle goes, as names often differ at the end."""
+    name, end = str(value), most // 2
+    return text(name if len(name) <= most else f"{name[: most - end - 1]}…{name[-end:]}")
+
+
+def shortened(values: Iterable[object], most: int = 16) -> list[str]:
+    """`short` for several, such that different names stay different: longer, or else numbered."""
+    names = [str(value) for value in values]
+    distinct = dict.fromkeys(names)
+    for length in most, most + 4, most + 8:
+        cut = {name: short(name, length) for name in distinct}
+        if len(set(cut.values())) == len(distinct):
+            break
+    else:
+        cut = {name: f"{short(name, most)} ({n})" for n, name in enumerate(distinct, 1)}
+    return [cut[name] for name in names]
 
 
 def color(number: int) -> str:
@@ -92,12 +113,17 @@ def build(
 
 
 def _common(height: int, title: str) -> dict[str, Any]:
-    place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 10}}
-    return {
+    """The legend grows as it wraps, so it never shares the top of a figure with a title."""
+    legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR}
+    common = {
         "height": height,
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "modebar": {"bgcolor": CLEAR, "color": GREY, "activecolor": BLUE},
-        "margin": {"l": 10, "r": 10, "t": 64 if title else 34, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR},
-    } | ({"title": {"text": title, "font": {"size": 15}, **place}} if title else {})
+        "margin": {"l": 10, "r": 10, "t": 44 if title else 34, "b": 10},
+        "legend": legend | BELOW if title else legend,
+    }
+    if title:
+        place = {"x": 0, "xref": "container", "y": 1, "yanchor": "top", "pad": {"t": 10, "l": 4}}
+        common["title"] = {"text": title, "font": {"size": 15}, **place}
+    return common

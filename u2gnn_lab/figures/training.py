@@ -11,6 +11,8 @@ import plotly.graph_objects as go
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.figures import theme
+from u2gnn_lab.naming import class_phrase
+from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -37,7 +39,7 @@ def curves(run: Run, *, height: int = 320) -> go.Figure:
         right = _band(history, "validation_score", "validation", theme.ORANGE)
         traces += [trace | {"xaxis": "x2", "yaxis": "y2", "showlegend": False} for trace in right]
         layout["xaxis2"] = layout["xaxis"] | {"domain": [0.55, 1], "anchor": "y2"}
-        layout["yaxis2"] = {"title": f"validation {run.config.metric}, %", "anchor": "x2"}
+        layout["yaxis2"] = {"title": f"validation {_with_unit(run.config.metric)}", "anchor": "x2"}
         layout["xaxis"]["domain"] = [0, 0.46]
     if supervised and run.state == "finished":
         epoch, line = run.chosen_epochs["final"], {"color": theme.GREY, "dash": "dot", "width": 1.5}
@@ -58,12 +60,16 @@ def compare_curves(
         raise LabError(f"curve must be one of {', '.join(CURVES)}; got {curve!r}.")
     traces = []
     for number, run in enumerate(runs):
-        name = f"{number + 1}. {theme.short(run.name, 40)}"
+        name = f"{number + 1}. {theme.short(run.name, 48)}"
         traces += _band(run.history(), curve, name, theme.color(number), 0.1)
-    axis = _epochs(max((int(trace["x"].max()) for trace in traces), default=1))
+    axis = _epochs(max((run.config.epochs for run in runs), default=1))
     return theme.style(
         go.Figure(traces), height, xaxis=axis, yaxis_title=CURVES[curve], showlegend=True
     )
+
+
+def _with_unit(metric: str) -> str:
+    return f"{metric}, {METRICS[metric].unit}" if METRICS[metric].unit else metric
 
 
 def _epochs(count: int) -> dict[str, Any]:
@@ -101,11 +107,12 @@ def scores(run: Run, *, height: int = 320) -> go.Figure:
     traces, notes = [], []
     for row, score in enumerate(readings):
         colour, hollow = _KINDS[score.kind], score.kind == "optimistic"
+        folds = [score.number(value) + score.unit for value in score.folds]
         traces += [
             go.Scatter(
                 x=score.folds, y=row + np.linspace(-0.2, 0.2, len(score.folds) + 2)[1:-1],
                 mode="markers", marker={"color": theme.translucent(colour, 0.4), "size": 6},
-                hovertemplate="fold %{pointNumber}: %{x:.1f}%<extra></extra>",
+                hovertext=[f"fold {k}: {x}" for k, x in enumerate(folds)], hoverinfo="text",
             ),
             go.Scatter(
                 x=[score.mean], y=[row], name=theme.text(score.label), mode="markers",
@@ -115,14 +122,14 @@ def scores(run: Run, *, height: int = 320) -> go.Figure:
             ),
         ]  # fmt: skip
         notes.append(
-            {"x": 1, "xref": "paper", "xanchor": "right", "y": row, "showarrow": False,
-             "text": f"<b>{score.mean:.1f}</b> ± {score.std:.1f}"}
+            {"x": 1, "xref": "paper", "xanchor": "left", "y": row, "showarrow": False,
+             "text": score.brief}
         )  # fmt: skip
     names = [theme.text(score.label).replace(": ", ":<br>") for score in readings]
     return theme.style(
         go.Figure(traces), height, "Scores on the test folds",
-        showlegend=False, annotations=notes, margin_t=44,
-        xaxis={"title": f"{readings[0].metric}, %", "domain": [0, 0.84], "showgrid": True},
+        showlegend=False, annotations=notes, margin_r=92,
+        xaxis={"title": _with_unit(readings[0].metric), "showgrid": True},
         yaxis={"tickvals": list(range(len(names))), "ticktext": names, "zeroline": False,
                "range": [len(names) - 0.5, -0.5], "showgrid": False},
     )  # fmt: skip
@@ -136,21 +143,24 @@ def confusion(run: Run, *, height: int = 320) -> go.Figure:
     np.add.at(counts, tuple(classes.get_indexer(tested[c]) for c in ("label", "predicted")), 1)
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:MOST_CLASSES])
-    cells, names = np.ix_(shown, shown), theme.texts(classes[shown])
+    cells = np.ix_(shown, shown)
+    names = theme.texts(class_phrase(run.data, value) for value in classes[shown])
     heatmap = go.Heatmap(
-        z=shares[cells], text=counts[cells], texttemplate="%{text}" * (len(shown) <= 12),
-        hovertext=[[f"class {a}, predicted {b}" for b in names] for a in names],
+        z=shares[cells], text=counts[cells], texttemplate="%{text}" if len(shown) <= 12 else "",
+        hovertext=[[f"{a}, predicted {b}" for b in names] for a in names],
         hovertemplate="%{hovertext}<br>%{text} graphs, %{z:.0%} of the class<extra></extra>",
         colorscale=theme.SEQUENTIAL, zmin=0, zmax=1, showscale=False, xgap=3, ygap=3,
         textfont_size=16 if len(shown) < 5 else 11,
     )  # fmt: skip
     axis = {
         "tickvals": list(range(len(shown))), "showgrid": False, "zeroline": False,
-        "ticktext": [theme.short(name, 12) for name in classes[shown]],
+        "ticktext": theme.shortened(map(run.data.class_title, classes[shown]), 14),
     }  # fmt: skip
-    title = "Confusion matrix" + f", {MOST_CLASSES} largest classes" * (len(shown) < len(classes))
+    title = "Confusion matrix"
+    if len(shown) < len(classes):
+        title += f", {MOST_CLASSES} largest classes"
     return theme.style(
-        go.Figure(heatmap), height, title, margin_t=44,
+        go.Figure(heatmap), height, title,
         xaxis=axis | {"title": "predicted class"},
         yaxis=axis | {"title": "true class", "autorange": "reversed"},
     )  # fmt: skip

@@ -14,6 +14,7 @@ from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.figures import graphs, panels, theme
+from u2gnn_lab.naming import class_phrase
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -36,37 +37,40 @@ def attention_weights(
     everyone = view.weights(node, hop, step, head)
     table = everyone[panels.listed(everyone["draws"].to_numpy() > 0)]
     y, top = np.arange(len(table)), table[["weight", "uniform", "untrained", "high"]].max().max()
+    whole = panels.node_names(view, table.index, table.index[0], whole=True)
     pickable = {"customdata": table.index.tolist(), **graphs.STEADY}
 
     def marks(column: str, name: str, marker: dict) -> panels.Trace:
         return {
             "type": "scatter", "mode": "markers", "x": table[column], "y": y, "name": name,
-            "marker": marker, "hovertemplate": f"{name}: %{{x:.4f}}<extra></extra>", **pickable,
+            "marker": marker, **panels.hover(name, whole), **pickable,
         }  # fmt: skip
 
     ends = np.stack([np.column_stack([table[end], y + 0.33]) for end in ("low", "high")], axis=1)
     tick = {"symbol": "line-ns", "size": 22, "line": {"color": theme.BLUE, "width": 3}}
     diamond = {"symbol": "diamond", "size": 9, "color": theme.YELLOW}
     traces = [
-        panels.bars(table["weight"], "trained", theme.RED, width=0.44, **pickable),
+        panels.bars(table["weight"], "trained", theme.RED, whole, width=0.44, **pickable),
         marks("uniform", "uniform", tick),
         marks("untrained", "untrained", diamond | {"line": {"color": "#333333", "width": 1}}),
         graphs.segments(ends, {"color": theme.GREY, "width": 2}, "other samples")
         | {"mode": "lines+markers", "marker": {"size": 5, "color": theme.GREY}},
     ]
     values = [
-        f"<b>{weight:.3f}</b>" + f"  drawn {draws}×" * bool(row) if draws else _NOT_DRAWN
-        for row, (weight, draws) in enumerate(zip(table["weight"], table["draws"], strict=True))
+        f"<b>{weight:.3f}</b>  drawn {draws}×" if draws else _NOT_DRAWN
+        for weight, draws in zip(table["weight"], table["draws"], strict=True)
     ]
+    values[0] = f"<b>{table['weight'].iloc[0]:.3f}</b>"  # the node itself is not a draw
     notes = [
         panels.note(text, 1, row, xref="paper", xanchor="left") for row, text in enumerate(values)
     ]
     hidden = len(everyone) - len(table)
-    title = "weight" + f" ({hidden:,} more neighbours were not drawn)" * bool(hidden)
+    title = f"weight ({hidden:,} more neighbours were not drawn)" if hidden else "weight"
     return theme.build(
-        traces, 100 + 36 * max(len(table), 3), annotations=notes, margin={"r": 115},
+        traces, 120 + 36 * max(len(table), 3), annotations=notes, margin={"r": 120, "t": 24},
+        legend=theme.BELOW | {"xref": "container", "x": 0.01},
         xaxis={"title": title, "range": [0, 1.06 * top], "showgrid": True, "fixedrange": True},
-        yaxis=panels.rows([panels.node_name(view, u, table.index[0]) for u in table.index]),
+        yaxis=panels.rows(panels.node_names(view, table.index, table.index[0])),
     )  # fmt: skip
 
 
@@ -80,13 +84,17 @@ def attention_steps(
     varied = [name for name in table.index.names if len(table.index.unique(name)) > 1] or ["step"]
     stages = table.index.to_frame()[varied].to_dict("records")
     down = [", ".join(f"{name} {number}" for name, number in row.items()) for row in stages]
-    across = [panels.node_name(view, u, table.columns[0]) for u in table.columns]
+    across, slanted = panels.node_names(view, table.columns, table.columns[0]), len(table.T) > 6
+    if any(len(str(view.names[u])) > 6 for u in table.columns):  # there is room only for the ids
+        across, slanted = [panels.short_ids(view, 12)[u] for u in table.columns], True
+    whole = panels.node_names(view, table.columns, table.columns[0], whole=True)
     gaps = np.argwhere(table.isna().to_numpy()).tolist() if max(table.shape) <= 17 else []
     word = _NOT_DRAWN if len(across) <= 6 else "–"
+    height = min(26 * len(down), 650) + (90 if slanted else 44)
     return theme.build(
-        [panels.grid(table.to_numpy(), across, down)], min(44 + 26 * len(down), 700),
-        xaxis=panels.ticks(across, side="top"), yaxis=panels.rows(down),
-        annotations=[panels.note(word, x, y) for y, x in gaps],
+        [panels.grid(table.to_numpy(), whole, down)], height,
+        xaxis=panels.ticks(across, side="top", tickangle=-40 if slanted else 0),
+        yaxis=panels.rows(down), annotations=[panels.note(word, x, y) for y, x in gaps],
     )  # fmt: skip
 
 
@@ -105,13 +113,14 @@ def attention_matrix(
     view = inspect(run, graph, fold)
     if node is not None:
         table = view.matrix(node, hop, step, head, merged)
-        names = [panels.node_name(view, u, table.index[0]) for u in table.index]
     elif len(view.names) <= WHOLE_GRAPH:
         table = view.graph_matrix(hop, step, head)
-        names = [panels.node_name(view, u) for u in table.index]
     else:
         raise LabError(f"A whole graph's matrix is drawn up to {WHOLE_GRAPH} nodes. Choose a node.")
-    trace = panels.grid(table.to_numpy(), [f"to {name}" for name in names], names)
+    centre = None if node is None else table.index[0]
+    names = panels.node_names(view, table.index, centre)
+    whole = panels.node_names(view, table.index, centre, whole=True)
+    trace = panels.grid(table.to_numpy(), [f"to {name}" for name in whole], whole)
     if node is None:
         trace |= {"texttemplate": "", "showscale": True}
     font, angle = {"size": 12 if len(names) < 18 else 10}, -90 if len(names) > 9 else None
@@ -139,7 +148,8 @@ def what_if(
         new = after.weights(int(np.searchsorted(was, v)), hop, step, head)["weight"]
         new.index = was[new.index]
     old = old[panels.listed((old.notna() | new.reindex(old.index).notna()).to_numpy())]
-    names = [panels.node_name(before, u, v) for u in old.index]
+    names = panels.node_names(before, old.index, v)
+    whole = panels.node_names(before, old.index, v, whole=True)
     pairs = [(old, new.reindex(old.index))]
     notes = [
         panels.note(_NOT_DRAWN if u in side.index else "<i>removed</i>", 0, row + shift)
@@ -151,13 +161,16 @@ def what_if(
     if len(before.model.classes):
         likely = np.sort(np.argsort(-(before.probabilities + after.probabilities).to_numpy())[:5])
         pairs.append((before.probabilities.iloc[likely], after.probabilities.iloc[likely]))
-        names += ["", *(f"<b>P(class {theme.short(name)})</b>" for name in pairs[1][0].index)]
+        classes = [class_phrase(before.graph, value) for value in pairs[1][0].index]
+        names += ["", *(f"<b>P({name})</b>" for name in theme.shortened(classes, 22))]
+        whole += ["", *(f"P({name})" for name in theme.texts(classes))]
     traces = []
     for side, (name, colour) in enumerate({"before": theme.GREY, "after": theme.RED}.items()):
         values = np.concatenate([np.append(pair[side], np.nan) for pair in pairs])[:-1]
         written = ["" if np.isnan(x) else f"{x:.3f}" for x in values]
-        traces.append(panels.bars(values, name, colour, text=written, textposition="outside"))
+        labelled = {"text": written, "textposition": "outside"}
+        traces.append(panels.bars(values, name, colour, whole, **labelled))
     return theme.build(
         traces, 80 + 40 * len(names), annotations=notes, barmode="group", bargap=0.2,
-        xaxis={"range": [0, 1.12], "showgrid": True, "fixedrange": True}, yaxis=panels.rows(names),
+        xaxis={"range": [0, 1.18], "showgrid": True, "fixedrange": True}, yaxis=panels.rows(names),
     )  # fmt: skip

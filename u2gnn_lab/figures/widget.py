@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
@@ -18,8 +17,8 @@ from u2gnn_lab.figures.weights import attention_weights
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
-# In pixels. A FigureWidget inside a box cannot measure the room that it has.
-_WIDTHS = {attention_graph: 400, attention_weights: 540, attention_arithmetic: 940}
+# The pixels that each figure needs. They share a row where there is room.
+_WIDTHS = {attention_graph: 400, attention_weights: 440, attention_arithmetic: 2000}
 
 
 def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which = None) -> Any:
@@ -31,7 +30,6 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
         raise LabError(
             f'The explorer needs {error.name}: pip install "u2gnn-lab[notebooks]".'
         ) from error
-    from plotly.graph_objects import FigureWidget
 
     view_of = lru_cache(8)(lambda position: inspect(run, position, fold))
     first = run.data.position(graph)
@@ -46,25 +44,22 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
     )
     stages = {
         name: widgets.IntSlider(1, min=1, max=most, description=name.capitalize())
-        for name in ("hop", "step", "head")
-        if (most := getattr(run.config, f"{name}s")) > 1
+        for name, most in view_of(first).stages.items()
+        if most > 1
     }
-    canvases = {draw: FigureWidget() for draw in _WIDTHS}
+    drawn = dict(_WIDTHS)
+    if view_of(first).unavailable("arithmetic"):
+        del drawn[attention_arithmetic]
 
-    def clicked(trace: Any, points: Any, _: Any) -> None:
-        if points.point_inds:
-            nodes.value = int(trace.customdata[points.point_inds[0]])
+    def figures() -> list[str]:
+        stage = {name: slider.value for name, slider in stages.items()}
+        return [draw(view_of(graphs.value), node=nodes.value, **stage).to_json() for draw in drawn]
 
     def redraw(_: Any = None) -> None:
-        stage = {name: slider.value for name, slider in stages.items()}
-        for draw, canvas in canvases.items():
-            figure = draw(view_of(graphs.value), node=nodes.value, **stage)
-            for heatmap in figure.select_traces({"type": "heatmap"}):
-                heatmap.z = np.where(np.isnan(heatmap.z), None, heatmap.z)  # JSON has no NaN
-            canvas.data = ()
-            canvas.layout = figure.layout.update(width=_WIDTHS[draw])
-            canvas.add_traces(figure.data)
-        canvases[attention_graph].data[-1].on_click(clicked)
+        canvas.figures = figures()
+
+    def clicked(_: Any, node: int, buffers: Any) -> None:
+        nodes.value = node
 
     def change_graph(_: Any) -> None:
         nodes.unobserve(redraw, "value")
@@ -73,11 +68,31 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
         nodes.observe(redraw, "value")
         redraw()
 
+    canvas = _canvas_class()(figures=figures(), shares=list(drawn.values()))
+    canvas.on_msg(clicked)
     graphs.observe(change_graph, "value")
     for control in nodes, *stages.values():
         control.observe(redraw, "value")
-    redraw()
-    picture, weights, arithmetic = canvases.values()
     controls = widgets.HBox([graphs, nodes, *stages.values()], layout={"flex_flow": "row wrap"})
-    halves = widgets.HBox([picture, weights], layout={"flex_flow": "row wrap"})
-    return widgets.VBox([controls, halves, arithmetic])
+    return widgets.VBox([controls, canvas])
+
+
+@cache
+def _canvas_class() -> type:
+    """A widget whose state is its whole figures, so any view of it can draw them at any time.
+
+    Plotly's `FigureWidget` sends changes as passing messages, which a view that is still loading
+    misses. It then stays blank.
+    """
+    import anywidget
+    import traitlets
+    from plotly.offline import get_plotlyjs
+
+    bundle = get_plotlyjs()  # the installed package's, so that it works offline
+
+    class Canvas(anywidget.AnyWidget):
+        _esm = f"{bundle}\n{Path(__file__).with_suffix('.js').read_text('utf-8')}"
+        figures = traitlets.List(traitlets.Unicode()).tag(sync=True)  # each as JSON
+        shares = traitlets.List(traitlets.Int()).tag(sync=True)
+
+    return Canvas

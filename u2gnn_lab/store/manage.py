@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import Score
+from u2gnn_lab.files import patiently
 from u2gnn_lab.naming import LONGEST_NAME
 from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.store.folder import RunBusy, RunFolder
@@ -22,7 +25,7 @@ STATES = ("created", "running", "interrupted", "stopped", "failed", "finished")
 
 @dataclass(frozen=True)
 class Listing:
-    """A run at a glance. A damaged one has only `path`, `name`, `state` and `damage`."""
+    """A run or an experiment at a glance. A damaged one has nothing after `damage`."""
 
     path: Path
     name: str
@@ -30,8 +33,10 @@ class Listing:
     damage: str = ""
     created: datetime | None = None
     dataset: str = ""
-    config: Config | None = None
-    scores: tuple[Score, ...] = ()  # the first is the one to report
+    config: Config | None = None  # a run's
+    scores: tuple[Score, ...] = ()  # a run's; the first is the one to report
+    kind: str = "run"  # or an experiment's tool
+    finding: str = ""  # an experiment's summary
 
     @property
     def id(self) -> str:
@@ -44,12 +49,12 @@ class Listing:
     @property
     def short_id(self) -> str:
         """Enough to tell a run from its namesakes: the random end of a generated id."""
-        return re.sub(r"^\d{8}-\d{6}-.*-(?=[0-9a-f]{6}$)", "", self.id)
+        return re.sub(r"^\d{8}-\d{6}-(.*-)?(?=[0-9a-f]{6}$)", "", self.id)
 
 
 def run_path(run_id: str) -> Path:
     """The folder of this id. Whatever the text, it is one that lies in the runs folder."""
-    for path in _folders():
+    for path in folders_in(runs_folder()):
         if path.name == run_id:
             return path
     raise LabError(f"There is no run {run_id!r:.80} in the runs folder. It may have been deleted.")
@@ -57,8 +62,22 @@ def run_path(run_id: str) -> Path:
 
 def list_runs() -> list[Listing]:
     """Every run, newest first, then the damaged ones."""
-    runs = [describe_run(path) for path in _folders()]
-    return sorted(runs, key=lambda run: (-run.created.timestamp() if run.created else 0, run.id))
+    return newest_first(map(describe_run, folders_in(runs_folder())))
+
+
+def newest_first(listed: Iterable[Listing]) -> list[Listing]:
+    return sorted(listed, key=lambda one: (-one.created.timestamp() if one.created else 0, one.id))
+
+
+def read_status(folder: RunFolder) -> dict[str, Any]:
+    """`folder.status()`, with a state that is one of `STATES`."""
+    with folder.reading("status.json"):
+        status = folder.status()
+        if status["state"] == "starting":  # an experiment of release 0.1 that never began
+            status["state"] = "created"
+        if status["state"] not in STATES:
+            raise ValueError("it is not a status")
+    return status
 
 
 def describe_run(path: Path) -> Listing:
@@ -66,13 +85,10 @@ def describe_run(path: Path) -> Listing:
         run = RunRecord(path)
         with run.folder.reading("run.json"):
             created = datetime.fromisoformat(run.created).astimezone()
-        with run.folder.reading("status.json"):
-            status = run.folder.status()
-            if (state := status["state"]) not in STATES or {"epoch", "seconds"} - status.keys():
-                raise ValueError("it is not a run's status")
+        state = read_status(run.folder)["state"]
         needed, scores = ["folds.json", "data.safetensors"], []
         if state == "finished":
-            needed += ["history.json", "weights.safetensors", "outputs.safetensors"]
+            needed += ["weights.safetensors", "outputs.safetensors"]
             with run.folder.reading("results.json"):
                 readings = dict(run.folder.read_json("results.json")["scores"])
                 scores = [Score(**kept) for kept in readings.values()]
@@ -88,14 +104,18 @@ def describe_run(path: Path) -> Listing:
 
 def rename_run(path: Path, name: str) -> None:
     """The id, and so every link, stays as it is."""
-    if not 0 < len(name := name.strip()) <= LONGEST_NAME:
-        raise LabError(f"A run's name must have from 1 to {LONGEST_NAME} characters.")
     folder = RunFolder(path)
-    folder.write_json("run.json", folder.read_json("run.json") | {"name": name})
+    folder.write_json("run.json", folder.read_json("run.json") | {"name": checked_name(name)})
 
 
-def delete_run(path: Path, patience: float = 30) -> None:
-    """Remove a run, after asking whichever process trains it to stop."""
+def checked_name(name: str) -> str:
+    if not 0 < len(name.strip()) <= LONGEST_NAME:
+        raise LabError(f"A name must have from 1 to {LONGEST_NAME} characters.")
+    return name.strip()
+
+
+def delete_folder(path: Path, patience: float = 30) -> None:
+    """Remove a run or an experiment, after asking whichever process works on it to stop."""
     if path.is_symlink():
         path.unlink()
         return
@@ -104,7 +124,8 @@ def delete_run(path: Path, patience: float = 30) -> None:
         folder.request_stop()
         try:
             with folder.lock(patience=0.2):
-                (path / "run.json").unlink(missing_ok=True)  # now nothing can start training it
+                # Now nothing can start training it.
+                patiently(lambda: (path / "run.json").unlink(missing_ok=True))
             break
         except RunBusy:
             if time.monotonic() > deadline:
@@ -112,9 +133,9 @@ def delete_run(path: Path, patience: float = 30) -> None:
                     "Another process is training this run, and has not stopped yet. Try again, "
                     "or end that process."
                 ) from None
-    shutil.rmtree(path)
+    patiently(lambda: shutil.rmtree(path))
 
 
-def _folders() -> list[Path]:
-    """Hidden folders are runs that are still being written."""
-    return [path for path in runs_folder().glob("[!.]*") if path.is_dir()]
+def folders_in(place: Path) -> list[Path]:
+    """Hidden folders are still being written."""
+    return [path for path in place.glob("[!.]*") if path.is_dir()]

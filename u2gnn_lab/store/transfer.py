@@ -55,7 +55,7 @@ def _checked(path: Path) -> RunRecord:
     run = RunRecord(path)
     for file in files_in(path):
         with run.folder.reading(file.relative_to(path).as_posix()):
-            if file.suffix == ".json":
+            if file.suffix == ".json" and file.name != "status.json":  # which a run can do without
                 json.loads(file.read_bytes())
             elif file.suffix == ".safetensors":
                 load_arrays(file)

@@ -1,7 +1,8 @@
-"""Datasets that were uploaded to the dashboard, kept as they were understood."""
+"""Datasets that were uploaded to the dashboard, kept as they came and as they were understood."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import secrets
 import shutil
@@ -15,7 +16,7 @@ from safetensors import SafetensorError
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import open_dataset, save_dataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.files import atomic
+from u2gnn_lab.files import atomic, patiently
 from u2gnn_lab.paths import home
 
 
@@ -34,6 +35,11 @@ class Upload:
     def title(self) -> str:
         return f"{self.name} · {self.id.replace('-', ' ')}"
 
+    @property
+    def original(self) -> Path | None:
+        """The file, or the folder of files, as it came. Release 0.1 did not keep it."""
+        return next((self.path / "original").glob("*"), None)
+
     def open(self) -> GraphDataset:
         try:
             return open_dataset(self.path / "data.safetensors")
@@ -41,13 +47,18 @@ class Upload:
             raise LabError(f"The copy of {self.file} is damaged. Upload it again.") from error
 
     def delete(self) -> None:
-        """Runs keep their own copies."""
-        shutil.rmtree(self.path)
+        """Runs and experiments keep their own copies of the graphs."""
+        patiently(lambda: shutil.rmtree(self.path))
 
 
-def keep_upload(data: GraphDataset, file: str, options: dict[str, Any]) -> Upload:
+def keep_upload(data: GraphDataset, original: Path, options: dict[str, Any]) -> Upload:
     path = home() / "uploads" / f"upload-{secrets.token_hex(3)}"
-    path.mkdir(parents=True)
+    (path / "original").mkdir(parents=True)
+    file = original.name
+    if original.is_dir():
+        shutil.copytree(original, path / "original" / file)
+    else:
+        shutil.copyfile(original, path / "original" / file)
     save_dataset(data, path / "data.safetensors")
     with atomic(path / "upload.json") as scratch:  # its presence means that the upload is whole
         scratch.write_text(json.dumps({"name": data.name, "file": file, "options": options}))
@@ -64,3 +75,17 @@ def list_uploads() -> list[Upload]:
 
 def find_upload(upload_id: str | None) -> Upload | None:
     return next((upload for upload in list_uploads() if upload.id == upload_id), None)
+
+
+def keep_splits(content: bytes, name: str) -> str:
+    """Keep an uploaded file of splits, so that a link can name it. Returns its id."""
+    suffix = ".gz" if name.lower().endswith(".gz") else ".json"
+    path = home() / "uploads" / "splits" / f"{hashlib.sha256(content).hexdigest()[:12]}{suffix}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+    return path.name
+
+
+def find_splits(splits_id: str | None) -> Path | None:
+    return next((path for path in home().glob("uploads/splits/*") if path.name == splits_id), None)

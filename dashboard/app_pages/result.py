@@ -1,0 +1,131 @@
+"""One run, comparison, audit or sweep: what produced it, and what came of it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+from ui import addresses, focus, reports, run_result, view, work
+from ui.runs import open_run
+from ui.settings import spelled
+from ui.text import guard, plain
+
+from u2gnn_lab.config import Config
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.experiments.roster import LABELS
+from u2gnn_lab.jobs import models
+from u2gnn_lab.jobs.experiment import Experiment
+from u2gnn_lab.jobs.listing import find_work, open_work
+from u2gnn_lab.naming import changes
+from u2gnn_lab.recipe import source_of, special_splits
+from u2gnn_lab.run import Run
+from u2gnn_lab.store.manage import Listing, list_runs
+from u2gnn_lab.store.uploads import list_uploads
+
+
+def heading(one: Listing) -> None:
+    kind = work.KINDS.get(one.kind, work.KINDS["run"])
+    with st.container(gap=None):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            about = f":material/{kind.icon}: {kind.title} {plain(one.short_id)}"
+            when = f" · {one.created:%d %b %Y, %H:%M}" if one.created else ""
+            st.caption(about + when, width="stretch")
+            work.actions(one, then="results")
+        st.header(plain(one.name), anchor=False)
+
+
+def settings_facts(dataset: str, chosen: Config) -> dict[str, str]:
+    resolved = chosen.resolve(dataset)
+    return {
+        "Dataset": dataset,
+        "Preset": f"{resolved.preset}, {resolved.mode}",
+        "Changed": spelled(changes(dataset, chosen)) or "nothing",
+    }
+
+
+def show_facts(facts: dict[str, str], more: str = "") -> None:
+    parts = [f"**{name}:** {plain(text)}" for name, text in facts.items() if text]
+    with st.container(key="produced-by", gap=None):
+        st.markdown(" &emsp; ".join(parts))
+        if more:
+            st.caption(plain(more))
+
+
+@focus.cached()
+def origin(path: Path, uploads: list[str]) -> tuple[dict[str, Any], str]:
+    """The parameters of a form with this work's graphs and folds, and the folds in words."""
+    held = open_work(path.name)
+    to: dict[str, Any] = {"dataset": source_of(held.data, path.name).key}
+    with suppress(LabError):  # its folds cannot be made, and its failure says why
+        own = special_splits(held.data, held.chosen, held.splits)
+        return to | {"splits": path.name if own else None}, held.splits.description
+    return to, ""
+
+
+def origin_of(one: Listing) -> tuple[dict[str, Any], str]:
+    return origin(one.path, [upload.id for upload in list_uploads()])
+
+
+def again(one: Listing, chosen: Config, more: dict[str, Any]) -> None:
+    to = origin_of(one)[0] | chosen.to_dict() | more
+    view.link("Change and run again", work.KINDS[one.kind].form, to, "edit", button="again")
+
+
+def show_run(one: Listing, run: Run) -> None:
+    addresses.follow(run=one.id)
+    facts = settings_facts(run.dataset_name, run.chosen)
+    model = models.name_for(run)
+    facts |= {"Folds": run.splits.description, "Model": run.model_name if model else ""}
+    show_facts(facts | {"Loss": run.loss_name}, run.vocabulary.sentence)
+    with st.container(horizontal=True):
+        if one.state == "finished":
+            view.link("See attention", "attention", {"run": one.id}, "hub", button="primary")
+            view.link("See embeddings", "embeddings", {"run": one.id}, "scatter_plot", button="map")
+        again(one, run.chosen, {"model": model or None})
+    run_result.show(run)
+
+
+def show_experiment(one: Listing, experiment: Experiment) -> None:
+    arguments, audited = experiment.request.arguments, experiment.request.audited
+    facts = {"Run": audited["name"]} if audited else {}
+    if not audited or experiment.request.splits:  # release 0.1 kept only the run's id
+        facts |= settings_facts(experiment.dataset_name, experiment.chosen)
+        facts["Folds"] = origin_of(one)[1]
+    more = {"model": arguments.get("model"), "budget": arguments.get("budget")}
+    if "models" in arguments:
+        facts["Models"] = ", ".join(LABELS.get(name, name) for name in arguments["models"])
+        facts["Settings for each"] = str(arguments["budget"])
+        more["models"] = ",".join(arguments["models"])
+    if "grid" in arguments:
+        grid = {name: ", ".join(map(str, values)) for name, values in arguments["grid"].items()}
+        how = ", one at a time" if arguments["one_at_a_time"] and len(grid) > 1 else ""
+        facts["Grid"] = "; ".join(f"{name}: {values}" for name, values in grid.items()) + how
+        facts["Most candidates"] = str(arguments["budget"] or "")
+        more |= {"grid": "own", "vary": ",".join(grid), "singly": int(arguments["one_at_a_time"])}
+        more |= {f"{name}.values": values for name, values in grid.items()}
+    show_facts(facts | {"Model": arguments.get("model", "")})
+    with st.container(horizontal=True, vertical_alignment="center"):
+        again(one, experiment.chosen, more)
+        if audited and audited["id"] in [run.id for run in list_runs()]:
+            view.link("Open the run", "result", {"id": audited["id"]}, "play_circle", button="run")
+        elif audited:
+            st.caption("The run has since been deleted.")
+    reports.show(experiment)
+
+
+if then := view.passing().get("then"):  # it has just been deleted
+    view.redirect(then, {})
+try:
+    listing = find_work(view.get("id") or "")
+except LabError as error:
+    st.error(plain(error), icon=":material/error:")
+    view.link("See all results", "results", {}, "folder_open", button="all")
+else:
+    heading(listing)
+    with guard():
+        if listing.damage:
+            raise LabError(listing.damage)
+        if listing.kind == "run":
+            show_run(listing, open_run(listing.id))
+        else:
+            show_experiment(listing, Experiment(listing.path))

@@ -1,0 +1,47 @@
+"""Bringing one's own graphs."""
+
+import io
+import zipfile
+from dataclasses import replace
+
+import streamlit as st
+from ui import view
+from ui.overview import show_gallery, show_statistics
+from ui.text import download, header
+from ui.upload import Reading, read_upload
+
+from u2gnn_lab.data.load import example_path
+from u2gnn_lab.naming import LONGEST_NAME
+from u2gnn_lab.store.uploads import keep_upload
+
+
+def example() -> bytes:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as zipped:
+        for file in example_path("teams").iterdir():
+            zipped.write(file, file.name)
+    return packed.getvalue()
+
+
+def keep(reading: Reading, name: str) -> str:
+    """The upload's id. A second click finds the first one's."""
+    kept, key = view.passing().setdefault("kept", {}), repr((reading.path, reading.options, name))
+    if key not in kept:
+        kept[key] = keep_upload(replace(reading.data, name=name), reading.path, reading.options).id
+    return kept[key]
+
+
+corner = header("Upload graphs", "They stay on the machine that runs this dashboard.")
+with corner.container(horizontal=True, horizontal_alignment="right"):
+    download("Example", example, "teams.zip")
+    view.link("Datasets", "datasets", {}, "database", button="back")
+if reading := read_upload("upload"):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.subheader("What was understood", anchor=False, width="stretch")
+        name = st.text_input(
+            "Name", key="name", placeholder=reading.data.name, max_chars=LONGEST_NAME, width=260
+        )
+        asked = view.pressed("Use these graphs", "check", type="primary")
+    show_statistics(reading.data)
+    show_gallery(reading.data)
+    if asked:
+        view.go("datasets", {"dataset": keep(reading, name.strip() or reading.data.name)})

@@ -1,0 +1,142 @@
+"""What the Train, Compare, Audit and Sweep pages share. A form starts work, and shows no result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.published_splits import has_errica_splits
+from u2gnn_lab.devices import fallback_notice
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.folds import Splits, make_splits
+from u2gnn_lab.jobs import models
+from u2gnn_lab.jobs.experiment import Request
+from u2gnn_lab.jobs.listing import list_work, open_work
+from u2gnn_lab.jobs.start import start_experiment
+from u2gnn_lab.jobs.workers import devices
+from u2gnn_lab.recipe import fingerprint
+from u2gnn_lab.store.uploads import find_splits, keep_splits
+from ui import settings, view, work
+from ui.text import plain
+
+_RECENT = 5
+
+
+class Form:
+    """Draws the model, the folds and the settings. A refusal is kept, and shown by the button."""
+
+    def __init__(self, data: GraphDataset, expanded: bool = False, model: bool = True) -> None:
+        self.data, self.problems = data, list[str]()
+        self.config, self.model = Config(), ""
+        self.splits: Any = None
+        with st.container(horizontal=True, gap="medium"):
+            settings.first_fields(data)
+            if model:
+                with self.checking():
+                    self.model = _choose_model()
+            row = st.container(width="content")
+        with st.container(), self.checking():
+            self.splits = _choose_splits(data, row)
+        hide = ["folds"] if view.get("splits") not in (None, "own") else []
+        settings.other_fields(data, hide, expanded)
+        with self.checking():
+            config = Config(**settings.read(data, view.everything(), hide))
+            config.resolve(data.catalogue_name)
+            self.config = config
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        try:
+            yield
+        except LabError as error:
+            self.problems.append(str(error))
+
+    def request(self, tool: str, **arguments: Any) -> Path:
+        """Start an experiment with these settings and folds."""
+        splits = self.splits.to_json() if isinstance(self.splits, Splits) else self.splits
+        if self.model:
+            arguments["model"] = self.model
+        return start_experiment(self.data, Request(tool, self.config.to_dict(), arguments, splits))
+
+    def submit(self, label: str, icon: str, start: Callable[[], Path]) -> None:
+        """The button. It leads to the result's own page."""
+        device = devices()[0] if self.config.device in (None, "auto") else self.config.device
+        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+            asked = view.pressed(label, icon, key="submit", type="primary")
+            st.badge(f"Device: {plain(device)}", icon=":material/memory:", color="gray")
+            if notice := fallback_notice():
+                st.caption(plain(notice))
+        if asked and not self.problems:
+            with self.checking():
+                work.open_result(start)
+        for problem in self.problems:
+            refused = "**Nothing was started.** " if asked else ""
+            st.error(refused + plain(problem), icon=":material/error:")
+
+
+def require_targets(data: GraphDataset) -> None:
+    if data.y is None:
+        st.info(plain(f"{data.name} has no classes, so there is nothing to score. Choose another."))
+        raise view.Done
+
+
+def recent(kind: str) -> None:
+    """Links to the latest work of this kind."""
+    if found := [one for one in list_work() if one.kind == kind]:
+        st.subheader(f"Recent {work.KINDS[kind].plural.lower()}", anchor=False)
+        with st.container(gap=None, key="recent"):
+            for one in found[:_RECENT]:
+                label = f"{one.name} · {one.created:%d %b %H:%M} · {one.short_id}"
+                view.link(plain(label), "result", {"id": one.id}, work.KINDS[kind].icon)
+            view.link(f"All {len(found)}", "results", {"kind": kind}, "folder_open")
+
+
+def _choose_model() -> str:
+    options = {name or "u2gnn": title for name, title in models.choices().items()}
+    about = "To add your own, start the dashboard with `--model FILE.py:NAME`."
+    view.select("Model", "model", options, help=about, width=150)
+    name = view.get("model") or "u2gnn"
+    return "" if name == "u2gnn" else models.checked(name)
+
+
+def _choose_splits(data: GraphDataset, row: Any) -> Any:
+    """The `splits` argument. The parameter is "own", "errica", "file", or the id of some work."""
+    wanted = view.get("splits") or "own"
+    options = {"own": "Cross-validation"}
+    if has_errica_splits(data) or wanted == "errica":
+        options["errica"] = "Errica's"
+    options["file"] = "From a file"
+    options.setdefault(wanted, f"Those of {plain(wanted[-6:])}")
+    with row:
+        about = "Errica et al. (2020) published fixed splits for nine benchmarks."
+        view.switch("Splits", "splits", options, help=about)
+    if wanted in ("own", "errica"):
+        return None if wanted == "own" else wanted
+    if wanted == "file":
+        splits = _from_file(data)
+    else:
+        holder = open_work(wanted)
+        if fingerprint(holder.data)["graph_ptr"] != fingerprint(data)["graph_ptr"]:
+            raise LabError("Those splits were made for other graphs. Choose others.")
+        splits = holder.splits
+    st.caption(plain(f"Scored on {splits.description}."))
+    return splits
+
+
+def _from_file(data: GraphDataset) -> Splits:
+    def received() -> None:
+        file = st.session_state["splits-file"]
+        view.update(file=keep_splits(file.getvalue(), file.name) if file else None)
+
+    label = (
+        "Splits as JSON: a list of folds, each with train and test positions, or Errica's format"
+    )
+    st.file_uploader(label, ["json", "gz"], key="splits-file", on_change=received)
+    if (path := find_splits(view.get("file"))) is None:
+        raise LabError("Add a file of splits, or choose cross-validation.")
+    config = Config(**settings.read(data, view.everything())).replace(mode="supervised")
+    return make_splits(data, config.resolve(data.catalogue_name), None, path)

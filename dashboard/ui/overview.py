@@ -1,0 +1,40 @@
+"""A dataset at a glance, for the Datasets and Upload pages."""
+
+import streamlit as st
+
+from u2gnn_lab import figures
+from u2gnn_lab.data import summary
+from u2gnn_lab.data.dataset import GraphDataset
+from ui import view
+from ui.chart import chart
+from ui.text import plain
+
+_CARDS = {
+    "Graphs": ("{graphs:,}", "{nodes:,} nodes"),
+    "Nodes per graph": ("{mean_nodes:,.1f}", "at most {max_nodes:,}"),
+    "Edges": ("{edges:,}", "undirected"),
+    "Mean degree": ("{mean_neighbors:,.1f}", "at most {max_neighbors:,}"),
+    "Isolated nodes": ("{isolated_nodes:,}", "without any edge"),
+}
+_SHOWN_ELSEWHERE = ("Graphs", "Nodes", "Edges", "Ordered by class", "Note", "Credit")
+
+
+def show_statistics(data: GraphDataset) -> None:
+    facts = data.describe()
+    for cell, (label, texts) in zip(st.columns(len(_CARDS)), _CARDS.items(), strict=True):
+        value, detail = (text.format(**facts) for text in texts)
+        cell.metric(label, value, detail, delta_color="off", delta_arrow="off", border=True)
+    rows = [row for row in summary.rows(data) if row[0] not in _SHOWN_ELSEWHERE]
+    st.caption(" &emsp; ".join(f"**{heading}:** {plain(text)}" for heading, text in rows))
+
+
+def show_gallery(data: GraphDataset) -> None:
+    page = view.number("gallery", range(10**9)) or 0
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("Gallery", anchor=False, width="stretch")
+        for label, icon, step in ("Previous", "chevron_left", -1), ("Next", "chevron_right", 1):
+            st.button(
+                label, icon=f":material/{icon}:", disabled=page + step < 0,
+                on_click=view.update, kwargs={"gallery": page + step or None},
+            )  # fmt: skip
+    chart(figures.gallery(data, page=page), "gallery", (data.name, page))

@@ -1,0 +1,119 @@
+"""An experiment's page, below its heading."""
+
+import json
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from u2gnn_lab.experiments.audit import Audit
+from u2gnn_lab.experiments.compare import Comparison
+from u2gnn_lab.experiments.published import SOURCES, published
+from u2gnn_lab.experiments.report import Report, spelled
+from u2gnn_lab.experiments.sweep import Sweep
+from u2gnn_lab.export import to_csv
+from u2gnn_lab.jobs.experiment import Experiment
+from u2gnn_lab.jobs.start import start_run
+from u2gnn_lab.recipe import special_splits
+from ui import view, work
+from ui.chart import chart
+from ui.progress import follow
+from ui.text import download, plain
+
+_BADGES = {
+    "flagged": ":red-badge[:material/error: Flagged]",
+    "passed": ":green-badge[:material/check: Passed]",
+    "note": ":blue-badge[:material/info: Note]",
+}
+
+
+def show(experiment: Experiment) -> None:
+    if not experiment.folder.has("results.json"):
+        follow(experiment.path)
+        st.caption("You can leave this page: the result will be here, and listed under Results.")
+        return
+    for notice in experiment.notices:
+        st.warning(plain(notice), icon=":material/warning:")
+    {"compare": _comparison, "audit": _audit, "sweep": _sweep}[experiment.request.tool](experiment)
+
+
+def _comparison(experiment: Experiment) -> None:
+    comparison, reference = Comparison.from_json(experiment.result), None
+    labels = {name: score.label for name, score in comparison.scores.items()}
+    left, right = st.columns([3, 1], vertical_alignment="bottom")
+    if labels:
+        with right:
+            reference = view.select("Set against", "reference", labels, comparison.reference())
+    left.info(plain(comparison.summary(reference)), icon=":material/balance:")
+    chart(comparison.figure(reference), "comparison", experiment.path.name)
+    st.caption(
+        "Differences are taken fold by fold. The intervals allow for the folds' overlapping "
+        "training sets: where one crosses zero, these graphs cannot rank the two models."
+    )
+    st.dataframe(comparison.readable(reference), hide_index=True, height="content")
+    with st.expander("What each fold chose on its validation graphs"):
+        entries = [entry for entry in comparison.entries.values() if any(entry.chosen)]
+        rows = [(e.label, k, spelled(one)) for e in entries for k, one in enumerate(e.chosen)]
+        st.dataframe(pd.DataFrame(rows, columns=["Model", "Fold", "Settings"]), hide_index=True)
+    _downloads(comparison, "comparison", reference=reference)
+    show_published(comparison.catalogue_name)
+
+
+def show_published(dataset: str | None) -> None:
+    if not dataset or (table := published(dataset)).empty:
+        return
+    with st.expander(f"Published figures for {dataset}: not measured here", icon=":material/book:"):
+        sources = dict(list(table.groupby("source", sort=False)))
+        for (source, rows), column in zip(sources.items(), st.columns(len(sources)), strict=True):
+            shown = rows[["model", "setting", "mean", "std"]].rename(columns=str.capitalize)
+            column.caption(plain(SOURCES[str(source)]))
+            column.dataframe(shown, hide_index=True, height="content")
+
+
+def _audit(experiment: Experiment) -> None:
+    audit = Audit.from_json(experiment.result)
+    st.subheader(plain(audit.title), anchor=False)
+    say = st.error if audit.order_leak else st.warning if audit.flagged else st.success
+    say(plain(audit.summary()))
+    chart(audit.figure().update_layout(title=None, margin_t=20), "audit", experiment.path.name)
+    for start in range(0, len(audit.checks), 3):
+        for check, card in zip(audit.checks[start:], st.columns(3, border=True), strict=False):
+            card.markdown(f"{_BADGES[check.status]}  \n**{plain(check.question)}**")
+            card.markdown(plain(check.finding))
+    _downloads(audit, "audit")
+
+
+def _sweep(experiment: Experiment) -> None:
+    sweep = Sweep.from_json(experiment.result)
+    (st.info if sweep.score else st.error)(plain(sweep.summary()))
+    if sweep.score:
+        chart(sweep.figure(), "sweep", experiment.path.name)
+        notes = []
+        if len(sweep.grid) > 1 and sweep.one_at_a_time:
+            notes.append("Each panel varies one setting, and holds the others.")
+        elif len(sweep.grid) > 1:
+            notes.append("At each point, every fold chose the other settings for itself.")
+        if sweep.base["mode"] == "supervised":
+            notes.append("Validation scores run high, because those graphs chose the epoch.")
+        st.caption(" ".join(notes))
+    st.dataframe(sweep.readable(), hide_index=True)
+    with st.container(horizontal=True):
+        why = "On the sweep's own folds. That run's score is optimistic, so report the sweep's."
+        asked = sweep.score and view.pressed("Train the best on validation", "play_arrow", help=why)
+        _downloads(sweep, "sweep")
+    if asked:
+        data, best = experiment.data, sweep.best_config
+        splits = special_splits(data, best, experiment.splits)
+        model = experiment.request.arguments.get("model", "")
+        work.open_result(lambda: start_run(data, best, splits, model))
+
+
+def _downloads(report: Report, name: str, **arguments: Any) -> None:
+    """`arguments` go to the report's `table`."""
+    files = {
+        "csv": ("Table (CSV)", to_csv(report.table(**arguments).reset_index())),
+        "json": ("Everything (JSON)", json.dumps(report.to_json())),
+    }
+    with st.container(horizontal=True):
+        for kind, (label, text) in files.items():
+            download(label, text, f"{name}.{kind}")

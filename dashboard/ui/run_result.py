@@ -1,0 +1,155 @@
+"""A run's page, below its heading."""
+
+from collections.abc import Callable
+
+import pandas as pd
+import streamlit as st
+
+from u2gnn_lab import export, figures
+from u2gnn_lab.data.advice import for_form
+from u2gnn_lab.explain.outcomes import final_title
+from u2gnn_lab.jobs import control, models
+from u2gnn_lab.jobs.start import start_run
+from u2gnn_lab.recipe import Recipe, special_splits
+from u2gnn_lab.review import verdict
+from u2gnn_lab.run import Run
+from ui import view, work
+from ui.chart import chart
+from ui.progress import duration, follow
+from ui.text import download, guard, notices, plain
+from ui.upload import read_upload
+
+MOST_NODES = 500_000  # for a table with a row for each, built in the server's memory
+
+
+def show(run: Run) -> None:
+    for notice in run.notices:
+        st.warning(plain(notice), icon=":material/warning:")
+    if run.state != "finished":
+        follow(run.path, run.config.epochs, lambda: _curves(run))
+        return
+    parts = {
+        "Result": _result,
+        "Downloads": _downloads,
+        "New graphs": _new_graphs,
+        "Repeat it": _recipe,
+    }
+    shown = view.get("tab") if view.get("tab") in parts else "Result"
+    tabs = st.tabs(list(parts), **view.bind("tab", shown, lambda name: {"tab": name}))
+    for (name, part), tab in zip(parts.items(), tabs, strict=True):
+        if name == shown:
+            with tab, guard():
+                part(run)
+
+
+def _curves(run: Run) -> None:
+    figure = figures.curves(run)
+    chart(figure, "curves", run.path.name)
+    if any(trace.name == "validation" for trace in figure.data):
+        st.caption(
+            "Lines are means over the folds, and bands are ± one standard deviation. The training "
+            "loss includes dropout and label smoothing, so it can lie above the validation loss."
+        )
+
+
+def _result(run: Run) -> None:
+    status = control.status(run.path)
+    took = f"{duration(status.seconds)} on {status.device or 'cpu'}, by the {run.trainer} trainer"
+    if (judged := verdict(run)) is None:
+        st.info(plain(f"Trained in {took}. These graphs have no classes, so there is no score."))
+        _curves(run)
+        return
+    fair = [score for score in run.scores.values() if score.kind != "optimistic"]
+    for cell, score in zip(st.columns(len(fair)), fair, strict=True):
+        how = f"{score.metric}; {score.protocol}"
+        cell.metric(
+            plain(score.label), plain(score.brief), plain(score.over_seeds) or None, "off",
+            help=plain(how), border=True, delta_arrow="off", height="stretch",
+        )  # fmt: skip
+    st.caption(plain(f"{fair[0].metric.capitalize()}, {fair[0].protocol}. Trained in {took}."))
+
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f"**{plain(judged.summary)}**", width="stretch")
+            better = judged.better
+            asked = better and view.pressed("Try the plus preset", "play_arrow")
+        if better and asked:
+            splits = special_splits(run.data, better, run.splits)
+            work.open_result(lambda: start_run(run.data, better, splits))
+        if judged.reasons:
+            st.markdown(f"Why that can happen: {plain(' '.join(judged.reasons))}")
+
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        chart(figures.scores(run), "scores", run.path.name)
+    with right:
+        chart(figures.confusion(run), "confusion", run.path.name)
+    if len(fair) < len(run.scores):
+        st.caption(
+            "The optimistic readings choose the epoch by looking at the test folds. They show how "
+            "much that inflates a score, and are not results."
+        )
+    _curves(run)
+
+
+def _downloads(run: Run) -> None:
+    st.caption("Every table uses your own graph ids, node ids and class names.")
+    source, large = run.sources[0], run.data.num_nodes > MOST_NODES
+    if len(run.sources) > 1:
+        source = view.switch("From the", "source", {name: name for name in run.sources})
+    off = large or bool(run.model_problem)
+    with st.container(horizontal=True):
+        if run.score:
+            _offer("Predictions", lambda: run.predictions(source=source))
+        _offer("Graph embeddings", lambda: export.embeddings(run, source=source))
+        _offer("Node embeddings", lambda: export.embeddings(run, nodes=True, source=source), off)
+        _offer("Attention", lambda: export.attention(run), off)
+    if large:
+        st.caption(f"Above {MOST_NODES:,} nodes, use `u2gnn-lab embed` or `u2gnn_lab.export`.")
+    st.caption("For TensorFlow's Embedding Projector, the graph embeddings as a pair of files:")
+    with st.container(horizontal=True):
+        for file in ("vectors.tsv", "metadata.tsv"):
+
+            def text(file: str = file) -> str:
+                return export.to_projector(export.embeddings(run, source=source))[file]
+
+            download(file, text, file)
+    if run.score:
+        st.caption("Each graph is predicted by the model of the fold that held it out:")
+        st.dataframe(run.predictions(source=source), hide_index=True)
+
+
+def _new_graphs(run: Run) -> None:
+    st.caption(
+        f"Apply {plain(final_title(run))} to graphs of your choice. "
+        "They are read as the run's own were, and need no classes."
+    )
+    if not (reading := read_upload(f"new-{run.path.name}", run.read_new)):
+        return
+    with notices(for_form), st.spinner("Applying the model"):
+        embeddings = export.embeddings(run, reading.data)
+        table = export.predictions(run, reading.data) if run.score else embeddings
+    with st.container(horizontal=True):
+        if run.score:
+            _offer("New predictions", lambda: table)
+        _offer("New embeddings", lambda: embeddings)
+    st.dataframe(table, hide_index=True)
+
+
+def _recipe(run: Run) -> None:
+    recipe = Recipe.of(run, models.entry(models.name_for(run)))
+    st.caption("On this machine, this trains the same model on the same graphs and folds:")
+    show_code(recipe)
+    st.caption("Or open this very run:")
+    st.code(f"run = lab.load_run({run.path.name!r})", "python")
+
+
+def show_code(recipe: Recipe) -> None:
+    st.code(recipe.as_python(), "python", wrap_lines=True)
+    if command := recipe.as_command():
+        st.code(command, "bash", wrap_lines=True)
+
+
+def _offer(label: str, table: Callable[[], pd.DataFrame], disabled: bool = False) -> None:
+    file = f"{label.lower().replace(' ', '-')}.csv"
+    download(label, lambda: export.to_csv(table()), file, mime="text/csv", disabled=disabled)

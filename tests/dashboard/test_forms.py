@@ -1,0 +1,236 @@
+"""The forms, the results and their list, without a browser or a worker."""
+
+import shutil
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+import u2gnn_lab as lab
+from tests.dashboard.pages import address, charts, follow, open_link, press, said, visit
+from tests.jobs.test_experiments import RELEASED
+from u2gnn_lab.config import OPTIONS
+from u2gnn_lab.data.load import example_path
+from u2gnn_lab.jobs import control
+from u2gnn_lab.jobs.experiment import Experiment
+from u2gnn_lab.jobs.listing import list_work
+from u2gnn_lab.paths import runs_folder
+from u2gnn_lab.store.manage import list_runs
+from u2gnn_lab.store.uploads import keep_splits, keep_upload, list_uploads
+
+pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+
+QUICK = lab.Config(epochs=2, folds=2, hidden=8)
+FOLDINGS = {
+    "stratified": {},
+    "grouped": {"groups": [graph // 3 for graph in range(30)]},
+    "fixed": {"splits": [{"train": list(range(20)), "test": list(range(20, 30))}]},
+}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def teams():
+    return lab.load_dataset(example_path("teams"))
+
+
+def in_view(app):
+    page, parameters = address(app)
+    assert page == "result"
+    return lab.load_run(parameters["id"])
+
+
+@pytest.mark.parametrize("page", ["start", "attention", "embeddings", "results"])
+def test_with_no_runs_one_button_starts_both_presets(page):
+    app = press(visit(page), "Train both on MUTAG")
+    runs = list_runs()[::-1]
+    assert address(app) == ("side_by_side", {"runs": ",".join(run.id for run in runs)})
+    assert [run.name for run in runs] == ["MUTAG, paper, supervised", "MUTAG, plus, supervised"]
+    assert [control.status(run.path).state for run in runs] == ["queued"] * 2
+
+
+def test_every_setting_is_on_the_form_with_its_help():
+    captions = said([*visit("train").caption, *visit("train", mode="unsupervised").caption])
+    assert {name for name, o in OPTIONS.items() if o.help not in captions} == {"mode", "preset"}
+
+
+def test_the_form_follows_the_preset_except_where_it_was_changed():
+    app = visit("train")
+    app.number_input(key="setting-hidden").set_value(24).run()
+    app.button_group(key="switch-preset").set_value("plus").run()
+    plus = lab.Config(preset="plus").resolve()
+    assert app.number_input(key="setting-hops").value == plus.hops
+    assert app.code[1].value == "u2gnn-lab train MUTAG --preset plus --hidden 24"
+    assert in_view(press(app, "Train on")).chosen == lab.Config(preset="plus", hidden=24)
+    press(visit("train", app), "Reset")
+    assert app.number_input(key="setting-hidden").value == plus.hidden
+
+
+def test_an_action_that_arrives_with_an_old_address_loses_no_earlier_one():
+    app = visit("train", dataset="MUTAG")
+    app.number_input(key="setting-epochs").set_value(3).run()
+    del app.query_params["epochs"]  # the browser has not heard of that change yet
+    assert in_view(press(app, "Train on")).config.epochs == 3
+
+
+@pytest.mark.parametrize(
+    ("page", "wrong", "message"),
+    [
+        ("train", {"width": "2"}, "width must be"),
+        ("train", {"epochs": "9" * 30}, "epochs must be"),
+        ("train", {"dropout": "nan", "schedule": "x"}, "schedule must be"),
+        ("train", {"mode": "x"}, "mode must be"),
+        ("train", {"folds": "100", "dataset": "NOISE", "model": "evil.py:Net"}, "not given"),
+        ("train", {"splits": "../runs"}, "There is no run"),
+        ("train", {"splits": "file", "file": "../x"}, "Add a file"),
+        ("compare", {"models": "gin,evil.py:Net"}, "no model 'evil.py:Net'"),
+        ("compare", {"models": ","}, "at least one"),
+        ("audit", {"splits": "errica"}, "Errica's splits exist for"),
+        ("sweep", {"grid": "own", "steps.values": "1, none"}, "steps must be"),
+        ("sweep", {"budget": "0"}, "Most candidates"),
+    ],
+)
+def test_a_wrong_value_is_refused_and_starts_nothing(page, wrong, message):
+    app = visit(page, **wrong)
+    follow(app.button(key="submit").click().run())
+    assert message in said(app.error) and "Nothing was started" in said(app.error)
+    assert list_work() == []
+
+
+def test_the_datasets_page_lists_the_settings_that_its_button_uses():
+    app = visit("datasets", visit("train", dataset="MUTAG", epochs="3"), dataset="NOISE")
+    assert "It trains with epochs = 3" in said(app.caption)
+    assert "ordered by class" in said(app.warning)
+    run = in_view(press(app, "Train on NOISE"))
+    assert (run.dataset_name, run.chosen) == ("NOISE", lab.Config(epochs=3))
+    assert not visit("datasets", dataset="MUTAG").warning
+
+
+def test_a_download_waits_for_a_click_and_its_failure_says_what_to_do():
+    app = visit("datasets", dataset="PROTEINS")
+    assert not app.error
+    press(app, "Download PROTEINS")  # the tests' mirror refuses connections
+    assert "put it in" in said(app.error)
+
+
+def test_a_link_to_what_is_not_there_shows_nothing_in_its_place(teams, home):
+    outside = lab.train(teams, QUICK, path=home / "outside", progress=False)
+    lab.train(teams, QUICK, progress=False)
+    app = visit("train", dataset=str(example_path("teams")))
+    assert "There is no dataset" in said(app.error) and not app.button
+    for wanted in "../outside", str(outside.path):
+        for app in visit("result", id=wanted), visit("attention", run=wanted):
+            assert "There is no run" in said(app.error) and not app.metric and not charts(app)
+
+
+def test_graphs_without_classes_train_unsupervised(teams):
+    upload = keep_upload(replace(teams, y=None, classes=()), example_path("teams"), {})
+    app = visit("datasets", dataset=upload.id)
+    assert "edges.csv, graphs.csv, nodes.csv" in said(app.markdown) and not app.error
+    assert in_view(press(app, "Train on teams")).config.mode == "unsupervised"
+    press(press(visit("datasets", app, dataset=upload.id), "Remove"), "Remove the upload")
+    assert list_uploads() == [] and address(app) == ("datasets", {"dataset": "MUTAG"})
+
+
+@pytest.mark.parametrize("kind", ["supervised", "unsupervised", "no classes"])
+def test_every_part_of_a_result_opens(teams, kind):
+    data = replace(teams, y=None, classes=()) if kind == "no classes" else teams
+    mode = "supervised" if kind == "supervised" else "unsupervised"
+    run = lab.train(data, QUICK, mode=mode, repeats=2, progress=False)
+    fair = [score for score in run.scores.values() if score.kind != "optimistic"]
+    app = visit("train", run=run.path.name)  # as release 0.1 linked to it
+    assert all(f"{s.mean:.1f} ± {s.std:.1f}%" in said(app.metric) for s in fair)
+    assert "**Changed:** hidden = 8, epochs = 2" in said(app.markdown)
+    for tab in "Result", "Downloads", "New graphs", "Repeat it":
+        app = visit("result", id=run.path.name, tab=tab)
+        assert not app.error
+    assert run.path.name in app.code[-1].value
+    assert not visit("side_by_side", runs=run.path.name).error
+
+
+@pytest.mark.parametrize("folding", FOLDINGS)
+@pytest.mark.parametrize("way", ["plus", "again"])
+def test_the_next_run_has_the_same_graphs_and_folds(folding, way):
+    edges = [(2 * graph, 2 * graph + 1) for graph in range(30)]
+    labels = list("aabb" * 15)  # they give the class away, so the histogram cannot be beaten
+    data = lab.GraphDataset.from_edges([2] * 30, edges, labels[::2], node_labels=labels)
+    run = lab.train(data, QUICK, progress=False, **FOLDINGS[folding])
+    app = visit("result", id=run.path.name)
+    if way == "plus":
+        tried = in_view(press(app, "Try the plus"))
+    else:
+        open_link(app, "Change and run again").number_input(key="setting-epochs").set_value(5).run()
+        tried = in_view(press(app, "Train on"))
+        assert tried.config == run.config.replace(epochs=5)
+    assert tried.path != run.path and tried.splits.to_json() == run.splits.to_json()
+
+
+def test_a_file_of_splits_outlasts_a_reload():
+    file = keep_splits(b'[{"train": [0, 1, 2, 3, 4, 5], "test": [6, 7]}]', "mine.json")
+    run = in_view(press(visit("train", dataset="MUTAG", splits="file", file=file), "Train on"))
+    assert [list(fold.test) for fold in run.splits.folds] == [[6, 7]]
+
+
+def test_the_releases_experiments_open_by_their_links_and_fill_their_forms(home):
+    with zipfile.ZipFile(RELEASED) as zipped:
+        zipped.extractall(home)
+    old = {one.kind: one for one in list_work()}
+    assert not visit("results").error
+    for tool, chart in ("compare", "comparison"), ("audit", "audit"), ("sweep", None):
+        app = visit(tool, task=old[tool].id, dataset="MUTAG")
+        assert address(app) == ("result", {"id": old[tool].id}) and not app.error
+        assert list(charts(app)) == ([chart] if chart else [])
+        if tool != "audit":  # which knows only the id of its run, and that is deleted
+            open_link(app, "Change and run again")
+            follow(app.button(key="submit").click().run())
+            again, first = Experiment(list_work()[0].path), Experiment(old[tool].path)
+            assert again.path != first.path and again.request.arguments == first.request.arguments
+            assert again.splits.to_json() == first.splits.to_json()
+
+
+def test_a_damaged_run_is_reported_and_the_others_open(teams):
+    good = lab.train(teams, QUICK, progress=False)
+    (shutil.copytree(good.path, runs_folder() / "broken") / "results.json").write_text("{")
+    app = visit("results")
+    assert "is damaged: results.json" in said(app.caption) and not app.error
+    app = visit("side_by_side", runs=f"broken,{good.path.name},nothing")
+    assert "broken, nothing" in said(app.warning) and len(app.metric) == 1
+    app = visit("result", id="broken")
+    assert "is damaged" in said(app.error) and not app.metric
+    assert address(press(press(app, "Delete"), "Delete for good")) == ("results", {})
+    assert [run.path for run in list_runs()] == [good.path]
+
+
+def test_deleting_asks_first(teams):
+    lab.train(teams, QUICK, progress=False)
+    app = press(press(visit("results"), "Delete"), "Keep it")
+    assert len(list_runs()) == 1
+    press(press(app, "Delete"), "Delete for good")
+    assert list_runs() == []
+
+
+def test_the_badge_says_why_a_gpu_is_not_used(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("u2gnn_lab.devices.gpu_problem", lambda number: "The driver is too old")
+    monkeypatch.setattr(control.workers, "devices", control.workers.devices.__wrapped__)
+    app = visit("train", dataset="MUTAG")
+    assert "Device: cpu" in said(app.markdown) and "driver is too old" in said(app.caption)
+    assert app.selectbox(key="setting-device").options == ["auto", "cpu"]
+
+
+@pytest.mark.parametrize("name", ["ESOL", "Tox21", "Cora"])
+def test_a_dataset_of_any_task_can_be_looked_at(benchmarks, name):
+    app = visit("datasets", dataset=name)
+    assert "gallery" in charts(app) and not app.error
+
+
+def test_an_unexpected_failure_shows_no_traceback(monkeypatch, caplog):
+    monkeypatch.setattr(lab.GraphDataset, "describe", lambda data: 1 / 0)
+    message = said(visit("datasets").error)
+    assert "ZeroDivisionError" in message and ".py" not in message
+    assert "Traceback" in caplog.text

@@ -1,0 +1,118 @@
+"""Experiments share the runs' queue, and what release 0.1 stored still opens."""
+
+import os
+import signal
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+import u2gnn_lab as lab
+from tests.jobs.waiting import until, wait_for
+from u2gnn_lab.data.load import example_path
+from u2gnn_lab.jobs import control, models, workers
+from u2gnn_lab.jobs.experiment import Experiment, Request, create_experiment
+from u2gnn_lab.jobs.listing import find_work, list_work, rename
+from u2gnn_lab.jobs.perform import perform
+from u2gnn_lab.jobs.start import start_experiment, start_run
+from u2gnn_lab.store.uploads import list_uploads
+
+QUICK = {"epochs": 1, "folds": 2, "hidden": 4}
+RELEASED = Path(__file__).with_name("released-home.zip")
+
+
+@pytest.fixture(scope="module")
+def teams():
+    return lab.load_dataset(example_path("teams"))
+
+
+def helpers(path):
+    """The processes that the worker has started for this experiment, once a trial is running."""
+    pid = until(lambda: control.worker_of(path))
+    return until(lambda: len(found := psutil.Process(pid).children(recursive=True)) > 2 and found)
+
+
+def test_a_run_waits_for_a_sweep_and_stop_ends_every_process(teams):
+    request = Request("sweep", QUICK | {"epochs": 10_000}, {"grid": {"steps": [1]}})
+    sweep = start_experiment(teams, request)
+    assert start_experiment(teams, request) == sweep
+    run = start_run(teams, lab.Config(**QUICK))
+    started = helpers(sweep)
+    assert (control.status(run).state, control.status(run).ahead) == ("queued", 1)
+
+    control.stop(sweep)
+    wait_for(run, "finished")
+    assert control.status(sweep).state == "stopped"
+
+    def living(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    until(lambda: not any(map(living, started)))
+
+    control.submit(sweep)
+    worker = psutil.Process(until(lambda: control.worker_of(sweep)))
+    os.kill(until(worker.children)[0].pid, signal.SIGKILL)
+    assert "ended early" in wait_for(sweep, "failed").error
+
+
+def test_a_refusal_is_the_experiments_error(teams):
+    path = create_experiment(teams.subset(range(20)), Request("audit", QUICK))
+    perform(Experiment(path))
+    assert "needs 30 graphs" in control.status(path).error
+
+
+def test_a_users_model_is_compared_under_its_name(teams, tmp_path):
+    (file := tmp_path / "mine.py").write_text("from u2gnn_lab.model.gfn import GFN as Mine")
+    arguments = {"models": ["majority", "Mine"], "budget": 1, "workers": 0}
+    path = create_experiment(teams, Request("compare", QUICK, arguments))
+    perform(Experiment(path))
+    assert "was not given the model 'Mine'" in control.status(path).error
+    models.offer([f"{file}:Mine"])
+    perform(Experiment(path))
+    assert list(lab.Comparison.from_json(Experiment(path).result).scores) == ["majority", "Mine"]
+
+
+def test_no_experiment_is_deleted_unasked(teams):
+    paths = [create_experiment(teams, Request("audit", {"seed": seed})) for seed in range(35)]
+    (paths[0] / "experiment.json").write_text("{")
+    listed = list_work()
+    assert [one.path for one in listed] == [*paths[:0:-1], paths[0]]
+    assert listed[0].name == "teams, paper, supervised, seed=34" and listed[-1].state == "damaged"
+
+
+@pytest.mark.parametrize("text", ["", "../runs", "20260101-000000-abcdef", "." * 22, "*", "\0"])
+def test_other_text_finds_no_work(text):
+    with pytest.raises(lab.LabError, match="There is no run or experiment"):
+        find_work(text)
+
+
+def test_what_the_release_stored_opens_and_goes_on(home):
+    with zipfile.ZipFile(RELEASED) as zipped:
+        zipped.extractall(home)
+    found = {one.kind: one for one in list_work()}
+    states = {kind: control.status(one.path).state for kind, one in found.items()}
+    assert states == {
+        "run": "queued",
+        "sweep": "stopped",
+        "audit": "finished",
+        "compare": "finished",
+    }
+    assert [len(upload.open()) for upload in list_uploads()] == [30]
+
+    compared = Experiment(found["compare"].path)
+    assert list(lab.Comparison.from_json(compared.result).scores) == ["majority", "histogram"]
+    assert (compared.chosen, compared.splits.description) == (lab.Config(**QUICK), "2 fixed splits")
+    assert lab.Audit.from_json(Experiment(found["audit"].path).result).dataset == "teams"
+    rename(compared.path, "Mine")
+    assert find_work(compared.path.name).name == "Mine"
+
+    workers.wake()
+    control.submit(found["sweep"].path)
+    wait_for(found["sweep"].path, "finished")
+    assert control.status(found["run"].path).state == "finished"
+    sweep = lab.Sweep.from_json(Experiment(found["sweep"].path).result)
+    assert sweep.candidates == [{"steps": 1}, {"steps": 2}] and sweep.score

@@ -1,0 +1,62 @@
+"""Finding a node whose attention is worth a look."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from u2gnn_lab.explain.inspection import Inspection, inspect
+from u2gnn_lab.explain.layout import WHOLE_GRAPH
+from u2gnn_lab.explain.statistics import entropy, surveyed
+
+if TYPE_CHECKING:
+    from u2gnn_lab.run import Run
+
+_CANDIDATES = 24
+
+
+@dataclass(frozen=True)
+class Highlight:
+    graph: int
+    node: int
+    head: int
+    entropy: float  # of the node's weights on the members of its sequence: 1 is an even spread
+
+
+def highlight(run: Run) -> Highlight | None:
+    """A node that chooses among unlike neighbours, at the first hop and step.
+
+    The final model proposes some graphs, and the models that held them out decide.
+    """
+    first = inspect(run, 0)
+    if first.unavailable("attention"):
+        return None
+    graphs = surveyed(run)
+    owners = np.repeat(graphs, run.data.sizes[graphs])
+    heads = range(1, first.stages["head"] + 1)
+    sharpest = np.min([entropy(run, head=head)["trained"] for head in heads], axis=0)
+    proposed = [g for g in dict.fromkeys(owners[sharpest.argsort()]) if _drawn_whole(run, g)]
+    found = []
+    for graph in proposed[:_CANDIDATES]:
+        view = inspect(run, graph, "held-out")
+        for head in heads:
+            found += [Highlight(int(graph), v, head, x) for v, x in _choosers(view, head).items()]
+    return min(found, key=lambda one: one.entropy, default=None)
+
+
+def _drawn_whole(run: Run, graph: int) -> bool:
+    return run.data.sizes[graph] <= WHOLE_GRAPH
+
+
+def _choosers(view: Inspection, head: int) -> dict[int, float]:
+    """The entropy of each node that drew unlike neighbours, and gives most to one of them."""
+    found = {}
+    for node, weights in enumerate(view.graph_matrix(head=head).to_numpy()):
+        members = np.flatnonzero(~np.isnan(weights))
+        unlike = len({view.labels[u] for u in members if u != node}) > 1
+        if unlike and np.nanargmax(weights) != node:
+            found[node] = float(special.entr(weights[members]).sum() / np.log(len(members)))
+    return found

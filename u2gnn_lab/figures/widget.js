@@ -1,0 +1,39 @@
+// Draws the widget's figures. widget.py puts plotly.js before this.
+
+const Plotly = window.Plotly;
+
+function render({ model, el }) {
+  Object.assign(el.style, { display: "flex", flexWrap: "wrap" });
+  const plots = model.get("shares").map(share => {
+    const plot = el.appendChild(document.createElement("div"));
+    Object.assign(plot.style, { flex: `1 1 ${share}px`, minWidth: 0, overflow: "hidden" });
+    return plot;
+  });
+  let listening = false;
+
+  function draw() {
+    if (!el.clientWidth) return; // not on the page yet, or hidden: its resizing will draw it
+    model.get("figures").forEach((text, number) => {
+      const { data, layout } = JSON.parse(text);
+      layout.width = plots[number].clientWidth;
+      Plotly.react(plots[number], data, layout, { displaylogo: false });
+    });
+    if (!listening) plots[0].on("plotly_click", ({ points }) => model.send(points[0].customdata));
+    listening = true;
+  }
+
+  let width;
+  const watcher = new ResizeObserver(() => {
+    if (width !== el.clientWidth) draw();
+    width = el.clientWidth;
+  });
+  watcher.observe(el);
+  model.on("change:figures", draw);
+  return () => {
+    watcher.disconnect();
+    model.off("change:figures", draw);
+    plots.forEach(plot => Plotly.purge(plot));
+  };
+}
+
+export default { render };
