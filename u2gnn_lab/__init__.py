@@ -16,7 +16,7 @@ _EXPORTS = {
     "data.dataset": ["GraphDataset"],
     "data.load": ["example_path", "load_dataset"],
     "errors": ["LabError", "LabWarning"],
-    "estimators": ["U2GNNClassifier", "U2GNNEmbedder"],
+    "estimators": ["U2GNNClassifier", "U2GNNEmbedder", "U2GNNRegressor"],
     "evaluation.scores": ["Score"],
     "experiments.audit": ["Audit", "audit"],
     "experiments.compare": ["Comparison", "compare"],

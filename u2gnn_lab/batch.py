@@ -36,6 +36,7 @@ class Batch:
     nodes: Tensor  # each row's number in the dataset
     edge_attr: Tensor | None = None
     y: Tensor | None = None
+    sparse_x: Tensor | None = None  # `x` again, if all of it is sparse attributes
     asked: Tensor | None = None  # the rows to answer for, if that is not whole graphs
 
     @property

@@ -153,7 +153,8 @@ class Config:
 
     epochs: int = _option("Training", 50, "Passes over the training data.", low=1, high=10_000)
     batch_size: int = _option(
-        "Training", 4, "Graphs per update; nodes for a node task, and for the paper's unsupervised objective.",
+        "Training", 4,
+        "Graphs per update; nodes for a node task, and for the paper's unsupervised objective.",
         low=1, high=65_536)
     learning_rate: float = _option(
         "Training", 5e-4, "Adam's step size.", symbol="lr", low=1e-8, high=1.0)
@@ -199,7 +200,8 @@ class Config:
         "Evaluation", 1, "Seeds to train on the same folds. Each fold's score is their mean.",
         low=1, high=100)
     metric: str = _option(
-        "Evaluation", "accuracy", "What the scores measure. Unset, it is the dataset's usual one, or rmse for numbers.",
+        "Evaluation", "accuracy",
+        "What the scores measure. Unset, it is the dataset's usual one, or rmse for numbers.",
         choices=("accuracy", "balanced-accuracy", "roc-auc", "average-precision", "rmse", "mae",
                  "r2"))
     validation: float = _option(
@@ -209,6 +211,10 @@ class Config:
         "Evaluation", "metric",
         "Choose the epoch by the validation metric (ties go to the lower loss), or by the loss.",
         choices=("metric", "loss"), only="supervised")
+    burn_in: float = _option(
+        "Evaluation", 0.0,
+        "Share of the epochs that cannot be chosen. A small validation set likes some by luck.",
+        low=0.0, high=1.0, only="supervised")
 
     seed: int = _option(
         "Compute", 0, "Fixes the folds, the initial weights and every draw.",

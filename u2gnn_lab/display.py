@@ -1,7 +1,13 @@
-"""How the library's objects show as a notebook cell's last value."""
+"""How the library's objects show: as a notebook cell's last value, and in a paper."""
 
+import os
+import re
 from collections.abc import Iterable
 from html import escape
+from pathlib import Path
+from typing import Any
+
+from u2gnn_lab.errors import LabError
 
 
 def html_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
@@ -17,3 +23,33 @@ def html_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> st
         '<table class="tex2jax_ignore mathjax_ignore">'
         f"<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
     )
+
+
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "]": "{]}", "*": "{*}", "\n": " "}
+    | {"±": r"$\pm$", "−": "$-$", "×": r"$\times$", "²": "$^2$", "…": r"\dots{}"}
+)
+
+
+def latex_table(table: Any, caption: str, path: str | os.PathLike[str] | None) -> str:
+    """A data frame of text as a `table` that needs no package. It is also written to any `path`."""
+
+    def text(value: object) -> str:
+        # Plain pdfLaTeX stops at a letter outside the Latin alphabets.
+        escaped = re.sub(r"(?<![\w.])-(?=\d)", "−", str(value)).translate(_LATEX)
+        return re.sub(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ]", lambda found: f"(U+{ord(found[0]):04X})", escaped)
+
+    header, *rows = (" & ".join(map(text, row)) + r" \\" for row in [table.columns, *table.values])
+    lines = [
+        r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}}}",
+        rf"\begin{{tabular}}{{{'l' * len(table.columns)}}}", r"\hline", header, r"\hline", *rows,
+        r"\hline", r"\end{tabular}", r"\end{table}", "",
+    ]  # fmt: skip
+    if path is not None:
+        try:
+            Path(path).expanduser().write_text("\n".join(lines), encoding="utf-8")
+        except OSError as error:
+            raise LabError(f"Could not write {path}: {error.strerror}.") from error
+    return "\n".join(lines)

@@ -1,7 +1,7 @@
 """U2GNN as scikit-learn estimators, for `Pipeline`, `cross_val_score` and `GridSearchCV`.
 
-X is a list of NetworkX, DGL or PyG graphs. Outside scikit-learn's splitters it may also be one
-graph, a `GraphDataset`, a dataset's name or a path.
+X is a list of SMILES, or of NetworkX, DGL or PyG graphs. Outside scikit-learn's splitters it may
+also be one graph, a `GraphDataset`, a dataset's name or a path.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
     ClassNamePrefixFeaturesOutMixin,
+    RegressorMixin,
     TransformerMixin,
 )
 from sklearn.utils import Tags
@@ -38,7 +39,7 @@ def _constructor(mode: str) -> Callable[..., None]:
         for name, option in OPTIONS.items()
         if option.only in ("", mode)
         and option.group != "Evaluation"
-        and name not in ("mode", "group_size")
+        and name not in ("mode", "task", "group_size")
     ] + ["model", "loss"]
     keywords = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in names]
     signature = Signature([Parameter("self", Parameter.POSITIONAL_OR_KEYWORD), *keywords])
@@ -87,7 +88,8 @@ class U2GNNClassifier(ClassifierMixin, _Estimator):
         """Without `y`, the graphs' own classes are used."""
         data = as_dataset(X, y)
         if data.labels is not None:
-            data = replace(data.with_labels(data.labels), catalogue_name=data.catalogue_name)
+            relabelled = data.with_labels(data.labels).with_task("classification")
+            data = replace(relabelled, catalogue_name=data.catalogue_name)
         if len(data.classes) < 2:
             raise LabError("A classifier needs graphs of at least two classes. Give them in y.")
         self._fit(data, "supervised")
@@ -103,6 +105,28 @@ class U2GNNClassifier(ClassifierMixin, _Estimator):
         """(graphs, classes), in the order of `classes_`."""
         data = self._new(X)
         return self.model_.predict_proba(data)
+
+
+class U2GNNRegressor(RegressorMixin, _Estimator):
+    """Supervised U2GNN for numbers: one target or several, where NaN is a gap.
+
+    The parameters are as for `U2GNNClassifier`.
+
+    Attributes:
+        model_: The trained model, with its resolved `config` and its torch `network`.
+    """
+
+    __init__ = _constructor("supervised")
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Without `y`, the graphs' own targets are used."""
+        self._fit(as_dataset(X, y).with_task("regression"), "supervised")
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """(graphs,) or (graphs, targets), in the units of `y`."""
+        data = self._new(X)
+        return self.model_.predict(data)
 
 
 class U2GNNEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimator):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,10 +19,11 @@ from scipy import sparse
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.spreadsheet import as_text, to_csv, write_text
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, LabWarning
 from u2gnn_lab.explain.attention import attention_table
 from u2gnn_lab.explain.trace import Tracer
 from u2gnn_lab.run import Run
+from u2gnn_lab.tasks.levels import Graphs
 
 __all__ = [
     "attention",
@@ -31,19 +33,38 @@ __all__ = [
     "to_dgl",
     "to_networkx",
     "to_projector",
+    "unlabelled",
 ]
 
 
-def predictions(run: Run, graphs: Any = None, *, fold: int | None = None) -> pd.DataFrame:
-    """A row for each new graph; without `graphs`, the run's own out-of-fold predictions."""
+def predictions(
+    run: Run, graphs: Any = None, *, fold: int | None = None, trust: bool = False
+) -> pd.DataFrame:
+    """A row for each new graph, or node; without `graphs`, the run's out-of-fold predictions.
+
+    `trust` adds the columns of `run.trust`.
+    """
     if graphs is None:
-        if fold is not None:
-            raise LabError("fold picks a model for new graphs. Pass graphs, or leave fold out.")
+        if fold is not None or trust:
+            raise LabError("fold and trust are for new graphs. Pass graphs, or leave them out.")
         return run.predictions()
     data = run.read_new(graphs)
-    probabilities = run.predict_proba(data, fold)
-    table = _graph_rows(data)
-    return pd.concat([table, run.task.target.table(probabilities, None)], axis=1)
+    parts = [_item_rows(run, data), run.task.target.table(run.apply(data, fold), None)]
+    if trust:
+        parts.append(run.trust(data).drop(columns=["graph", "node"], errors="ignore"))
+    return pd.concat(parts, axis=1)
+
+
+def unlabelled(run: Run, *, fold: int | None = None, trust: bool = False) -> pd.DataFrame:
+    """`predictions` for those of the run's own nodes, or graphs, that have no target."""
+    if (gaps := ~run.task.target.known.any(1)).any():
+        with warnings.catch_warnings(action="ignore", category=LabWarning):  # about the others
+            table = predictions(run, run.data, fold=fold, trust=trust)[gaps]
+        return table.dropna(axis=1, how="all").reset_index(drop=True)
+    raise LabError(
+        f"Every {run.task.level.noun} of {run.dataset_name} has a target. Give new graphs to "
+        "predict; run.predictions() has the run's own."
+    )
 
 
 def embeddings(
@@ -55,6 +76,7 @@ def embeddings(
     fold: int | None = None,
 ) -> pd.DataFrame:
     """A row for each graph, or each node, of the run or of new `graphs`: ids, then e0, e1…"""
+    nodes = nodes or not run.task.level.pooled
     if graphs is None:
         data = run.data
         values = (run.node_embeddings if nodes else run.graph_embeddings)(source, fold)
@@ -156,8 +178,20 @@ def _chosen(run: Run, graphs: Name | Sequence[Name] | None) -> GraphDataset:
 
 
 def _graph_rows(data: GraphDataset) -> pd.DataFrame:
-    table = pd.DataFrame({"graph": data.graph_ids})
-    return table if data.y is None else table.assign(label=data.labels)
+    return _with_labels(Graphs(data).ids(), data, "graphs")
+
+
+def _item_rows(run: Run, data: GraphDataset) -> pd.DataFrame:
+    return _with_labels(type(run.task.level)(data).ids(), data, run.data.level)
+
+
+def _with_labels(table: pd.DataFrame, data: GraphDataset, level: str) -> pd.DataFrame:
+    if data.labels is None or data.level != level:
+        return table
+    if data.labels.ndim == 1:
+        return table.assign(label=data.labels)
+    columns = zip(data.target_names, data.labels.T, strict=True)
+    return table.assign(**{f"{name}: label": values for name, values in columns})
 
 
 def _node_rows(data: GraphDataset) -> pd.DataFrame:
@@ -165,7 +199,7 @@ def _node_rows(data: GraphDataset) -> pd.DataFrame:
     table.insert(1, "node", [name for g in range(len(data)) for name in data.node_names(g)])
     if data.node_labels is not None:
         table.insert(2, "node_label", np.array(data.label_names, object)[data.node_labels])
-    return table
+    return _with_labels(table, data, "nodes")
 
 
 def _edge_weights(

@@ -53,7 +53,7 @@ class Inputs:
         self.one_hot = torch.eye(width + 1, width, dtype=self.dtype)  # row NO_COLUMN is all zeros
 
     def _index_edges(self, rows: np.ndarray) -> None:
-        """Equal edges share one of `edge_rows`. Row 0, all zeros, is for a token without an edge."""
+        """Equal edges share one of `edge_rows`. Row 0, all zeros, is for a token with no edge."""
         self.edge_keys = fingerprint(torch.from_numpy(rows).view(torch.int32).long(), True)
         _, first, kinds = np.unique(self.edge_keys.numpy(), return_index=True, return_inverse=True)
         self.edge_rows = torch.tensor(np.pad(rows[first], ((1, 0), (0, 0))), dtype=self.dtype)
@@ -76,7 +76,8 @@ class Inputs:
         if self.sparse is None:
             return x
         last = self.sparse[nodes.flatten().cpu().numpy()].toarray()
-        return torch.cat([x, torch.from_numpy(last).to(x).view(*nodes.shape, -1)], -1)
+        rows = torch.from_numpy(last).to(x).view(*nodes.shape, -1)
+        return torch.cat([x, rows], -1) if x.shape[-1] else rows
 
     def dense_rows(self, nodes: Tensor) -> Tensor:
         """The same without the sparse attributes."""
@@ -113,6 +114,12 @@ class Inputs:
                 keys = fingerprint(tokens, self.config.coordinates)
         return sequences
 
+    def real(self, sequences: Tensor) -> Tensor:
+        """False where `exact_neighbors` only fills a sequence up."""
+        real = (sequences != sequences[..., :1]) | (not self.config.exact_neighbors)
+        real[..., 0] = True
+        return real
+
     def sequences(self, nodes: Tensor, hop: int, keys: Keys | None) -> Tensor:
         """These nodes' sequences: drawn afresh, or without `keys` the typical ones."""
         if keys is None:
@@ -133,6 +140,12 @@ class Inputs:
         batch.edge_index = torch.from_numpy(np.stack([sources, targets]))
         batch.batch = torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes))
         batch.num_graphs = len(graphs)
+        if self.sparse is not None and self.sparse.shape[1] == self.vocabulary.width:
+            cells = self.sparse[numbers].tocoo()
+            batch.sparse_x = torch.sparse_coo_tensor(
+                torch.from_numpy(np.stack(cells.coords)), cells.data, cells.shape,
+                dtype=self.dtype, is_coalesced=True, check_invariants=False,
+            )  # fmt: skip
         if self.vocabulary.edges:
             kinds = self.kinds_of_edges(nodes[batch.edge_index.T])[:, 1]
             batch.edge_attr = self.edge_rows[kinds]
@@ -177,9 +190,10 @@ class Inputs:
         )
 
 
-def sample_nodes(data: GraphDataset, config: Config) -> np.ndarray:
+def sample_nodes(data: GraphDataset, config: Config, features: int) -> np.ndarray:
     """A connected piece of each of a few graphs: enough to try a model on, and always quick."""
-    products = (config.neighbors + 1) * config.hidden * config.steps * config.hops
+    d = config.width or features
+    products = (config.neighbors + 1) * config.steps * config.hops * (config.hidden + d * d // 16)
     most = int(np.clip(_SAMPLE_PRODUCTS // products // _SAMPLE_GRAPHS, 3, _SAMPLE_NODES))
     by_size, chosen = np.argsort(data.sizes, kind="stable"), []
     for graph in np.unique(by_size[np.linspace(0, len(data) - 1, _SAMPLE_GRAPHS).astype(int)]):

@@ -65,8 +65,12 @@ class RunReadings(RunRecord):
     def final_title(self) -> str:
         # What the final model learned from, for a menu or a caption.
         items = f"{self.task.level.noun}s"
-        whole = self.final_fold == FINAL
-        return f"Final: trained on all {items}" if whole else f"Final: never saw the test {items}"
+        if self.final_fold == FINAL:
+            gaps = self.task.known and not self.task.known.known.any(1).all()
+            return f"Final: trained on all {'labelled ' if gaps else ''}{items}"
+        if len(self.splits.folds) > 1:
+            return f"Final: that of fold {self.final_fold}"
+        return f"Final: never saw the test {items}"
 
     def history(self) -> pd.DataFrame:
         """Losses and scores so far: a row for each epoch and fold. Fold −1 is all the graphs."""
@@ -93,25 +97,30 @@ class RunReadings(RunRecord):
     def predictions(self, source: str | None = None) -> pd.DataFrame:
         """A row for each graph, predicted by the fold that held it out.
 
-        A graph that no fold tested has the fold −1, and no prediction. With `repeats`, these are
-        the first seed's. An unsupervised run has predictions from each of its `sources`.
+        A graph that no fold tested has the fold −1, and no prediction. A node task has a row for
+        each split and each of its test nodes. With `repeats`, these are the first seed's. An
+        unsupervised run has predictions from each of its `sources`.
         """
+        items, folds, values = self.held_out(source)
+        assert self.data.labels is not None
+        ids = self.task.level.ids().iloc[items].reset_index(drop=True)
+        table = self.task.target.table(values, self.data.labels[items])
+        return pd.concat([ids.assign(fold=folds), table], axis=1)
+
+    def held_out(self, source: str | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # The items, the folds and the values behind `predictions`.
         if self.score is None:
             raise LabError(f"{self.dataset_name} has no classes, so there are no predictions.")
-        level, default = self.task.level, self.checked_source(source) == self.sources[0]
+        default = self.checked_source(source) == self.sources[0]
         values = self.array("outputs", "probabilities") if default else self._encoder_predictions
-        fold = np.full(len(level), -1)
-        for one in self.splits.folds:
-            fold[one.test] = one.number
-        table = self.task.target.table(values, self.data.labels)
-        return pd.concat([level.ids().assign(fold=fold), table], axis=1)
+        return *self.splits.rows(self.task.level), values
 
     @cached_property
     def _encoder_predictions(self) -> np.ndarray:
         weights = self.folder.read_arrays("weights.safetensors", "final.")
         scale = weights.get("around.sum_scale", weights.get("sum_scale"))
         x = self.stored_embeddings("encoder") * scale
-        return probe_folds(x, self.task.target, self.splits, self.config)[1]
+        return probe_folds(x, self.task, self.splits, self.config)[1]
 
     @property
     def sources(self) -> list[str]:

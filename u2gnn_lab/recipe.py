@@ -24,6 +24,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits, make_splits
 from u2gnn_lab.store.record import RunRecord
 from u2gnn_lab.store.uploads import Upload, find_upload, list_uploads
+from u2gnn_lab.training.setup import settled, with_task
 
 _DESCRIPTIVE = ("name", "credit", "notes", "positions", "reading", "skipped", "class_titles")
 _fingerprints: WeakKeyDictionary[GraphDataset, dict[str, str]] = WeakKeyDictionary()
@@ -49,7 +50,8 @@ def digest(value: Any) -> str:
 def special_splits(data: GraphDataset, config: Config, splits: Splits) -> Splits | None:
     """The `splits` argument that gives these folds. None if `config` alone gives them."""
     with suppress(LabError):
-        usual = make_splits(data, config.resolve(data.catalogue_name))
+        data = with_task(data, config)
+        usual = make_splits(data, settled(config, data))
         if usual.to_json()["folds"] == splits.to_json()["folds"]:
             return None
     return splits

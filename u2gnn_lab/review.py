@@ -37,24 +37,28 @@ def verdict(run: Run) -> Verdict | None:
     """The run against its strongest baseline, on the same folds. None without classes."""
     if (score := run.score) is None:
         return None
-    rival = max((s for s in run.scores.values() if s.kind == "baseline"), key=lambda s: s.mean)
+    rival = max((s for s in run.scores.values() if s.kind == "baseline"), key=lambda s: s.merit)
     gap = paired_difference(score.folds, rival.folds, overlap(run.splits))
     name = f"the {rival.label.lower()} baseline"
-    lead = round(round(score.mean, 1) - round(rival.mean, 1), 1)  # as the two are shown
+    size = score.gap(score.mean, rival.mean).lstrip("+-")  # as the two are shown
+    lead = score.merit - rival.merit if size.strip("0.") else 0
     summary = f"{run.model_name} is level with {name}."
     if lead:
         side = "ahead of" if lead > 0 else "behind"
-        summary = f"{run.model_name} is {abs(lead)} points {side} {name}."
+        summary = f"{run.model_name} is {size}{' points' if score.unit else ''} {side} {name}."
     if gap.low < gap.high:  # false for the NaN of a single fold
         unsure = ", so these folds cannot tell them apart" if gap.low <= 0 <= gap.high else ""
-        summary += f" The 95% interval is {gap.low:+.1f} to {gap.high:+.1f}{unsure}."
+        low, high = (score.number(end, signed=True) for end in (gap.low, gap.high))
+        summary += f" The 95% interval is {low} to {high}{unsure}."
     if lead > 0 or run.bundled_model != "u2gnn" or run.loss_name:  # the advice is about U2GNN
         return Verdict(lead > 0, summary, [], None)
     config, better = run.config, None
-    if config.preset == "paper":  # the same folds, so that the two can be compared
+    needs_full = bool(run.data.smiles) or not run.task.level.pooled
+    preset = "full" if needs_full else "plus"
+    if config.preset not in (preset, "full"):  # the same folds, so that the two can be compared
         kept = {key: getattr(config, key) for key in ("mode", "folds", "metric", "seed")}
-        shared = ("features", "max_labels", "class_weights", "validation", "device")
-        better = Config(preset="plus", **kept, **{key: getattr(run.chosen, key) for key in shared})
+        shared = ("task", "features", "max_labels", "class_weights", "validation", "device")
+        better = Config(preset=preset, **kept, **{key: getattr(run.chosen, key) for key in shared})
     return Verdict(False, summary, _reasons(run), better)
 
 
@@ -76,11 +80,14 @@ def _reasons(run: Run) -> list[str]:
         reasons.append(f"Every node draws {config.neighbors} neighbours, which hides its degree.")
     if not config.width and run.vocabulary.width < 16:
         reasons.append(f"The model is only as wide as its features: {run.vocabulary.width}.")
-    if config.mode == "supervised":
+    if run.data.smiles and not config.edges:
+        reasons.append("The model reads no bonds, so benzene looks to it like cyclohexane.")
+    if config.mode == "supervised" and not config.burn_in:
         if run.chosen_epochs["final"] > 0.9 * config.epochs:
             reasons.append("The folds chose their last epochs, so more epochs may help.")
         if (held := len(run.splits.folds[0].validation)) < 100:
-            reasons.append(f"Each fold chooses its epoch on only {held} graphs, which is noisy.")
+            items = f"{run.task.level.noun}s"
+            reasons.append(f"Each fold chooses its epoch on only {held} {items}, which is noisy.")
     return reasons or ["On many benchmarks, simple counts are as good as any neural network."]
 
 

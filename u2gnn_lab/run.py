@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike
 
 from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
+from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.load import as_new_graphs
 from u2gnn_lab.display import html_table
 from u2gnn_lab.errors import LabError, warn
+from u2gnn_lab.evaluation import trust
 from u2gnn_lab.evaluation.duplicates import graph_keys
 from u2gnn_lab.explain.attention import attention_table
 from u2gnn_lab.inputs import Inputs
@@ -26,6 +28,7 @@ from u2gnn_lab.readings import RunReadings
 from u2gnn_lab.training.create import create_run
 from u2gnn_lab.training.execute import Callback, execute
 from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.learner import FINAL
 from u2gnn_lab.training.setup import Setup
 from u2gnn_lab.training.stored import require_loss, stored_model, stored_setup, verify
 
@@ -57,7 +60,7 @@ def train(
         groups: Graphs with the same value stay in one fold.
         splits: Fixed folds. One is (train, test) or (train, validation, test) positions, or a dict
             with those keys. Give a list of them, one dict, a JSON file, another run's `splits`,
-            or "errica" for the published splits of a benchmark.
+            "scaffold" for OGB's split of molecules, or "errica" for a benchmark's published ones.
         callback: Called after each epoch with each new row of `run.history()`, as a dict.
     """
     data, config = data_and_config(data, config, settings)
@@ -90,12 +93,14 @@ class Run(RunReadings):
     """A run folder, finished or not. Everything it gives is read from there.
 
     Scores and `predictions` are out-of-fold. All else uses the final model unless `fold` picks
-    another. The final model trained on every graph; with one fixed split, it is that split's.
+    another. The final model trained on every graph; with one fixed split, or with node splits
+    whose test sets overlap, it is the first split's.
     """
 
     def __init__(self, path: Path, model: Any = None, loss: Any = None) -> None:
         super().__init__(path)
         self._model, self._loss, self._warned = load_model(model), loss, False
+        self._known: dict[int | None, trust.Familiar] = {}
 
     def resume(
         self, *, progress: bool = True, device: str | None = None, callback: Callback | None = None
@@ -152,11 +157,24 @@ class Run(RunReadings):
             return stored_model(self, self.setup, self.final_fold if fold is None else fold)
         model = stored_model(self, self.setup)
         if fold is not None:
-            model.attach_probe(self.stored_embeddings("encoder"), self.splits.folds[fold].known)
+            model.attach_probe(self.stored_embeddings("encoder"), self.taught(fold))
         return model
+
+    def taught(self, fold: int | None = None) -> np.ndarray:
+        # The items whose targets a model learned from.
+        fold = self.final_fold if fold is None else fold
+        if fold == FINAL:
+            return self.task.known.labelled if self.task.known else np.arange(len(self.task.level))
+        part = self.splits.folds[fold]
+        return part.train if self.config.mode == "supervised" else self.task.level.taught(part)
 
     def graph_embeddings(self, source: str | None = None, fold: int | None = None) -> np.ndarray:
         """(graphs, width), in the dataset's order: each graph's node embeddings, pooled."""
+        if not self.task.level.pooled:
+            return np.add.reduceat(self.item_embeddings(source, fold), self.data.graph_ptr[:-1])
+        return self.item_embeddings(source, fold)
+
+    def item_embeddings(self, source: str | None = None, fold: int | None = None) -> np.ndarray:
         source = self.checked_source(source)
         if fold is None or source == "table":
             return self.stored_embeddings(source)
@@ -185,19 +203,66 @@ class Run(RunReadings):
         return table.assign(node=names[table["node"]], neighbor=names[table["neighbor"]])
 
     def predict(self, graphs: Any, fold: int | None = None) -> np.ndarray:
-        """The class of each new graph, as the user named it."""
-        model = self.model(fold)
-        return model.predict(self._to_predict(graphs, model, fold))
+        """The class or number of each new graph, as the user wrote them; a column for each target.
+
+        A node task has a row for each of the graphs' nodes. `export.predictions` adds their ids.
+        """
+        return self.task.target.values(self.apply(graphs, fold))
 
     def predict_proba(self, graphs: Any, fold: int | None = None) -> np.ndarray:
-        """(graphs, classes), in the order of `run.data.classes`."""
-        model = self.model(fold)
-        return model.predict_proba(self._to_predict(graphs, model, fold))
+        """(graphs, classes), in the order of `run.data.classes`; or (graphs, targets, classes)."""
+        return self.task.target.probabilities(self.apply(graphs, fold))
+
+    def trust(self, graphs: Any) -> pd.DataFrame:
+        """How far to trust each prediction: the models' `spread`, and whether it is `unfamiliar`.
+
+        `spread` is the standard deviation over the fold and seed models, of the number or of the
+        predicted class's probability. It is NaN with only one. `distance` is to the nearest
+        training graphs' embeddings, where 1 is further than 99% of those are from each other.
+        """
+        final = self.model()
+        inputs = self._new(graphs, final)
+        embeddings, outputs = final.read(inputs)
+        others = [model.predictions(inputs) for model in self._committee()]
+        spread = trust.spread(final.target, final.decode(outputs), others)
+        distance = self._familiar(None).distance(embeddings)
+        ids = type(self.task.level)(inputs.data).ids()
+        return pd.concat([ids, spread], axis=1).assign(distance=distance, unfamiliar=distance > 1)
 
     def embed(self, graphs: Any, fold: int | None = None) -> np.ndarray:
         """(graphs, width) for new graphs. Compare them with the `"encoder"` embeddings."""
         model = self.model(fold)
         return model.embeddings(self._new(graphs, model))
+
+    def apply(self, graphs: Any, fold: int | None) -> np.ndarray:
+        # `Fitted.predictions` for new graphs, with every warning that they deserve.
+        model = self.model(fold)
+        _ = model.target
+        inputs = self._new(graphs, model)
+        embeddings, outputs = model.read(inputs)
+        predictions, level = model.decode(outputs), type(self.task.level)(inputs.data)
+        self._warn_if_seen(inputs, fold)
+        if level.pooled and len(
+            far := np.flatnonzero(self._familiar(fold).distance(embeddings) > 1)
+        ):
+            warn(
+                f"{len(far):,} of these {len(level):,} graphs are unlike those that the model "
+                f"trained on ({listed(map(level.name, far), 3)}), so it is guessing, however "
+                "sure it seems. run.trust(graphs), or --trust, says more."
+            )
+        return predictions
+
+    def _committee(self) -> list[Fitted]:
+        folds, repeats = self.splits.folds, range(self.config.repeats)
+        if self.setup.supervised:
+            return [stored_model(self, self.setup, f.number, n) for f in folds for n in repeats]
+        return [self.model(fold.number) for fold in folds]
+
+    def _familiar(self, fold: int | None) -> trust.Familiar:
+        if fold not in self._known:
+            known = self.item_embeddings("encoder", fold)[self.taught(fold)]
+            self._known[fold] = trust.Familiar(known)
+        return self._known[fold]
 
     def read_new(self, graphs: Any, **reading: Any) -> GraphDataset:
         # New graphs, read as the run's own were.
@@ -210,16 +275,16 @@ class Run(RunReadings):
             warn("The node table has no rows for new graphs, so they go through the encoder.")
         return model.inputs(data)
 
-    def _to_predict(self, graphs: Any, model: Fitted, fold: int | None) -> Inputs:
-        inputs = self._new(graphs, model)
-        if not self._warned and len(self.splits.folds) > 1 and (seen := self._seen(inputs, fold)):
+    def _warn_if_seen(self, inputs: Inputs, fold: int | None) -> None:
+        if self._warned or len(self.splits.folds) < 2 or not self.task.level.pooled:
+            return
+        if seen := self._seen(inputs, fold):
             self._warned = True
             warn(
                 f"The model trained on {seen:,} of these {len(inputs.data):,} graphs, so it will "
                 "look better on them than it is. run.predictions() has each graph of the run as "
                 "predicted by the fold that held it out."
             )
-        return inputs
 
     def _seen(self, new: Inputs, fold: int | None) -> int:
         """How many of these graphs the model cannot tell from one that it trained on."""

@@ -1,7 +1,9 @@
 """From a graph to a node, and the numbers behind one weight. All views show one model."""
 
+import numpy as np
+import pandas as pd
 import streamlit as st
-from ui import attention_node, attention_prediction, attention_survey, focus, view
+from ui import attention_node, attention_prediction, attention_survey, focus, molecule, view
 from ui.attention_node import Spot
 from ui.runs import choose_run
 from ui.text import header, plain
@@ -9,7 +11,7 @@ from ui.text import header, plain
 from u2gnn_lab.explain.inspection import Inspection
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.explain.outcomes import outcomes
-from u2gnn_lab.naming import class_phrase
+from u2gnn_lab.figures.panels import kind
 from u2gnn_lab.run import Run
 
 # Each view's title, what it needs of the model, and what draws it.
@@ -42,49 +44,94 @@ def choose_model(run: Run, which: Which) -> None:
         view.select("Model", "fold", options, "final" if which is None else str(which), width=210)
 
 
-@focus.cached(show_spinner="Predicting every graph")
-def graph_titles(run: Run, which: Which) -> tuple[dict[int, str], list[int]]:
-    """Each graph's line in the list, and those that this model gets wrong."""
-    data = run.data
-    wrong = outcomes(run, which)["error"].fillna(False) if run.score else [False] * len(data)
-    classes = {value: f" · {class_phrase(data, value)}" for value in data.classes}
-    known = [""] * len(data) if data.labels is None else [classes[value] for value in data.labels]
-    titles = {
-        graph: f"{name}{' · ✗ misclassified' if mistaken else ''}{label} · {size:,} nodes"
-        for graph, (name, mistaken, label, size) in enumerate(
-            zip(data.graph_ids, wrong, known, data.sizes, strict=True)
-        )
+@focus.cached(show_spinner="Predicting everything")
+def remarks(run: Run, which: Which, target: int) -> tuple[list[str], list[int]]:
+    """What to say of each item in a list, and the items that this model gets wrong."""
+    if not run.score:
+        return [""] * len(run.task.level), []
+    column, wrong = run.task.target.column(target), outcomes(run, which, "encoder", target)["wrong"]
+    said = [
+        (f" · ✗ {column.mistakes}" if mistaken else "")
+        + ("" if pd.isna(value) else f" · {column.phrase(value)}")
+        for mistaken, value in zip(wrong, np.asarray(column.data.labels), strict=True)
+    ]
+    return said, np.flatnonzero(wrong).tolist()
+
+
+@focus.cached()
+def titles(run: Run, which: Which, target: int, part: str, graph: int) -> dict[int, str]:
+    """The lines of the list of graphs, or of one graph's nodes. Items carry their remarks."""
+    data, level, said = run.data, run.task.level, remarks(run, which, target)[0]
+    if part == "graph":
+        lines = [
+            (name, f" · {size:,} nodes")
+            for name, size in zip(data.graph_ids, data.sizes, strict=True)
+        ]
+    else:
+        one = focus.open_graph(run, graph, None)
+        lines = [(name, f" · {kind(one, v)}") for v, name in enumerate(one.names)]
+    if part != level.noun:
+        return {number: f"{name}{rest}" for number, (name, rest) in enumerate(lines)}
+    first = level.item(graph, 0)
+    return {
+        number: f"{name}{said[first + number]}{'' if said[first + number].endswith(rest) else rest}"
+        for number, (name, rest) in enumerate(lines)
     }
-    return titles, [graph for graph, mistaken in enumerate(wrong) if mistaken]
 
 
-def choose_graph(run: Run, which: Which) -> int:
-    titles, wrong = graph_titles(run, which)
+def choose(run: Run, which: Which, target: int, part: str, usual: int, graph: int = 0) -> int:
+    """A graph, or a node of one. A list of items can be cut down to the mistakes."""
+    every, wrong = titles(run, which, target, part, graph), list[int]()
+    if listed := bool(run.score) and part == run.task.level.noun:
+        first = run.task.level.item(graph, 0)
+        wrong = [n - first for n in remarks(run, which, target)[1] if n - first in every]
     only = view.get("only") == "misclassified" and bool(wrong)
-    graph = focus.position("graph", len(run.data))
-    if graph is None:
-        graph = wrong[0] if only else 0
-    shown = {one: titles[one] for one in sorted({*wrong, graph})} if only else titles
-    focus.pick("Graph", "graph", graph, shown, focus.OF_ONE_GRAPH)
+    chosen = focus.position(part, len(every))
+    if chosen is None:
+        chosen = wrong[0] if only else usual
+    shown = {one: every[one] for one in sorted({*wrong, chosen})} if only else every
+    clears = focus.OF_ONE_GRAPH if part == "graph" else ["neighbor"]
+    focus.pick(part.title(), part, chosen, shown, clears, width=300 if listed else 220)
 
     def changes(on: bool) -> dict[str, object]:
-        if on and graph not in wrong:
-            return {**dict.fromkeys(focus.OF_ONE_GRAPH), "graph": wrong[0], "only": "misclassified"}
-        return {"graph": graph, "only": "misclassified" if on else None}
+        if on and chosen not in wrong:
+            return {**dict.fromkeys(clears), part: wrong[0], "only": "misclassified"}
+        return {part: chosen, "only": "misclassified" if on else None}
 
-    if run.score:
-        label = f"Only the {len(wrong):,} misclassified"
+    if listed:
+        label = f"Only the {len(wrong):,} {run.task.target.mistakes}"
         st.toggle(label, disabled=not wrong, **view.bind("only", only, changes))
-    return graph
+    return chosen
 
 
-def choose_node(one: Inspection) -> int:
-    node = focus.position("node", len(one.names))
-    if node is None:
-        node = 0 if one.unavailable("attention") else one.most_varied_node()
-    titles = {v: focus.node_title(one, v) for v in range(len(one.names))}
-    focus.pick("Node", "node", node, titles, ["neighbor"], width=220)
-    return node
+def usual_node(one: Inspection) -> int:
+    return 0 if one.unavailable("attention") else one.most_varied_node()
+
+
+def own_graph(run: Run) -> tuple[Inspection, int, int, int]:
+    """The view, with its graph, node and target."""
+    which = which_model(run)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        target = focus.choose_target(run.data)
+        graph = choose(run, which, target, "graph", 0) if len(run.data) > 1 else 0
+        usual = usual_node(focus.open_graph(run, graph, which))
+        node = choose(run, which, target, "node", usual, graph)
+        choose_model(run, which)
+    return focus.open_graph(run, graph, which, node), graph, node, target
+
+
+def new_molecule(run: Run, smiles: str) -> tuple[Inspection, None, int, int]:
+    one = molecule.open_molecule(run, smiles)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        target = focus.choose_target(run.data)
+        molecule.ask(run)
+        node = focus.position("node", len(one.names))
+        node = usual_node(one) if node is None else node
+        lines = {v: focus.node_title(one, v) for v in range(len(one.names))}
+        focus.pick("Node", "node", node, lines, ["neighbor"], width=220)
+        to = {"run": run.path.name}
+        view.link("The run's own molecules", "attention", to, "arrow_back", button="own")
+    return one, None, node, target
 
 
 def choose_stage(one: Inspection, off: bool) -> dict[str, int]:
@@ -107,21 +154,20 @@ if run.model_problem:
     st.info(plain(run.model_problem), icon=":material/code_off:")
     st.caption("The dashboard loads a model of your own when it is started with `--model`.")
     raise view.Done
-which = which_model(run)
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    graph = choose_graph(run, which)
-    choose_model(run, which)
-one = focus.open_graph(run, graph, which)
+smiles = view.get("smiles")
+one, graph, node, target = new_molecule(run, smiles) if smiles else own_graph(run)
+item = None if graph is None else run.task.level.item(graph, node)
 with st.container(horizontal=True, vertical_alignment="bottom", wrap=False):
-    node = choose_node(one)
     stage = choose_stage(one, off=view.get("view") == "contributions")
-    st.container(key="verdict").markdown(attention_prediction.verdict(run, one, graph))
-if other := attention_prediction.other_classifier(run, graph):
+    st.container(key="verdict").markdown(attention_prediction.verdict(run, one, item, target))
+if smiles:
+    molecule.show_doubts(run, smiles, target)
+elif other := attention_prediction.other_classifier(run, item, target):
     st.caption(plain(other))
-titles = {name: title for name, (title, _, _) in SECTIONS.items()}
-section = view.switch("View", "view", titles, width="stretch", label_visibility="collapsed")
+names = {name: title for name, (title, _, _) in SECTIONS.items()}
+section = view.switch("View", "view", names, width="stretch", label_visibility="collapsed")
 _, needs, draw = SECTIONS[section]
 if reason := one.unavailable(needs):
     st.info(plain(reason))
 else:
-    draw(Spot(run, graph, one, node, stage))
+    draw(Spot(run, smiles or graph, one, node, stage, target))

@@ -7,20 +7,24 @@ from ui.form import Form, recent, require_targets
 from ui.reports import show_published
 from ui.text import guard, header, plain
 
+from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, DEFAULT_MODELS, LABELS, MAX_BUDGET
+from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, suitable
 from u2gnn_lab.jobs import models
+from u2gnn_lab.tasks import Task
 
 PILLS = LABELS | {"u2gnn": "U2GNN (the preset below)"}
 PILLS |= {name: plain(name) for name in models.offered()}
 
 
-def choose_models() -> list[str]:
-    text = view.get("models")
-    wanted = list(DEFAULT_MODELS) if text is None else [name for name in text.split(",") if name]
-    known = [name for name in wanted if name in PILLS]
+def choose_models(data: GraphDataset) -> list[str]:
+    text, offered = view.get("models"), [*suitable(data), *models.offered()]
+    usual = list(Task.of(data).level.rivals)
+    wanted = usual if text is None else [name for name in text.split(",") if name]
+    wanted = [name for name in wanted if name in offered or name not in PILLS]
+    known = [name for name in wanted if name in offered]
     how = view.bind("models", known, lambda names: {"models": ",".join(names) or ","})
-    st.pills("Models", PILLS, selection_mode="multi", format_func=PILLS.__getitem__, **how)
+    st.pills("Models", offered, selection_mode="multi", format_func=PILLS.__getitem__, **how)
     return wanted
 
 
@@ -41,7 +45,7 @@ with st.container(), guard():
     data = choose_dataset(corner)
     require_targets(data)
     with st.container(border=True):
-        names = choose_models()
+        names = choose_models(data)
         budget = view.switch(
             "Settings that each model tries", "budget",
             {str(n): str(n) for n in range(1, MAX_BUDGET + 1)}, str(DEFAULT_BUDGET),

@@ -1,19 +1,18 @@
 """What is in a dataset."""
 
 import streamlit as st
-from ui import addresses, settings, view, work
+from ui import addresses, focus, settings, view, work
 from ui.chart import chart
 from ui.datasets import choose_dataset
 from ui.overview import show_gallery, show_statistics
 from ui.text import guard, header, plain
 
-from u2gnn_lab import figures
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.advice import for_form
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.figures.datasets import graph_classes
+from u2gnn_lab.figures.datasets import overview
 from u2gnn_lab.jobs.start import start_run
 from u2gnn_lab.store.uploads import Upload, find_upload
 
@@ -58,11 +57,10 @@ def offer_training(data: GraphDataset, upload: Upload | None) -> None:
 
 
 def show_distributions(data: GraphDataset) -> None:
-    draw = [] if graph_classes(data) is None else [figures.class_balance]
-    draw += [figures.size_distribution, figures.degree_distribution]
-    for cell, figure in zip(st.columns(len(draw), gap="medium"), draw, strict=True):
+    drawn = overview(data, focus.choose_target(data))
+    for cell, name in zip(st.columns(len(drawn), gap="medium"), drawn, strict=True):
         with cell:
-            chart(figure(data), figure.__name__, view.get("dataset"))
+            chart(drawn[name], name, (view.get("dataset"), view.get("target")))
     if data.ordered_by_class:
         st.warning(
             "**This file is ordered by class.** Anything that learns a node's position in the "

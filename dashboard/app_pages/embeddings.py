@@ -66,10 +66,10 @@ def parameter(name: str) -> Any:
 
 
 @focus.cached(show_spinner="Reading the embeddings")
-def open_map(run: Run, recipe: Recipe, color: str) -> tuple[Projection, Packed]:
+def open_map(run: Run, recipe: Recipe, look: dict[str, Any]) -> tuple[Projection, Packed]:
     """A map that is quick to make, or is saved already; and its figure, with nothing selected."""
     made = projection.project(run, **vars(recipe))
-    return made, Packed(figures.embedding_map(made, color=color))
+    return made, Packed(figures.embedding_map(made, **look))
 
 
 @st.fragment(run_every=0.5)
@@ -87,13 +87,13 @@ def wait_for(run: Run, recipe: Recipe) -> None:
         st.button("Try again", on_click=guard()(jobs.retry), args=(run, recipe))
 
 
-def still_map(run: Run, recipe: Recipe, color: str, selection: Selection) -> Drawn:
+def still_map(run: Run, recipe: Recipe, look: dict[str, Any], selection: Selection) -> Drawn:
     shown = recipe
     with st.container():
         if recipe.method != "pca" and not projection.saved(run, recipe):
             wait_for(run, recipe)
             shown = replace(recipe, method="pca").settled(run)
-    made, packed = open_map(run, shown, color)
+    made, packed = open_map(run, shown, look)
     ringed, near = selection.ringed, selection.near
     on_pick = partial(map_selection.choose, run, recipe.level)
     marks = maps.marks(made, ringed, near)
@@ -108,13 +108,14 @@ def still_map(run: Run, recipe: Recipe, color: str, selection: Selection) -> Dra
     if pd.DataFrame(made.xy).duplicated().any():
         notes.append("Equal embeddings are fanned out into small discs.")
     st.caption(" ".join(notes))
-    return made.table, partial(figures.embedding_map, made, color=color, selected=ringed, near=near)
+    figure = partial(figures.embedding_map, made, selected=ringed, near=near, **look)
+    return partial(made.table, look["target"]), figure
 
 
-def moving_map(run: Run, recipe: Recipe, color: str, selection: Selection) -> Drawn:
+def moving_map(run: Run, recipe: Recipe, look: dict[str, Any], selection: Selection) -> Drawn:
     level, source = recipe.level, recipe.source
     figure = figures.embedding_epochs(
-        run, color=color, level=level, source=source, selected=selection.ringed
+        run, level=level, source=source, selected=selection.ringed, **look
     )
     on_pick = partial(map_selection.choose, run, level)
     chart(figure, "map", (run.path.name, "epochs", recipe.name), on_pick, lasso=True)
@@ -123,7 +124,7 @@ def moving_map(run: Run, recipe: Recipe, color: str, selection: Selection) -> Dr
         f"{whose(run, recipe)} These are {count:,} {level}. Epoch 0 is before any training. Each "
         "epoch has its own PCA, scaled and turned to match the next."
     )
-    return partial(epoch_table, run, level, source), lambda: figure
+    return partial(epoch_table, run, level, source, look["target"]), lambda: figure
 
 
 def whose(run: Run, recipe: Recipe) -> str:
@@ -131,25 +132,27 @@ def whose(run: Run, recipe: Recipe) -> str:
     if recipe.fold is not None:
         return (
             f"**Places and predictions are those of fold {recipe.fold}'s model,** which learned "
-            "from most of these graphs. Its errors here are therefore no score."
+            "from some of these. Its errors here are therefore no score."
         )
     source = f", from its {recipe.source}" if len(run.sources) > 1 else ""
     text = f"**Placed by {plain(final_title(run))}{source}.**"
     if run.score:
-        text += " Each graph is predicted by the fold that held it out"
+        text += f" Each {run.task.level.noun} is predicted by the fold that held it out"
         text += f", with a classifier on the {recipe.source}." if len(run.sources) > 1 else "."
     return text
 
 
 run = choose_run(header("Embeddings", "What the model finds alike lies close. Click a point."))
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    levels = {name: name.title() for name in space.LEVELS}
-    level = view.switch("Points", "level", levels, clears=["circled", "page"])
+    level, levels = run.task.level.maps[0], {name: name.title() for name in run.task.level.maps}
+    if len(levels) > 1:
+        level = view.switch("Points", "level", levels, clears=["circled", "page"])
     method = view.switch("Map", "map", METHODS, clears=["frame"])
     colors = maps.colors_for(space.describe(run, level, run.data.graph_ptr[:1]))
     color = view.select(
         "Colour", "color", {name: maps.COLORS[name].capitalize() for name in colors}
     )
+    look = {"color": color, "target": focus.choose_target(run.data)}
     with st.popover("Settings", icon=":material/tune:"):
         chosen = settings(run, method)
     export = st.popover("Export", icon=":material/download:")
@@ -159,9 +162,9 @@ plain_recipe = Recipe("pca", level, recipe.source, recipe.fold).settled(run)
 selection = map_selection.current(run, plain_recipe)
 left, right = st.columns([3, 2], gap="medium")
 with right:
-    map_selection.show(run, plain_recipe, selection)
+    map_selection.show(run, plain_recipe, selection, look["target"])
 with left:
-    table, figure = (moving_map if method == "epochs" else still_map)(run, recipe, color, selection)
+    table, figure = (moving_map if method == "epochs" else still_map)(run, recipe, look, selection)
 
 with export:
     name = f"{run.path.name}-{level}-{method}"

@@ -38,7 +38,7 @@ def show_card(number: int, run: Run) -> None:
         progress.follow(run.path, run.config.epochs)
     elif run.score and (judged := verdict(run)):
         how = plain(run.score.protocol)
-        st.metric(plain(run.score.metric.capitalize()), plain(run.score.brief), help=how)
+        st.metric(plain(run.score.metric), plain(run.score.brief), help=how)
         st.caption(plain(judged.summary))
     else:
         st.caption("These graphs have no classes, so there is no score.")

@@ -20,7 +20,7 @@ def offer_code(form: Form) -> None:
             show_code(Recipe(source, form.config, model=models.entry(form.model)))
 
 
-corner = header("Train", "Every run is scored beside two baselines, on the same folds.")
+corner = header("Train", "Every run is scored beside simple baselines, on the same folds.")
 with st.container(), guard():
     data = choose_dataset(corner)
     with st.container(border=True):

@@ -29,10 +29,11 @@ class Spot:
     """What the page is looking at."""
 
     run: Run
-    graph: int
+    graph: object  # its position, or a new molecule's SMILES
     one: Inspection
     node: int
     stage: dict[str, Any]  # hop, step and head
+    target: int
 
     def name(self, node: int | None = None) -> str:
         node = self.node if node is None else node
@@ -51,10 +52,13 @@ def weights(spot: Spot) -> None:
     left, right = st.columns([10, 9], gap="medium")
     with left:
         spot.draw(figures.attention_graph(one, node=node, **spot.stage))
-        st.caption(
-            f"Click any node. It draws {config.neighbors} neighbours at random, with replacement, "
-            f"so one can come twice and another not at all. {CAUTION}"
+        how = (
+            f"It draws {config.neighbors} neighbours at random, with replacement, so one can come "
+            "twice and another not at all."
         )
+        if config.exact_neighbors:
+            how = f"It reads each neighbour once; with over {config.neighbors}, a random sample."
+        st.caption(f"Click any node. {how} {CAUTION}")
     with right:
         st.container(key="reading").markdown(f"**Where {spot.name()} looks.** {_reading(spot)}")
         chart(
@@ -75,7 +79,7 @@ def weights(spot: Spot) -> None:
 def _reading(spot: Spot) -> str:
     """The weights in one sentence."""
     if not len(spot.one.neighbors(spot.node)):
-        return "It has no neighbours, so it draws itself every time."
+        return "It has no neighbours, so it reads only itself."
     weights = spot.one.matrix(spot.node, merged=False, **spot.stage).iloc[0]
     if not spot.one.unavailable("arithmetic"):
         inputs = spot.one.arithmetic(spot.node, **spot.stage).inputs
@@ -140,6 +144,9 @@ def _worked(numbers: Arithmetic, tokens: np.ndarray) -> str:
         f"**Softmax** = exp({score:.3f}) ÷ the sum of all {len(exps)} such terms = "
         f"{exps[first]:.4g} ÷ {exps.sum():.4g} = **{numbers.weights[first]:.3f}**",
     ]
+    if numbers.edges and numbers.edge_shares is not None and numbers.edges[first]:
+        share, edge = numbers.edge_shares[first], plain(numbers.edges[first].replace("-", "−"))
+        lines.insert(2, f"**Its edge** ({edge}) gives **{share:+.3f}** of that score")
     if len(tokens) > 1:
         parts = " + ".join(f"{x:.3f}" for x in numbers.weights[tokens][:6])
         parts += " + …" if len(tokens) > 6 else ""

@@ -10,9 +10,8 @@ import streamlit as st
 from u2gnn_lab import figures
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection
-from u2gnn_lab.explain.outcomes import model_title, outcomes
+from u2gnn_lab.explain.outcomes import final_title, model_title, outcomes
 from u2gnn_lab.figures.on_graph import without_node
-from u2gnn_lab.naming import class_phrase
 from u2gnn_lab.run import Run
 from ui import focus, view
 from ui.attention_node import CAUTION, Spot
@@ -24,29 +23,24 @@ _LONGEST_LIST = 200
 _EDIT = re.compile(r"(?:edge|label)-\d{1,9}-\d{1,9}|node-\d{1,9}")
 
 
-def verdict(run: Run, one: Inspection, graph: int) -> str:
-    """Which model the page shows, and what that model predicts."""
-    who = plain(model_title(run, one.fold, graph))
+def verdict(run: Run, one: Inspection, item: int | None, target: int) -> str:
+    """Which model the page shows, and what that model predicts. A new graph has no `item`."""
+    who = plain(final_title(run) if item is None else model_title(run, one.fold, item))
     if not run.score:
         return f"This is {who}."
-    chances, truth = one.probabilities, one.graph.labels
-    best = plain(class_phrase(run.data, chances.idxmax()))
-    text = f"Predicted **{best}**, at {chances.max():.0%}, by {who}."
-    if truth is None:
-        return text
-    if truth[0] == chances.idxmax():
-        return f"{text} That is right."
-    return f"{text} :red[**That is wrong:**] it is {plain(class_phrase(run.data, truth[0]))}."
+    said, judged, wrong = one.verdict(target)
+    judged = f":red[**{plain(judged)}**]" if wrong else plain(judged)
+    return f"Predicted **{plain(said)}**, by {who}. {judged}"
 
 
-def other_classifier(run: Run, graph: int) -> str:
+def other_classifier(run: Run, item: int | None, target: int) -> str:
     """Where the run's score comes from a model that this page cannot show, it says so."""
     if not run.score or "table" not in run.sources:
         return ""
-    row = outcomes(run, source="table").iloc[graph]
-    theirs = "never tested this graph"
+    row = outcomes(run, "held-out", "table", target).iloc[item]
+    theirs = f"never tested this {run.task.level.noun}"
     if row["fold"] >= 0:
-        theirs = f"predicts {class_phrase(run.data, row['prediction'])}"
+        theirs = f"predicts {run.task.target.phrase(row['prediction'])}"
     return (
         "The run's score, and the table's map, come from another classifier, on the table of node "
         f"rows. That one {theirs}. The table has no attention, and no rows for an edited graph, so "
@@ -55,33 +49,42 @@ def other_classifier(run: Run, graph: int) -> str:
 
 
 def contributions(spot: Spot) -> None:
-    one, data = spot.one, spot.run.data
-    titles = {str(value): data.class_title(value) for value in one.logits.index}
+    one, whole = spot.one, spot.run.task.target
+    outputs = one.logits.iloc[whole.part(np.arange(whole.width), spot.target)]
+    titles = dict(
+        zip(map(str, outputs.index), whole.column(spot.target).output_phrases(), strict=True)
+    )
+    target, versus = str(outputs.idxmax()), None
     left, right = st.columns([10, 9], gap="medium")
     with right:
-        first, second = st.columns(2)
-        with first:
-            best = str(one.logits.idxmax())
-            target = view.select("Score of the class", "class", titles, best, clears=["versus"])
-        with second:
-            others = {value: title for value, title in titles.items() if value != target}
-            why = "Only the gap between two classes' scores decides the prediction."
-            options = {"(nothing)": "nothing"} | others
-            versus: str | None = view.select("Less the score of", "versus", options, help=why)
-            versus = versus if versus in others else None
+        if len(titles) > 1:
+            target, versus = _choose_outputs(titles, target)
         chart(figures.contribution_sum(one, target=target, versus=versus), "sum")
         st.caption(
-            "A graph's embedding is the sum of its nodes' encodings, and a class score is linear "
-            "in it. So the score splits exactly into one share for each node, plus a bias."
+            "A graph's embedding is the sum of its nodes' encodings, and each output is linear "
+            "in it. So an output splits exactly into one share for each node, plus a bias."
         )
     with left:
         spot.draw(figures.contributions(one, target=target, versus=versus, node=spot.node))
-        shares = dict(zip(titles, one.contributions().to_numpy()[spot.node], strict=True))
+        shares = one.contributions().iloc[spot.node].rename(str)
         share = shares[target] - (shares[versus] if versus else 0)
         st.caption(
-            f"Orange raises the score and blue lowers it: {spot.name()} adds **{share:+.3f}**. A "
+            f"Orange raises it and blue lowers it: {spot.name()} adds **{share:+.3f}**. A "
             "node's share also reflects the neighbours that it attended to."
         )
+
+
+def _choose_outputs(titles: dict[str, str], usual: str) -> tuple[str, str | None]:
+    titles = {value: title.removeprefix("score of ") for value, title in titles.items()}
+    first, second = st.columns(2)
+    with first:
+        target = view.select("Score of the class", "class", titles, usual, clears=["versus"])
+    with second:
+        others = {value: title for value, title in titles.items() if value != target}
+        why = "Only the gap between two classes' scores decides the prediction."
+        options = {"(nothing)": "nothing"} | others
+        versus = view.select("Less the score of", "versus", options, help=why)
+    return target, versus if versus in others else None
 
 
 def what_if(spot: Spot) -> None:
@@ -105,8 +108,10 @@ def what_if(spot: Spot) -> None:
         st.caption(f"{CAUTION} An edit tests it: watch whether the prediction moves too.")
     with right:
         _editor(spot, near, after.origin.tolist())
-        chart(figures.what_if(before, after, node, **spot.stage), "what-if")
+        chart(figures.what_if(before, after, node, target=spot.target, **spot.stage), "what-if")
         st.caption("The model stays as it is. Nodes whose surroundings changed draw again.")
+        if spot.run.config.atom_features and before.graph.smiles:
+            st.caption("Atoms keep their charge, hydrogens and rings. For those, edit the SMILES.")
 
 
 def _edits() -> list[str]:

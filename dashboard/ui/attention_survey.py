@@ -6,16 +6,37 @@ import streamlit as st
 from plotly.graph_objects import Figure
 
 from u2gnn_lab import figures
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain.motifs import has_motifs
 from u2gnn_lab.explain.statistics import surveyed
 from u2gnn_lab.run import Run
 from ui import focus, view
 from ui.attention_node import CAUTION, Spot
 from ui.chart import chart
+from ui.text import plain
 
 
 @focus.cached(show_spinner="Reading every node")
 def _figure(name: str, run: Run, **settings: Any) -> Figure:
     return getattr(figures, name)(run, **settings)
+
+
+def _same_kind(run: Run, fold: int | None, kind: str) -> None:
+    st.markdown(f"**Does attention favour neighbours of the same {kind}?**")
+    try:
+        figure = _figure("same_class_attention", run, fold=fold)
+    except LabError as error:
+        st.caption(plain(error))
+        return
+    left, right = st.columns([2, 1], gap="large", vertical_alignment="center")
+    with left:
+        chart(figure, "same")
+    right.caption(
+        f"Of the weight that a node gives its neighbours, the share that goes to its own {kind}, "
+        "less what a plain average would give. Right of zero, attention prefers its own kind. "
+        "Only nodes with both kinds of neighbour count, and those that the model did not train on "
+        "if there are any."
+    )
 
 
 def survey(spot: Spot) -> None:
@@ -29,18 +50,20 @@ def survey(spot: Spot) -> None:
             "averaging its neighbours, and attention has little to show."
         )
     with right:
-        st.markdown("**Which labels attend to which?**")
+        st.markdown("**Which nodes attend to which?**")
         relative = view.toggle("Subtract uniform attention", "relative")
         chart(_figure("label_attention", run, relative=relative, **how), "labels")
         st.caption(
-            "Mean weights mostly say which labels are neighbours. Subtracting uniform attention "
+            "Mean weights mostly say which kinds are neighbours. Subtracting uniform attention "
             "leaves the model's own preference. Blank pairs never meet."
         )
     if (count := len(surveyed(run))) < len(run.data):
         st.caption(f"Measured on a random {count:,} of the {len(run.data):,} graphs.")
 
+    if shown := run.data.colouring:
+        _same_kind(run, spot.one.fold, shown.kind)
     st.markdown("**Does it find what matters?**")
-    if run.data.motif is None or not run.data.motif.any():
+    if not has_motifs(run):
         st.caption(
             f"{CAUTION} To measure how well it points to the nodes that decide the class, train "
             "on MOTIF-1HOP or MOTIF-3HOP, where those are known."

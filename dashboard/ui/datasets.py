@@ -40,7 +40,9 @@ def choose_dataset(where: DeltaGenerator) -> GraphDataset:
             holder = find_work(key)
             titles = {key: f"{holder.dataset} · as kept with {holder.short_id}"} | titles
     with where:
-        view.select_or_none("Dataset", "dataset", titles, clears=["splits", "gallery"])
+        view.select_or_none(
+            "Dataset", "dataset", titles, clears=["splits", "gallery", "target", "metric"]
+        )
     if key not in titles:
         raise LabError(f"There is no dataset {key!r:.80} here. Choose another.")
     if key in entries and not entries[key].available:

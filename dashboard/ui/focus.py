@@ -5,8 +5,9 @@ from typing import Any
 
 import streamlit as st
 
+from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.explain.inspection import Inspection, inspect
-from u2gnn_lab.explain.models import Which
+from u2gnn_lab.explain.models import Which, held_out_fold
 from u2gnn_lab.figures.panels import kind
 from u2gnn_lab.jobs import models
 from u2gnn_lab.run import Run
@@ -23,9 +24,22 @@ def cached(**more: Any) -> Callable:
     return st.cache_resource(hash_funcs=known, **options)
 
 
+def open_graph(run: Run, graph: int, which: Which, node: int = 0) -> Inspection:
+    item = run.task.level.item(graph, node)
+    return _opened(run, graph, held_out_fold(run, item) if which == "held-out" else which).at(node)
+
+
 @cached()
-def open_graph(run: Run, graph: int, which: Which) -> Inspection:
-    return inspect(run, graph, which)
+def _opened(run: Run, graph: int, fold: int | None) -> Inspection:
+    return inspect(run, graph, fold)
+
+
+def choose_target(data: GraphDataset) -> int:
+    """One of several targets, for the views that show one at a time."""
+    names = {str(number): name for number, name in enumerate(data.target_names)}
+    if len(names) < 2:
+        return 0
+    return int(view.select("Target", "target", names, clears=["class", "versus"], width=220))
 
 
 def position(name: str, count: int) -> int | None:

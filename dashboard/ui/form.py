@@ -12,7 +12,8 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.devices import fallback_notice
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.folds import Splits, make_splits
+from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.experiments.runner import shared_splits
 from u2gnn_lab.jobs import models
 from u2gnn_lab.jobs.experiment import Request
 from u2gnn_lab.jobs.listing import list_work, open_work
@@ -20,6 +21,7 @@ from u2gnn_lab.jobs.start import start_experiment
 from u2gnn_lab.jobs.workers import devices
 from u2gnn_lab.recipe import fingerprint
 from u2gnn_lab.store.uploads import find_splits, keep_splits
+from u2gnn_lab.training.setup import settled, with_task
 from ui import settings, view, work
 from ui.text import plain
 
@@ -45,7 +47,7 @@ class Form:
         settings.other_fields(data, hide, expanded)
         with self.checking():
             config = Config(**settings.read(data, view.everything(), hide))
-            config.resolve(data.catalogue_name)
+            settled(config, data)
             self.config = config
 
     @contextmanager
@@ -80,7 +82,7 @@ class Form:
 
 def require_targets(data: GraphDataset) -> None:
     if data.y is None:
-        st.info(plain(f"{data.name} has no classes, so there is nothing to score. Choose another."))
+        st.info(plain(f"{data.name} has no target, so there is nothing to score. Choose another."))
         raise view.Done
 
 
@@ -104,17 +106,22 @@ def _choose_model() -> str:
 
 
 def _choose_splits(data: GraphDataset, row: Any) -> Any:
-    """The `splits` argument. The parameter is "own", "errica", "file", or the id of some work."""
+    """The `splits` argument. The parameter is one of the usual options, or some work's id."""
     wanted = view.get("splits") or "own"
-    options = {"own": "Cross-validation"}
+    options = {"own": "Cross-validation" if data.own_splits is None else "The set's own"}
+    if data.smiles or wanted == "scaffold":
+        options["scaffold"] = "Scaffold"
     if has_errica_splits(data) or wanted == "errica":
         options["errica"] = "Errica's"
     options["file"] = "From a file"
     options.setdefault(wanted, f"Those of {plain(wanted[-6:])}")
     with row:
-        about = "Errica et al. (2020) published fixed splits for nine benchmarks."
+        about = (
+            "Errica et al. (2020) published fixed splits for nine benchmarks. A scaffold split "
+            "tests the molecules with the rarest ring systems, as OGB does."
+        )
         view.switch("Splits", "splits", options, help=about)
-    if wanted in ("own", "errica"):
+    if wanted in ("own", "errica", "scaffold"):
         return None if wanted == "own" else wanted
     if wanted == "file":
         splits = _from_file(data)
@@ -138,5 +145,5 @@ def _from_file(data: GraphDataset) -> Splits:
     st.file_uploader(label, ["json", "gz"], key="splits-file", on_change=received)
     if (path := find_splits(view.get("file"))) is None:
         raise LabError("Add a file of splits, or choose cross-validation.")
-    config = Config(**settings.read(data, view.everything())).replace(mode="supervised")
-    return make_splits(data, config.resolve(data.catalogue_name), None, path)
+    config = Config(**settings.read(data, view.everything()))
+    return shared_splits(with_task(data, config), config, None, path)

@@ -14,7 +14,6 @@ from u2gnn_lab.explain import space
 from u2gnn_lab.explain.outcomes import model_title
 from u2gnn_lab.explain.projection import Recipe
 from u2gnn_lab.figures import graphs, theme
-from u2gnn_lab.naming import class_phrase
 from u2gnn_lab.run import Run
 from ui import focus, view
 from ui.chart import chart
@@ -77,7 +76,7 @@ def _unpacked(text: str) -> list[int]:
     return []
 
 
-def show(run: Run, recipe: Recipe, selection: Selection) -> None:
+def show(run: Run, recipe: Recipe, selection: Selection, target: int) -> None:
     level, item = recipe.level, selection.item
     if item is None:
         what = "a graph: the sum of its nodes' vectors" if level == "graphs" else "a node's vector"
@@ -87,13 +86,14 @@ def show(run: Run, recipe: Recipe, selection: Selection) -> None:
             icon=":material/ads_click:",
         )
         return
-    row = recipe.describe(run, [item]).astype(object).iloc[0]
-    graph = int(row["position"])
+    row = recipe.describe(run, [item], target).astype(object).iloc[0]
+    graph = int(_place(run, level, item)["graph"] or 0)
     node = view.number("node", range(run.data.sizes[graph]))
     with st.container(key="headline", gap=None):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(_headline(run, row), width="stretch")
             to = {"run": run.path.name, "graph": graph, "node": node, "fold": recipe.fold}
+            to["target"] = target or None
             view.link("Open in Attention", "attention", to, "hub", button="primary")
         st.caption(_prediction(run, recipe, row))
     picture = figures.graph(run.data, graph, node=node, height=230)
@@ -101,28 +101,37 @@ def show(run: Run, recipe: Recipe, selection: Selection) -> None:
 
     with st.container():
         if selection.circled:
-            _circled(run, recipe, recipe.describe(run, selection.circled))
+            _circled(run, recipe, recipe.describe(run, selection.circled, target))
     if selection.near:
         st.markdown(f"**Nearest {level} in the original space**")
         distances = [f"distance {d:.3g}" for d in selection.distances]
-        _pictures(run, level, recipe.describe(run, selection.near), distances, "nearest")
+        _pictures(run, level, recipe.describe(run, selection.near, target), distances, "nearest")
 
 
 def _headline(run: Run, row: pd.Series) -> str:
-    text = f"**Graph {plain(row['graph'])}"
-    text += f", node {plain(row['node'])}**" if "node" in row else "**"
-    if "class" in row:
-        text += f" · {plain(class_phrase(run.data, row['class']))}"
-    return text
+    name = ", ".join(f"{part} {row[part]}" for part in _naming(run, row))
+    truth = _truths(run, row.to_frame().T)[0]
+    return f"**{plain(name[0].upper() + name[1:])}**{truth and f' · {plain(truth)}'}"
+
+
+def _naming(run: Run, table: pd.DataFrame | pd.Series) -> list[str]:
+    """The columns that say which point it is."""
+    return ["graph"] if "node" not in table else ["graph", "node"][len(run.data) == 1 :]
+
+
+def _truths(run: Run, table: pd.DataFrame) -> list[str]:
+    if (target := run.task.known) is None:
+        return [""] * len(table)
+    return ["unlabelled" if pd.isna(x) else target.phrase(x) for x in table[target.noun]]
 
 
 def _prediction(run: Run, recipe: Recipe, row: pd.Series) -> str:
     if "prediction" not in row:
         return ""
     if pd.isna(row["prediction"]):
-        return "No fold tested this graph."
+        return f"No fold tested this {run.task.level.noun}."
     who = model_title(run, int(row["fold"]), int(row["position"]), str(recipe.source))
-    return f"Predicted **{plain(class_phrase(run.data, row['prediction']))}** by {plain(who)}."
+    return f"Predicted **{plain(run.task.target.phrase(row['prediction']))}** by {plain(who)}."
 
 
 def _circled(run: Run, recipe: Recipe, table: pd.DataFrame) -> None:
@@ -130,8 +139,11 @@ def _circled(run: Run, recipe: Recipe, table: pd.DataFrame) -> None:
     if "label" in table:
         lines.append(f"Labels: {_mix(table['label'])}")
     if "class" in table:
-        classes = table["class"].map(lambda value: class_phrase(run.data, value))
-        lines.append(f"{'In graphs' if 'node' in table else 'Classes'}: {_mix(classes)}")
+        whose = "Classes" if recipe.level == run.task.level.maps[0] else "In graphs"
+        lines.append(f"{whose}: {_mix(pd.Series(_truths(run, table)))}")
+    if "value" in table and table["value"].notna().any():
+        low, mean, high = map(run.task.target.phrase, table["value"].agg(["min", "mean", "max"]))
+        lines.append(plain(f"True values: {low} to {high}, mean {mean}"))
     st.container(key="caught").markdown("  \n".join(lines))
     pages = -(-len(table) // _PICTURES)
     page = view.number("page", range(1, pages + 1)) or 1
@@ -150,9 +162,10 @@ def _mix(values: pd.Series) -> str:
 
 
 def _pictures(run: Run, level: str, table: pd.DataFrame, more: list[str], name: str) -> None:
-    captions = [f"<b>graph {short}</b>" for short in theme.shortened(table["graph"], 12)]
-    if "class" in table:
-        phrases = theme.shortened([class_phrase(run.data, value) for value in table["class"]], 16)
+    part = _naming(run, table)[0]
+    captions = [f"<b>{part} {short}</b>" for short in theme.shortened(table[part], 12)]
+    if run.task.known:
+        phrases = theme.shortened(_truths(run, table), 16)
         captions = [f"{a}<br>{b}" for a, b in zip(captions, phrases, strict=True)]
     captions = [f"{a}<br>{b}" for a, b in zip(captions, more, strict=True)]
     figure = graphs.thumbnails(run.data, table.index.tolist(), captions, level == "nodes")

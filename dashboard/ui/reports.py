@@ -112,6 +112,7 @@ def _downloads(report: Report, name: str, **arguments: Any) -> None:
     """`arguments` go to the report's `table`."""
     files = {
         "csv": ("Table (CSV)", to_csv(report.table(**arguments).reset_index())),
+        "tex": ("Table (LaTeX)", report.to_latex()),
         "json": ("Everything (JSON)", json.dumps(report.to_json())),
     }
     with st.container(horizontal=True):

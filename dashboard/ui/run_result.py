@@ -7,13 +7,14 @@ import streamlit as st
 
 from u2gnn_lab import export, figures
 from u2gnn_lab.data.advice import for_form
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.outcomes import final_title
 from u2gnn_lab.jobs import control, models
 from u2gnn_lab.jobs.start import start_run
 from u2gnn_lab.recipe import Recipe, special_splits
 from u2gnn_lab.review import verdict
 from u2gnn_lab.run import Run
-from ui import view, work
+from ui import focus, molecule, view, work
 from ui.chart import chart
 from ui.progress import duration, follow
 from ui.text import download, guard, notices, plain
@@ -31,6 +32,7 @@ def show(run: Run) -> None:
     parts = {
         "Result": _result,
         "Downloads": _downloads,
+        **({"Try a molecule": molecule.try_one} if run.data.smiles else {}),
         "New graphs": _new_graphs,
         "Repeat it": _recipe,
     }
@@ -45,7 +47,7 @@ def show(run: Run) -> None:
 def _curves(run: Run) -> None:
     figure = figures.curves(run)
     chart(figure, "curves", run.path.name)
-    if any(trace.name == "validation" for trace in figure.data):
+    if len(run.splits.folds) > 1 and any(trace.name == "validation" for trace in figure.data):
         st.caption(
             "Lines are means over the folds, and bands are ± one standard deviation. The training "
             "loss includes dropout and label smoothing, so it can lie above the validation loss."
@@ -72,24 +74,36 @@ def _result(run: Run) -> None:
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.markdown(f"**{plain(judged.summary)}**", width="stretch")
             better = judged.better
-            asked = better and view.pressed("Try the plus preset", "play_arrow")
+            asked = better and view.pressed(f"Try the {better.preset} preset", "play_arrow")
         if better and asked:
             splits = special_splits(run.data, better, run.splits)
             work.open_result(lambda: start_run(run.data, better, splits))
         if judged.reasons:
             st.markdown(f"Why that can happen: {plain(' '.join(judged.reasons))}")
 
+    first, *others = run.task.target.figures
+    target = focus.choose_target(run.data)
     left, right = st.columns([3, 2], gap="large")
     with left:
         chart(figures.scores(run), "scores", run.path.name)
     with right:
-        chart(figures.confusion(run), "confusion", run.path.name)
+        _errors(run, first, target)
     if len(fair) < len(run.scores):
         st.caption(
             "The optimistic readings choose the epoch by looking at the test folds. They show how "
             "much that inflates a score, and are not results."
         )
+    for name, cell in zip(others, st.columns(len(others) or 1, gap="large"), strict=False):
+        with cell:
+            _errors(run, name, target)
     _curves(run)
+
+
+def _errors(run: Run, name: str, target: int) -> None:
+    try:
+        chart(getattr(figures, name)(run, target=target), name, (run.path.name, target))
+    except LabError as error:
+        st.caption(plain(error))
 
 
 def _downloads(run: Run) -> None:
@@ -97,16 +111,22 @@ def _downloads(run: Run) -> None:
     source, large = run.sources[0], run.data.num_nodes > MOST_NODES
     if len(run.sources) > 1:
         source = view.switch("From the", "source", {name: name for name in run.sources})
-    off = large or bool(run.model_problem)
+    off, noun = large or bool(run.model_problem), run.task.level.noun
     with st.container(horizontal=True):
         if run.score:
             _offer("Predictions", lambda: run.predictions(source=source))
-        _offer("Graph embeddings", lambda: export.embeddings(run, source=source))
+            if not run.task.target.known.any(1).all():
+                _offer(
+                    f"Unlabelled {noun}s", lambda: export.unlabelled(run), bool(run.model_problem)
+                )
+            download("Scores (LaTeX)", run.scores.to_latex, "scores.tex")
+        if "graphs" in run.task.level.maps:
+            _offer("Graph embeddings", lambda: export.embeddings(run, source=source))
         _offer("Node embeddings", lambda: export.embeddings(run, nodes=True, source=source), off)
         _offer("Attention", lambda: export.attention(run), off)
     if large:
         st.caption(f"Above {MOST_NODES:,} nodes, use `u2gnn-lab embed` or `u2gnn_lab.export`.")
-    st.caption("For TensorFlow's Embedding Projector, the graph embeddings as a pair of files:")
+    st.caption(f"For TensorFlow's Embedding Projector, the {noun} embeddings as a pair of files:")
     with st.container(horizontal=True):
         for file in ("vectors.tsv", "metadata.tsv"):
 
@@ -115,7 +135,7 @@ def _downloads(run: Run) -> None:
 
             download(file, text, file)
     if run.score:
-        st.caption("Each graph is predicted by the model of the fold that held it out:")
+        st.caption(f"Each {noun} is predicted by the model of the fold that held it out:")
         st.dataframe(run.predictions(source=source), hide_index=True)
 
 
@@ -128,7 +148,7 @@ def _new_graphs(run: Run) -> None:
         return
     with notices(for_form), st.spinner("Applying the model"):
         embeddings = export.embeddings(run, reading.data)
-        table = export.predictions(run, reading.data) if run.score else embeddings
+        table = export.predictions(run, reading.data, trust=True) if run.score else embeddings
     with st.container(horizontal=True):
         if run.score:
             _offer("New predictions", lambda: table)

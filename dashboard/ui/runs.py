@@ -15,6 +15,7 @@ from ui.welcome import offer_first_runs
 
 # The parameters that mean nothing in another run.
 _OF_ONE_RUN = (*focus.OF_ONE_GRAPH, "graph", "fold", "only", "source", "circled", "page", "frame")
+_OF_ONE_RUN += ("target", "level", "smiles")
 
 
 def open_run(run_id: str) -> Run:

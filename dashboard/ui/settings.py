@@ -10,6 +10,7 @@ from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.jobs.workers import devices
+from u2gnn_lab.training.setup import settled
 from ui import view
 from ui.text import plain
 
@@ -77,11 +78,11 @@ def _typed(name: str, text: str) -> Any:
 def _values(data: GraphDataset, chosen: dict[str, Any]) -> dict[str, Any]:
     """What each field shows. A wrong value shows too, if its field can hold it."""
     try:
-        return Config(**chosen).resolve(data.catalogue_name).to_dict()
+        return settled(Config(**chosen), data).to_dict()
     except LabError:
         shown = {name: value for name, value in chosen.items() if _fits(name, value)}
         first = Config(**{name: shown[name] for name in FIRST if name in shown})
-        return first.resolve(data.catalogue_name).to_dict() | shown
+        return settled(first, data).to_dict() | shown
 
 
 def _fits(name: str, value: Any) -> bool:

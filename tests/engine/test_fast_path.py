@@ -10,6 +10,7 @@ from u2gnn_lab.engine.layers import Transition
 from u2gnn_lab.engine.layout import Buckets
 from u2gnn_lab.engine.resident import Resident
 from u2gnn_lab.model.u2gnn import sum_pool
+from u2gnn_lab.training.acceleration import obstacle
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -101,3 +102,8 @@ def test_the_worked_example_of_the_manual():
     assert (first.lengths["0.sequences"], first.lengths["0.tokens"]) == ([3, 4], [5, 6])
     assert first["0.last.bias"][:5].exp().tolist() == pytest.approx([3, 2, 1, 1, 2])
     assert second.lengths["0.tokens"] == [1, 0]
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_the_stock_model_gets_the_engine(name):
+    assert obstacle(make_setup(SETTINGS[name])) == ""

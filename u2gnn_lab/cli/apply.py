@@ -14,8 +14,11 @@ if TYPE_CHECKING:
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    about = "Classify new graphs with a saved run, as CSV."
+    about = "Predict new graphs with a saved run, or else its own unlabelled nodes, as CSV."
     predict = commands.add_parser("predict", help=about, description=about)
+    predict.add_argument(
+        "--trust", action="store_true", help="add the models' spread, and flag unfamiliar graphs"
+    )
     predict.set_defaults(handler=_predict)
 
     about = "Write the embeddings of a run's own graphs, or of new ones, as CSV."
@@ -24,7 +27,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
     for parser in predict, embed:
         parser.add_argument("run", metavar="RUN", help="a run's folder or id")
-        add_data_arguments(parser, optional=parser is embed)
+        add_data_arguments(parser, optional=True)
         parser.add_argument("--fold", type=int, metavar="N", help="use this fold's model")
         add_model_argument(parser)
         output = parser.add_mutually_exclusive_group()
@@ -46,11 +49,12 @@ def _predict(args: argparse.Namespace) -> None:
     from u2gnn_lab.run import load_run
 
     run = load_run(args.run, model=args.model)
-    _write(
-        export.predictions(run, run.read_new(args.data, **reading_options(args)), fold=args.fold),
-        "predictions",
-        args,
-    )
+    if args.data is None:
+        table = export.unlabelled(run, fold=args.fold, trust=args.trust)
+    else:
+        graphs = run.read_new(args.data, **reading_options(args))
+        table = export.predictions(run, graphs, fold=args.fold, trust=args.trust)
+    _write(table, "predictions", args)
 
 
 def _embed(args: argparse.Namespace) -> None:

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import argparse
 import json
-from pathlib import Path
 from typing import Any
 
 from u2gnn_lab.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.cli.options import add_config_arguments, add_splits_argument, read_config
+from u2gnn_lab.cli.options import (
+    add_config_arguments,
+    add_output_arguments,
+    add_splits_argument,
+    read_config,
+    write_outputs,
+)
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, entrants
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    about = "Score U2GNN and nine baselines on identical folds."
+    about = "Score U2GNN and the baselines on identical folds."
     parser = commands.add_parser("compare", help=about, description=about)
     add_data_arguments(parser)
     parser.add_argument(
         "--models",
         "--model",
         metavar="NAME,NAME",
-        help=f"any of {', '.join(LABELS)}, or FILE.py:NAME (default: the first ten)",
+        help=f"any of {', '.join(LABELS)}, or FILE.py:NAME (default: the usual ones)",
     )
     parser.add_argument(
         "--budget",
@@ -42,26 +47,18 @@ def add_trial_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_experiment_arguments(parser: argparse.ArgumentParser) -> None:
     add_splits_argument(parser)
-    parser.add_argument("--figure", type=_page, metavar="FILE.html", help="save the figure")
+    add_output_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_config_arguments(parser)
 
 
 def show(result: Any, args: argparse.Namespace) -> None:
     print(json.dumps(result.to_json()) if args.json else result)
-    if args.figure:
-        result.figure().write_html(args.figure)
-
-
-def _page(text: str) -> Path:
-    path = Path(text)
-    if path.suffix.lower() != ".html" or not path.parent.is_dir():
-        raise argparse.ArgumentTypeError(f"give an .html file in a folder that exists; got {text}")
-    return path
+    write_outputs(args, result.figure, result)
 
 
 def _compare(args: argparse.Namespace) -> None:
-    config, models, data = read_config(args), entrants(args.models), load_data(args)
+    config, models, data = read_config(args), args.models and entrants(args.models), load_data(args)
     from u2gnn_lab.experiments.compare import compare
 
     options = {name: getattr(args, name) for name in ("budget", "splits", "workers", "cache")}

@@ -38,7 +38,7 @@ def _demo(args: argparse.Namespace) -> None:
         run = next((r for r in earlier if (r.name, r.chosen) == (name, config)), None)
         run = run.resume() if run else train(dataset, config, name=name)
         for method in ["tsne"] if args.no_umap else ["tsne", "umap"]:
-            for level in ("graphs", "nodes"):
+            for level in run.task.level.maps:
                 print(f"{name}: {method} map of the {level}", file=sys.stderr)
                 explain.project(run, method, level=level)
         print(f"{name}: {run.score}", flush=True)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from u2gnn_lab.config import OPTIONS, Config, flag
@@ -36,5 +39,28 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_splits_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--splits", metavar="FILE", help="fixed folds: a JSON file, a run's folder or id, or errica"
+        "--splits", metavar="FILE", help="a JSON file, a run's folder or id, scaffold, or errica"
     )
+
+
+def add_output_arguments(parser: argparse.ArgumentParser) -> None:
+    figure, table = partial(_file, (".html", ".svg", ".pdf", ".png")), partial(_file, (".tex",))
+    parser.add_argument("--figure", type=figure, metavar="FILE", help="as HTML, SVG, PDF or PNG")
+    parser.add_argument("--latex", type=table, metavar="FILE.tex", help="save the table as LaTeX")
+
+
+def write_outputs(args: argparse.Namespace, figure: Callable[[], Any], table: Any) -> None:
+    if args.latex:
+        table.to_latex(args.latex)
+    if args.figure:
+        from u2gnn_lab.figures.saving import save
+
+        save(figure(), args.figure)
+
+
+def _file(endings: tuple[str, ...], text: str) -> Path:
+    path = Path(text).expanduser()
+    if path.suffix.lower() not in endings or not path.parent.is_dir():
+        kinds = " or ".join(endings)
+        raise argparse.ArgumentTypeError(f"give a {kinds} file in a folder that exists; got {text}")
+    return path

@@ -11,8 +11,10 @@ from u2gnn_lab.cli.datasets import add_data_arguments, load_data
 from u2gnn_lab.cli.options import (
     add_config_arguments,
     add_model_argument,
+    add_output_arguments,
     add_splits_argument,
     read_config,
+    write_outputs,
 )
 from u2gnn_lab.config import Config
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    about = "Train U2GNN, and score it beside two baselines."
+    about = "Train U2GNN, and score it beside simple baselines."
     train = commands.add_parser("train", help=about, description=about)
     add_data_arguments(train)
     add_splits_argument(train)
@@ -38,6 +40,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
     for parser in train, resume:
         add_model_argument(parser)
+        add_output_arguments(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -46,17 +49,25 @@ def _train(args: argparse.Namespace) -> None:
     from u2gnn_lab.run import train
 
     options = {name: getattr(args, name) for name in ("model", "splits", "name", "path")}
-    _report(train(data, config, **options), args.json)
+    _report(train(data, config, **options), args)
 
 
 def _resume(args: argparse.Namespace) -> None:
     device = Config(device=args.device).device
     from u2gnn_lab.run import load_run
 
-    _report(load_run(args.run, model=args.model).resume(device=device), args.json)
+    _report(load_run(args.run, model=args.model).resume(device=device), args)
 
 
-def _report(run: Run, as_json: bool) -> None:
+def _report(run: Run, args: argparse.Namespace) -> None:
+    import u2gnn_lab
+
+    _print(run, args.json)
+    if run.state == "finished":
+        write_outputs(args, lambda: u2gnn_lab.figures.scores(run), run.scores)
+
+
+def _print(run: Run, as_json: bool) -> None:
     finished = run.state == "finished"
     scores = run.scores if finished else {}
     first = next(iter(scores.values()), None)
@@ -64,6 +75,8 @@ def _report(run: Run, as_json: bool) -> None:
         keys = {"accuracy": "mean", "score": "mean"}
         keys |= {key: key for key in ("std", "seed_std", "folds", "metric", "protocol")}
         summary = {key: getattr(first, name, None) for key, name in keys.items()}
+        if not run.data.classes:
+            summary["accuracy"] = None
         every = {k: asdict(s) | {"mean": s.mean, "std": s.std} for k, s in scores.items()}
         rest = {"train_seconds": run.train_seconds, "run": str(run.path), "state": run.state}
         rest["trainer"] = run.trainer

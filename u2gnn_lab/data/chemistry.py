@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from u2gnn_lab.data import waiting
 from u2gnn_lab.errors import LabError
@@ -61,6 +62,11 @@ def molecules(smiles: Sequence[str], scaffolds: bool) -> Molecules:
 def chiral_scaffolds(smiles: Sequence[str]) -> list[str]:
     """Murcko scaffolds with their stereochemistry, as OGB groups them. No ring gives ""."""
     return [text for batch in _in_batches(_chiral_scaffolds, smiles) for text in batch]
+
+
+def morgan_counts(smiles: Sequence[str]) -> sparse.csr_array:
+    """(molecules, 2048): counts of substructures of radius up to 2."""
+    return sparse.vstack(_in_batches(_morgan_counts, smiles), format="csr")
 
 
 def drawing(smiles: str) -> np.ndarray | None:
@@ -122,6 +128,17 @@ def _chiral_scaffolds(smiles: Sequence[str]) -> list[str]:
     with import_rdkit().rdBase.BlockLogs():
         parsed = map(_parsed, smiles)
         return [MurckoScaffoldSmiles(mol=m, includeChirality=True) if m else "" for m in parsed]
+
+
+def _morgan_counts(smiles: Sequence[str]) -> sparse.csr_array:
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    generator = GetMorganGenerator(radius=2, fpSize=2048)
+    with import_rdkit().rdBase.BlockLogs():
+        rows = [
+            generator.GetCountFingerprintAsNumPy(_parsed(text) or _parsed("*")) for text in smiles
+        ]
+    return sparse.csr_array(np.array(rows, np.float32))
 
 
 def _molecules(smiles: Sequence[str], with_scaffolds: bool) -> Molecules:

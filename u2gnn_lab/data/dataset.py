@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,16 @@ from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.values import Name, numbered, plain, spans
 from u2gnn_lab.errors import LabError
 
-__all__ = ["GraphDataset", "Name", "numbered", "plain", "spans"]
+__all__ = ["UNLABELLED", "GraphDataset", "Name", "numbered", "plain", "spans"]
+
+
+UNLABELLED = "unlabelled"
+
+
+class Colouring(NamedTuple):
+    kind: str  # "label" or "class"
+    codes: np.ndarray  # each node's position in `names`
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -246,6 +255,33 @@ class GraphDataset:
         shuffled = len(y) * (1 - np.sum((np.bincount(y) / len(y)) ** 2))
         return bool(np.count_nonzero(np.diff(y)) < shuffled / 2)
 
+    # What a drawing tells nodes apart by: their classes where those are the target, or labels.
+    @cached_property
+    def colouring(self) -> Colouring | None:
+        if self.level == "nodes" and self.classes and self.y is not None and self.y.ndim == 1:
+            names = (*map(self.class_title, self.classes), UNLABELLED)
+            return Colouring("class", self.y % len(names), names)
+        if self.node_labels is None:
+            return None
+        return Colouring("label", self.node_labels, self.label_names)
+
+    # The places in `indices` of these edges. Each must exist.
+    def edge_entries(self, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        starts, stops = self.indptr[sources], self.indptr[sources + 1]
+        rows = zip(starts, stops, targets, strict=True)
+        return np.array([a + np.argmax(self.indices[a:b] == v) for a, b, v in rows], np.int64)
+
+    # As "double, conjugated" or "weight 0.4".
+    def edge_text(self, entry: int) -> str:
+        words = [] if self.edge_labels is None else [self.edge_label_names[self.edge_labels[entry]]]
+        values = () if self.edge_attributes is None else self.edge_attributes[entry]
+        for name, value in zip(self.edge_attribute_names, values, strict=True):
+            if name not in chemistry.BOND_FEATURES or not self.smiles:
+                words.append(f"{name} {value:.3g}")
+            elif value:
+                words.append(name)
+        return ", ".join(words[:6])
+
     # (nodes, 2) for the graph at this position, or None if it has no drawing of its own.
     def drawing_positions(self, graph: int) -> np.ndarray | None:
         start, stop = self.graph_ptr[graph : graph + 2]
@@ -277,7 +313,7 @@ class GraphDataset:
         """The graphs at these positions, in this order. Label and class codes are kept."""
         return parts.subset(self, np.asarray(graphs, dtype=np.int64))
 
-    # The subgraphs on these ascending dataset-wide nodes. Graphs with none of them are dropped.
+    # The subgraphs on these dataset-wide nodes, listed graph by graph. Other graphs are dropped.
     def piece(self, nodes: ArrayLike) -> GraphDataset:
         return parts.piece(self, np.asarray(nodes, dtype=np.int64))
 

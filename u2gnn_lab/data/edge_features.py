@@ -61,7 +61,7 @@ class EdgeVocabulary:
         if self.labels:
             if data.edge_labels is None:
                 raise LabError(
-                    f"The model reads edge labels ({listed(self.labels)}), but {data.name} has none."
+                    f"The model reads edge labels ({listed(self.labels)}); {data.name} has none."
                 )
             column = pd.Index(self.labels).get_indexer(pd.Index(data.edge_label_names))
             rows[np.arange(len(rows)), 1 + column[data.edge_labels]] = 1

@@ -224,7 +224,7 @@ class Vocabulary:
         values = data.attributes[:, places]
         if not self.centres:  # a run of format 1
             return values
-        # Single precision would lose timestamps, or values of 1e-15, before a fold could scale them.
+        # Single precision would lose timestamps, or values of 1e-15, before a fold scales them.
         centres, scales = np.array(self.centres), np.array(self.scales)
         awkward = (np.abs(centres) > 1e4 * scales) | (scales < 1e-6) | (scales > 1e6)
         moved = ((values - centres) / scales).clip(-_FARTHEST, _FARTHEST)

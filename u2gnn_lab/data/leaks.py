@@ -4,10 +4,17 @@ import numpy as np
 from scipy.special import gammaln
 
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.targets import known
 
 NODE_LABELS = "node label"
 _CHANCE = 0.01  # how seldom a feature may decide shuffled targets, to count as deciding these
+
+
+def revealing_features_read(data: GraphDataset, vocabulary: Vocabulary) -> list[str]:
+    """Those of `class_revealing_features` that a model reads."""
+    read = {*vocabulary.attributes, *([NODE_LABELS] if vocabulary.labels else [])}
+    return [name for name in class_revealing_features(data) if name in read]
 
 
 def class_revealing_features(data: GraphDataset) -> list[str]:

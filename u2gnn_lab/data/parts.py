@@ -26,13 +26,19 @@ def subset(data: GraphDataset, graphs: np.ndarray) -> GraphDataset:
 
 def piece(data: GraphDataset, nodes: np.ndarray) -> GraphDataset:
     owners = data.graph_of_node[nodes]
-    graphs, sizes = np.unique(owners, return_counts=True)
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    graphs, sizes = owners[starts], np.diff(starts, append=len(nodes))
+    moved_to = np.full(data.num_nodes, -1)
+    moved_to[nodes] = np.arange(len(nodes))
     entries = spans(data.indptr[nodes], data.degrees[nodes])
-    inside = np.isin(data.indices[entries], nodes)
-    sources = np.repeat(np.arange(len(nodes)), data.degrees[nodes])[inside]
-    degrees, entries = np.bincount(sources, minlength=len(nodes)), entries[inside]
-    indices = nodes.searchsorted(data.indices[entries])
-    part = _taken(data, graphs, sizes, nodes, degrees, entries, indices)
+    sources, indices = (
+        np.repeat(moved_to[nodes], data.degrees[nodes]),
+        moved_to[data.indices[entries]],
+    )
+    kept = np.flatnonzero(indices >= 0)
+    kept = kept[np.lexsort([indices[kept], sources[kept]])]
+    degrees = np.bincount(sources[kept], minlength=len(nodes))
+    part = _taken(data, graphs, sizes, nodes, degrees, entries[kept], indices[kept])
     if data.node_ids is None:  # the nodes keep the numbers that they had
         return replace(part, node_ids=(nodes - data.graph_ptr[owners]).astype(object))
     return part

@@ -1,36 +1,55 @@
-"""One line on stderr while reading takes long, so that nobody wonders whether it hangs."""
+"""One line on stderr while something takes long, so that nobody wonders whether it hangs."""
 
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
-_QUIET = 1.5  # seconds before the line appears
-_progress: dict[int, str] = {}  # by the thread that reads
+_QUIET = 1.5  # seconds before the line appears, and between its changes
+_progress: dict[int, str] = {}  # by the thread that works
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
-    reader, start, done = threading.get_ident(), time.monotonic(), threading.Event()
+def ticking(tick: Callable[[], object]) -> Iterator[None]:
+    """Call `tick` from another thread, for as long as the block takes."""
+    done = threading.Event()
 
-    def show() -> None:
-        line = ""
-        while not done.wait(0.5 if line else _QUIET):
-            text = f"Reading {name}: {time.monotonic() - start:.0f} s{_progress.get(reader, '')}"
-            line = text.ljust(len(line))
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+    def repeat() -> None:
+        while not done.wait(_QUIET):
+            tick()
 
-    thread = threading.Thread(target=show, daemon=True)
+    thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
     finally:
         done.set()
         thread.join()
-        _progress.pop(reader, None)
+
+
+@contextmanager
+def working(what: str, shown: bool = True) -> Iterator[None]:
+    worker, start, line = threading.get_ident(), time.monotonic(), ""
+
+    def show() -> None:
+        nonlocal line
+        if shown:
+            text = f"{what}: {time.monotonic() - start:.0f} s{_progress.get(worker, '')}"
+            line = text.ljust(len(line))
+            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+
+    try:
+        with ticking(show):
+            yield
+    finally:
+        _progress.pop(worker, None)
+        if line:
+            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+
+
+def reading(name: str) -> AbstractContextManager[None]:
+    return working(f"Reading {name}")
 
 
 def reached(done: int, unit: str, total: int = 0) -> None:

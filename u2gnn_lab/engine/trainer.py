@@ -41,6 +41,7 @@ class FastTrainer:
     ) -> None:
         self.config, self.learners, self.inputs = setup.config, learners, inputs
         self.objective = make_objective(setup, inputs, learners)
+        self._of_graphs = setup.task.level.pooled
         self.steps_per_epoch = self.objective.steps_per_epoch
         self.stack = Stack([learner.model.network for learner in learners], inputs)
         values, grads = self.stack.weights.values, self.stack.weights.grads
@@ -78,7 +79,7 @@ class FastTrainer:
     @cached_property
     def _held_out(self) -> list[Packed]:
         items = [learner.held_out for learner in self.learners]
-        return list(plan_inference(self.inputs, items, self.objective.whole_graphs))
+        return list(plan_inference(self.inputs, items, self._of_graphs))
 
     @torch.no_grad()
     def outputs(self) -> list[Tensor]:

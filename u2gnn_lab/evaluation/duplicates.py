@@ -55,16 +55,41 @@ def first_copies(data: GraphDataset) -> np.ndarray:
     return first
 
 
+def first_twins(data: GraphDataset) -> np.ndarray:
+    """For each node, the first with the same features and the very same neighbours."""
+    owners = torch.tensor(np.repeat(np.arange(data.num_nodes), data.degrees))
+    keys = scramble(_own_colours(data) + 2**41)
+    keys.index_add_(0, owners, scramble(torch.tensor(data.indices).long()))
+    _, first, inverse = np.unique(keys.numpy(), return_index=True, return_inverse=True)
+    return first[inverse]
+
+
 def graph_keys(data: GraphDataset, node_keys: torch.Tensor) -> np.ndarray:
     """Equal for graphs that are the same, given keys that are equal for nodes that are."""
     return np.add.reduceat(scramble(_refined(data, node_keys)).numpy(), data.graph_ptr[:-1])
 
 
 def _colours(data: GraphDataset) -> np.ndarray:
-    parts = [part for part in (data.node_labels, data.attributes) if part is not None]
-    rows = np.column_stack([data.degrees, *parts])
-    colours = torch.tensor(np.unique(rows, axis=0, return_inverse=True)[1].ravel())
-    return _refined(data, colours).numpy()
+    return _refined(data, _own_colours(data)).numpy()
+
+
+def _own_colours(data: GraphDataset) -> torch.Tensor:
+    """From each node's features, and the labels and attributes of its edges."""
+    colours = _numbered(data.degrees, data.node_labels, data.attributes, data.atom_features)
+    owners = torch.tensor(np.repeat(np.arange(data.num_nodes), data.degrees))
+    if len(owners) and (data.edge_labels is not None or data.edge_attributes is not None):
+        edges = scramble(_numbered(data.edge_labels, data.edge_attributes))
+        colours = scramble(scramble(colours)).index_add(0, owners, edges)
+    if (wide := data.sparse_attributes) is not None:
+        cells = scramble(_numbered(wide.indices, wide.data) + 2**40)
+        rows = torch.tensor(np.repeat(np.arange(data.num_nodes), np.diff(wide.indptr)))
+        colours = scramble(colours).index_add(0, rows, cells)
+    return colours
+
+
+def _numbered(*parts: np.ndarray | None) -> torch.Tensor:
+    rows = np.column_stack([part for part in parts if part is not None])
+    return torch.tensor(np.unique(rows, axis=0, return_inverse=True)[1].ravel())
 
 
 def _refined(data: GraphDataset, colours: torch.Tensor) -> torch.Tensor:

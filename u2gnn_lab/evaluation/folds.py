@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +17,7 @@ from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import errica_splits, scaffold_split
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.stratify import stratified_folds
 from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.levels import Level
@@ -47,6 +47,26 @@ class Splits:
     folds: list[Fold]
     description: str  # such as "stratified 10-fold"
 
+    @property
+    def cross_validates(self) -> bool:
+        """Whether several folds test different items. Only then does a model learn from all."""
+        tested = [item for fold in self.folds for item in fold.test.tolist()]
+        return len(self.folds) > 1 and len(set(tested)) == len(tested)
+
+    def rows(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
+        """The item and the fold of each row of predictions.
+
+        Where an item is tested once at most, each has a row, and −1 if it is never tested.
+        Otherwise each fold has a row for each of its test items.
+        """
+        items = np.concatenate([fold.test for fold in self.folds])
+        numbers = np.concatenate([np.full(len(fold.test), fold.number) for fold in self.folds])
+        if not level.tested_once:
+            return items, numbers
+        every = np.full(len(level), -1)
+        every[items] = numbers
+        return np.arange(len(level)), every
+
     def to_json(self) -> dict[str, Any]:
         folds = [{part: getattr(fold, part).tolist() for part in PARTS} for fold in self.folds]
         return {"description": self.description, "folds": folds}
@@ -73,7 +93,7 @@ def make_splits(
     if data.y is None:
         return Splits([], "no classes")
     task = Task.of(data)
-    target, strata, grouping = task.target, task.target.strata(), _grouping(task.level, groups)
+    target, grouping = task.target, _grouping(task.level, groups)
     if all(
         len(np.unique(y[known])) < 2 for y, known in zip(target.y.T, target.known.T, strict=True)
     ):
@@ -89,7 +109,9 @@ def make_splits(
         description = f"the set's own {counted(len(parts), 'split')}"
     else:
         items = target.labelled
-        pairs = _stratified(strata[items], None if grouping is None else grouping[items], config)
+        pairs = _stratified(
+            target.strata(items), None if grouping is None else grouping[items], config
+        )
         parts = [{"train": items[a], "test": items[b]} for a, b in pairs]
         description = f"stratified {config.folds}-fold"
         if grouping is not None:
@@ -100,6 +122,8 @@ def make_splits(
         if not (len(part["train"]) and len(part["test"])):
             raise LabError(f"Fold {number} of splits has a part in which nothing has a label.")
         if "validation" not in part:
+            strata = np.zeros(len(task.level), int)
+            strata[part["train"]] = target.strata(part["train"])
             part["validation"] = _hold_back(part["train"], strata, grouping, config, number)
             part["train"] = np.setdiff1d(part["train"], part["validation"])
         folds.append(Fold(number, **part))
@@ -109,8 +133,8 @@ def make_splits(
         if METRICS[config.metric].needs_variety and all(len(set(y[k])) < 2 for y, k in tested):
             others = [name for name in target.metrics if not METRICS[name].needs_variety]
             raise LabError(
-                f"{config.metric} needs two classes or values in every test fold, and fold {number} "
-                f"has one. Lower folds, or use metric={others[-1]}."
+                f"{config.metric} needs two classes or values in every test fold, and fold "
+                f"{number} has one. Lower folds, or use metric={others[-1]}."
             )
     return Splits(folds, description)
 
@@ -146,17 +170,13 @@ def _grouping(level: Level, groups: ArrayLike | None) -> np.ndarray | None:
 
 
 def _stratified(y: np.ndarray, groups: np.ndarray | None, config: Config) -> list:
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
     most = np.bincount(y).max()
     reason = f"the largest class has only {most} members"
     if groups is not None and (count := len(np.unique(groups))) < most:
         most, reason = count, f"there are only {count} groups"
     if config.folds > most:
         raise LabError(f"folds is {config.folds}, but {reason}. Lower folds, or add more data.")
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-    with warnings.catch_warnings(action="ignore"):  # small classes get a notice of our own
-        pairs = list(kind(config.folds, shuffle=True, random_state=config.seed).split(y, y, groups))
+    pairs = stratified_folds(y, groups, config.folds, config.seed)
     if not all(len(test) for _, test in pairs):
         raise LabError(f"The groups are too uneven to fill {config.folds} folds. Lower folds.")
     return pairs

@@ -12,6 +12,9 @@ from scipy import sparse
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 
+MOST_GRAPHS = 6000
+_BYTES = 75  # that GraKeL takes for each pair of graphs
+
 
 def wl_kernel(data: GraphDataset, labels: np.ndarray, iterations: int) -> np.ndarray:
     """(graphs, graphs), with ones on the diagonal. `labels` holds a whole number for each node."""
@@ -21,12 +24,12 @@ def wl_kernel(data: GraphDataset, labels: np.ndarray, iterations: int) -> np.nda
             adjacencies(data), np.split(labels, data.graph_ptr[1:-1]), strict=True
         )
     )
-    return _grakel().WeisfeilerLehman(n_iter=iterations, normalize=True).fit_transform(graphs)
+    return _grakel(data).WeisfeilerLehman(n_iter=iterations, normalize=True).fit_transform(graphs)
 
 
 def graphlet_kernel(data: GraphDataset, size: int, samples: int, seed: int) -> np.ndarray:
     """Likewise, from the shapes of random sets of 3 to `size` nodes. It ignores node labels."""
-    kernel = _grakel().GraphletSampling(
+    kernel = _grakel(data).GraphletSampling(
         k=size, sampling={"n_samples": samples}, random_state=seed, normalize=True
     )
     return kernel.fit_transform([links.toarray()] for links in adjacencies(data))
@@ -40,7 +43,13 @@ def adjacencies(data: GraphDataset) -> Iterator[sparse.csr_array]:
         yield links[start:stop, start:stop]
 
 
-def _grakel() -> Any:
+def _grakel(data: GraphDataset) -> Any:
+    if len(data) > MOST_GRAPHS:
+        raise LabError(
+            f"Skipped: a kernel compares every pair of graphs, which for {len(data):,} takes about "
+            f"{_BYTES * len(data) ** 2 / 1e9:,.0f} GB. The limit is {MOST_GRAPHS:,} graphs. Use a "
+            "subset, or the model topological."
+        )
     try:
         with warnings.catch_warnings(action="ignore"):
             import grakel

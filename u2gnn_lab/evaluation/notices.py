@@ -5,10 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from u2gnn_lab.config import Config
+from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.data.leaks import revealing_features_read
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.tasks import Task
+
+_WIDE = 256
 
 
 def before_training(
@@ -21,6 +25,13 @@ def before_training(
             f"Every node of {data.name} has the same features, so the model can tell graphs apart "
             "only by their size. Add node labels or attributes, or change `features`."
         )
+    if not config.width and vocabulary.width > _WIDE:
+        notices.append(
+            f"The model is as wide as its {vocabulary.width:,} features, so it will be very slow. "
+            "Set width=64 (--width 64), or use preset=plus or full."
+        )
+    if revealing := revealing_features_read(data, vocabulary):
+        notices.append(revealing_notice(revealing))
     if not len(data.indices):
         notices.append(f"{data.name} has no edges, so every node attends only to itself.")
     if data.y is None or not folds or not data.classes:
@@ -48,11 +59,20 @@ def before_training(
     return notices
 
 
+def revealing_notice(names: list[str]) -> str:
+    return (
+        f"The target can be read straight off the features: {listed(names)}. If it was copied or "
+        "derived from the target, the score means nothing. Leave it out with `attributes` or "
+        "`features`."
+    )
+
+
 def after_training(task: Task, splits: Splits, predictions: np.ndarray) -> list[str]:
-    guesses = [task.target.values(predictions[f.test]) for f in splits.folds if len(f.test) > 1]
+    tested_by, folds = splits.rows(task.level)[1], [f for f in splits.folds if len(f.test) > 1]
+    guesses = [task.target.values(predictions[tested_by == fold.number]) for fold in folds]
     if not guesses or any(np.any(fold != fold[0]) for fold in guesses):
         return []
     return [
-        "In each fold, the model predicts one class for every graph: it has not learned to tell "
-        "the classes apart. Try more epochs, other features, or preset=plus."
+        f"In each fold, the model predicts one {task.target.noun} for every {task.level.noun}: it "
+        "has not learned to tell them apart. Try more epochs, other features, or another preset."
     ]

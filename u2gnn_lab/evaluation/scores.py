@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from u2gnn_lab.display import html_table
+from u2gnn_lab.display import html_table, latex_table
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.tasks.metrics import METRICS
 
 Kind = Literal["model", "baseline", "optimistic"]
@@ -58,6 +60,19 @@ class Score:
         # A value of this metric, or a difference of two, rounded as the score is.
         return METRICS[self.metric].text(value, signed)
 
+    def text(self, value: float) -> str:
+        return self.number(value) + self.unit
+
+    def gap(self, value: float, other: float) -> str:
+        # The first less the second. Percentages are first rounded, as a reader would find them.
+        rounded = round(value, 1) - round(other, 1) if self.unit else value - other
+        return self.number(rounded, signed=True)
+
+    @property
+    def merit(self) -> float:
+        # The mean, signed so that more is better.
+        return METRICS[self.metric].sign * self.mean
+
     @property
     def brief(self) -> str:
         # "86.7 ± 3.2%". One fold has no spread to show.
@@ -85,6 +100,14 @@ class Scores(dict[str, Score]):
             columns.insert(3, "seed_std")
         rows = [[getattr(score, column) for column in columns] for score in self.values()]
         return pd.DataFrame(rows, index=list(self), columns=columns)
+
+    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The fair readings as a LaTeX table, which is also written to `path` if one is given."""
+        if not (fair := [score for score in self.values() if score.kind != "optimistic"]):
+            raise LabError("There are no scores: the graphs have no classes.")
+        rows = [(s.label, ", ".join(filter(None, [s.brief, s.over_seeds]))) for s in fair]
+        table = pd.DataFrame(rows, columns=["Model", fair[0].metric])
+        return latex_table(table, fair[0].protocol.capitalize(), path)
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.values())) or "No scores: the graphs have no classes."

@@ -15,10 +15,15 @@ if TYPE_CHECKING:
     from u2gnn_lab.training.setup import Setup
 
 
-def best_rows(score: np.ndarray, loss: np.ndarray, config: Config) -> np.ndarray:
-    """Each column's best row of validation readings. The earliest wins a tie."""
-    merit = METRICS[config.metric].sign * score
-    return np.lexsort([loss] if config.selection == "loss" else [loss, -merit], axis=0)[0]
+def best_rows(
+    score: np.ndarray, loss: np.ndarray, config: Config, handicap: np.ndarray | None = None
+) -> np.ndarray:
+    """Each column's best row of validation readings, among those with the least `handicap`.
+
+    The earliest wins a tie.
+    """
+    keys = [loss] if config.selection == "loss" else [loss, -METRICS[config.metric].sign * score]
+    return np.lexsort(keys if handicap is None else [*keys, handicap], axis=0)[0]
 
 
 def readings(setup: Setup, splits: Splits, fair: np.ndarray, test: np.ndarray) -> Scores:

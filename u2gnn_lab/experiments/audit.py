@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from u2gnn_lab.arguments import data_and_config
 from u2gnn_lab.config import Config
+from u2gnn_lab.data.leaks import revealing_features_read
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.baselines import label_histogram
+from u2gnn_lab.evaluation.baselines import simplest
 from u2gnn_lab.evaluation.folds import PARTS, Fold, Splits
 from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score, Scores
@@ -23,6 +24,7 @@ from u2gnn_lab.experiments.checks import Check
 from u2gnn_lab.experiments.report import Report
 from u2gnn_lab.experiments.runner import Progress, reporting, shared_splits
 from u2gnn_lab.run import Run
+from u2gnn_lab.tasks.metrics import METRICS
 from u2gnn_lab.training.fit import new_session, on_device
 from u2gnn_lab.training.session import Outcome
 from u2gnn_lab.training.setup import Setup, prepare
@@ -62,24 +64,26 @@ def audit(
     else:
         data, config, folds = run.data, run.config.replace(device=run.chosen.device), run.splits
         model, loss = run.code(model, loss)
-    if len(data) < FEWEST_GRAPHS:
-        raise LabError(
-            f"An audit needs {FEWEST_GRAPHS} graphs to tell a leak from luck; "
-            f"{data.name} has {len(data)}."
-        )
     setup = prepare(data, config, model, loss)
+    if (count := len(setup.task.target.labelled)) < FEWEST_GRAPHS:
+        raise LabError(
+            f"An audit needs {FEWEST_GRAPHS} {setup.task.level.noun}s to tell a leak from luck; "
+            f"{data.name} has {count}."
+        )
     config, trainings = setup.config, 3 if setup.supervised and run is None else 2
     with reporting(progress, data.name, trainings * config.epochs, "epoch") as advance:
-        score, correct, epoch_choice = _as_filed(setup, folds, run, advance)
+        score, predictions, epoch_choice = _as_filed(setup, folds, run, advance)
         shuffled, order = _order_checks(setup, folds, score, advance)
     leak = any(check.status == "flagged" for check in order)
     rest = [
-        checks.duplicates(data, folds, correct),
+        checks.duplicates(setup.task, folds, predictions, score),
         epoch_choice,
         checks.baseline(
-            shuffled if leak else score, label_histogram(setup.task, folds, config), folds, leak
+            shuffled if leak else score, simplest(setup.task, folds, config)[1], folds, leak
         ),
     ]
+    if revealing := revealing_features_read(data, setup.vocabulary):
+        rest.insert(0, checks.revealing_features(revealing))
     advice = ""
     if config.has_table and config.negatives == "log-uniform":
         advice = "Use negatives=uniform" + ("." if leak else ": log-uniform ones can leak.")
@@ -91,12 +95,12 @@ def _as_filed(
 ) -> tuple[Score, np.ndarray, Check]:
     """The score under audit, its predictions, and what other epochs would have read."""
     curve: list[list[float]] = []
-    config, target = setup.config, setup.task.target
+    config, sign = setup.config, METRICS[setup.config.metric].sign
 
     def probe(session: Any) -> None:
         if (config.epochs - session.epoch) % -(-config.epochs // _MOST_PROBES) == 0:
             embeddings = map(session.probed, range(config.repeats))
-            scores = [probe_folds(x, target, splits, config)[0] for x in embeddings]
+            scores = [probe_folds(x, setup.task, splits, config)[0] for x in embeddings]
             curve.append(np.mean(scores, axis=0).tolist())
 
     if run is None or not setup.supervised:  # an unsupervised run keeps no earlier scores
@@ -110,19 +114,18 @@ def _as_filed(
         names = "u2gnn", "optimistic_mean_epoch", "optimistic_per_fold"
         readings = [scores[name].mean for name in names]
     else:
-        means = np.mean(curve, axis=1)
-        readings = [means[-1], means.max(), np.max(curve, axis=0).mean()]
-    correct = np.nan_to_num(predictions).argmax(1) == setup.data.y
-    return _first(scores), correct, checks.epoch_choice(*map(float, readings))
+        merit = sign * np.array(curve)
+        readings = [sign * x for x in (merit[-1].mean(), merit.mean(1).max(), merit.max(0).mean())]
+    return _first(scores), predictions, checks.epoch_choice(_first(scores), *map(float, readings))
 
 
 def _order_checks(
     setup: Setup, splits: Splits, score: Score, advance: Callable
 ) -> tuple[Score, list[Check]]:
     """The score of the shuffled file, and the three checks that use that file."""
-    config, count = setup.config, len(setup.data)
-    order = np.random.default_rng(config.seed).permutation(count)
-    shuffled, moved_to = replace(setup, data=setup.data.subset(order)), order.argsort()
+    config, level = setup.config, setup.task.level
+    data, order = level.shuffled(np.random.default_rng(config.seed))
+    shuffled, moved_to = replace(setup, data=data), order.argsort()
     folds = [
         Fold(fold.number, *(np.sort(moved_to[getattr(fold, part)]) for part in PARTS))
         for fold in splits.folds
@@ -131,16 +134,20 @@ def _order_checks(
     outcome = _train(shuffled, moved, advance, final=True)
     embeddings = next(iter(outcome.embeddings.values()))
 
-    labelled = shuffled.data.with_labels(np.where(np.arange(count) < count / 2, "first", "second"))
-    halves = replace(setup, data=labelled, config=config.replace(metric="accuracy"))
+    blocks_y = (np.arange(len(level)) >= len(level) / 2).astype(np.int64)
+    labelled = replace(
+        data, y=blocks_y, classes=("first", "second"), target_names=(), class_titles=()
+    )
+    halves = replace(setup, data=labelled, config=config.replace(metric="accuracy", task="auto"))
     if setup.supervised:  # with our loss, as the user's may be written for other targets
         blocks = _first(_train(replace(halves, loss=None), moved, advance).scores).folds
     else:  # training never saw the classes, so only the probe need be fitted again
-        blocks = probe_folds(embeddings, halves.task.target, moved, halves.config)[0]
+        blocks = probe_folds(embeddings, halves.task, moved, halves.config)[0]
+    tested = np.unique(np.concatenate([fold.test for fold in folds]))
     return _first(outcome.scores), [
-        checks.shuffled_order(score, _first(outcome.scores), splits),
-        checks.position(embeddings, config.seed),
-        checks.block_labels(float(np.mean(blocks)), sum(len(fold.test) for fold in folds)),
+        checks.shuffled_order(score, _first(outcome.scores), splits, level.noun),
+        checks.position(embeddings, config.seed, level.noun),
+        checks.block_labels(float(np.mean(blocks)), len(tested)),
     ]
 
 
@@ -187,12 +194,14 @@ class Audit(Report):
 
     @property
     def title(self) -> str:
-        value = self.score.number(self.score.mean) + self.score.unit
-        return f"Is {value} {self.score.metric} on {self.dataset} real?"
+        return f"Is {self.score.text(self.score.mean)} {self.score.metric} on {self.dataset} real?"
 
     def summary(self) -> str:
         found = {check.name: check for check in self.checks}
-        shuffled = f"With the graphs shuffled, the score is {found['shuffled_order'].control:.1f}%."
+        text, sign = self.score.text, METRICS[self.score.metric].sign
+        shuffled = (
+            f"With the graphs shuffled, the score is {text(found['shuffled_order'].control)}."
+        )
         if "shuffled_order" in self.flagged:
             sentences = ["No: the order of the file leaks into it.", shuffled]
         elif self.order_leak:
@@ -200,11 +209,13 @@ class Audit(Report):
             sentences = [f"{leak}, which inflates the score of a sorted one.", shuffled]
         else:
             sentences = ["No order leak was found: the score does not come from the file's order."]
+        if "revealing_features" in self.flagged:
+            sentences.insert(0, "Do not trust it: a feature gives the target away.")
         if "duplicates" in self.flagged:
-            share = found["duplicates"].measured
-            sentences.append(f"Take care: {share:.0f}% of test graphs have a copy in training.")
-        if (counting := found["baseline"]).control >= counting.measured:
-            sentences.append(f"Simple counting does as well or better: {counting.control:.1f}%.")
+            share, things = found["duplicates"].measured, found["duplicates"].measured_as.split()[1]
+            sentences.append(f"Take care: {share:.0f}% of test {things} have a copy in training.")
+        if sign * (simple := found["baseline"]).control >= sign * simple.measured:
+            sentences.append(f"Ignoring the edges does as well or better: {text(simple.control)}.")
         return " ".join([*sentences, self.advice]).strip()
 
     def table(self) -> pd.DataFrame:

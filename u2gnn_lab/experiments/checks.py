@@ -1,23 +1,25 @@
-"""The questions of an audit. Each sets a percentage beside what it would be if all were well."""
+"""The questions of an audit. Each sets a measurement beside what it would be if all were well."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
 
-from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.evaluation.duplicates import first_copies
+from u2gnn_lab.evaluation.duplicates import first_copies, first_twins
 from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.evaluation.notices import revealing_notice
 from u2gnn_lab.evaluation.paired import overlap, paired_difference
 from u2gnn_lab.evaluation.scores import Score
+from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.metrics import METRICS, measure
 
 CHANCE = 50.0
 SIGMAS = 4  # how far past chance a reading must be, so that a sound method is almost never flagged
-LEAST_DROP = 3.0  # points
-MOST_DUPLICATES = 5.0  # percent of test graphs
-_PERMUTATIONS = 100
+LEAST_DROP = 3.0  # points, or percent of a score that is no percentage
+MOST_DUPLICATES = 5.0  # percent of test items
+_PERMUTATIONS, _MOST_PLACED = 100, 6000
 
 
 @dataclass(frozen=True)
@@ -32,25 +34,28 @@ class Check:
     measured_as: str
     control: float
     control_as: str
+    metric: str = "accuracy"  # whose unit the two values have
 
 
-def shuffled_order(filed: Score, shuffled: Score, splits: Splits) -> Check:
+def shuffled_order(filed: Score, shuffled: Score, splits: Splits, noun: str = "graph") -> Check:
     gap = paired_difference(filed.folds, shuffled.folds, overlap(splits), level=0.99)
-    flagged = gap.mean >= LEAST_DROP and gap.low > 0
-    meaning = "That is no real drop."
+    lost = filed.merit - shuffled.merit
+    large = lost >= LEAST_DROP * (1 if filed.unit else abs(filed.mean) / 100)
+    flagged, meaning = large and gap.verdict(filed.metric) == "better", "That is no real drop."
     if flagged:
-        meaning = f"The lost {gap.mean:.1f} points came from the file's order, not from the graphs."
-    elif gap.mean >= LEAST_DROP:
+        amount = filed.number(lost) + (" points" if filed.unit else "")
+        meaning = f"The lost {amount} came from the file's order, not from the graphs."
+    elif large:
         meaning = "These folds are too few or too varied to tell that drop from luck."
     return Check(
         "shuffled_order", "Does the score survive shuffling the file?", _status(flagged),
-        f"Retrained on the same folds with the graphs in random order, the score goes from "
-        f"{filed.mean:.1f}% to {shuffled.mean:.1f}%. {meaning}",
-        filed.mean, "as filed", shuffled.mean, "shuffled",
+        f"Retrained on the same folds with the {noun}s in random order, the score goes from "
+        f"{filed.text(filed.mean)} to {filed.text(shuffled.mean)}. {meaning}",
+        filed.mean, "as filed", shuffled.mean, "shuffled", filed.metric,
     )  # fmt: skip
 
 
-def position(embeddings: np.ndarray, seed: int) -> Check:
+def position(embeddings: np.ndarray, seed: int, noun: str = "graph") -> Check:
     """`embeddings` come from the shuffled file, where a graph's content says nothing of its place.
 
     In a sorted file, a sound model would reveal the position merely by revealing the class.
@@ -59,6 +64,7 @@ def position(embeddings: np.ndarray, seed: int) -> Check:
     from sklearn.model_selection import KFold
     from sklearn.preprocessing import StandardScaler
 
+    embeddings = embeddings[:: -(-len(embeddings) // _MOST_PLACED)]
     rng, count = np.random.default_rng(seed), len(embeddings)
     x = StandardScaler().fit_transform(embeddings.astype(float))
     places = np.column_stack(
@@ -73,7 +79,7 @@ def position(embeddings: np.ndarray, seed: int) -> Check:
     limit = CHANCE + SIGMAS * np.std(null)
     return Check(
         "position", "Are the embeddings blind to position in the file?", _status(real > limit),
-        f"From the embeddings of two held-out graphs of the shuffled file, a linear model tells "
+        f"From the embeddings of two held-out {noun}s of the shuffled file, a linear model tells "
         f"which came first {real:.1f}% of the time. {_against_chance(real, limit)}",
         float(real), "pairs put in order", CHANCE, "chance",
     )  # fmt: skip
@@ -89,48 +95,66 @@ def block_labels(accuracy: float, tested: int) -> Check:
     )  # fmt: skip
 
 
-def duplicates(data: GraphDataset, splits: Splits, correct: np.ndarray) -> Check:
-    """`correct` says for each graph whether its out-of-fold prediction was right."""
-    first = first_copies(data)
-    tested = np.concatenate([fold.test for fold in splits.folds])
-    seen = np.concatenate([np.isin(first[fold.test], first[fold.known]) for fold in splits.folds])
-    share, right = 100 * float(seen.mean()), 100 * correct[tested]
+def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score) -> Check:
+    """`predictions` are those of `splits.rows`. A node's copy has its features and neighbours."""
+    level, (items, tested_by) = task.level, splits.rows(task.level)
+    first = first_copies(level.data) if level.pooled else first_twins(level.data)
+    seen, tested = np.zeros(len(items), bool), tested_by >= 0
+    for fold in splits.folds:
+        seen[tested_by == fold.number] = np.isin(first[fold.test], first[fold.known])
+    share, things = 100 * float(seen[tested].mean()), f"{level.noun}s"
     finding = (
-        f"{seen.sum():,} of {len(seen):,} test graphs ({share:.1f}%) have an identical copy among "
-        "their fold's training or validation graphs."
+        f"{seen.sum():,} of {tested.sum():,} test {things} ({share:.1f}%) have an identical copy "
+        f"among their fold's training or validation {things}."
     )
     if flagged := share > MOST_DUPLICATES:
-        if not seen.all():
-            finding += f" Accuracy is {right[seen].mean():.1f}% on those, "
-            finding += f"and {right[~seen].mean():.1f}% on the rest."
-        finding += " Remove the copies, or give them one group, to score unseen graphs alone."
+        if not seen[tested].all():
+            metric = task.target.metrics[0]
+            those, rest = (
+                replace(score, metric=metric).text(
+                    measure(metric, task.target.y[items[rows]], predictions[rows])
+                )
+                for rows in (seen, tested & ~seen)
+            )
+            name = metric.capitalize() if METRICS[metric].unit else metric.upper()
+            finding += f" {name} is {those} on those, and {rest} on the rest."
+        finding += f" Remove the copies, or give them one group, to score unseen {things} alone."
     return Check(
-        "duplicates", "Are the test graphs new to the model?", _status(flagged), finding,
-        share, "test graphs seen before", 0.0, "none",
+        "duplicates", f"Are the test {things} new to the model?", _status(flagged), finding,
+        share, f"test {things} seen before", 0.0, "none",
     )  # fmt: skip
 
 
-def epoch_choice(audited: float, mean_epoch: float, per_fold: float) -> Check:
-    gains = [round(value, 1) - round(audited, 1) for value in (mean_epoch, per_fold)]
+def revealing_features(names: list[str]) -> Check:
+    return Check(
+        "revealing_features", "Are the features blind to the target?", "flagged",
+        revealing_notice(names), 100.0, "decided by a feature", 0.0, "none",
+    )  # fmt: skip
+
+
+def epoch_choice(score: Score, audited: float, mean_epoch: float, per_fold: float) -> Check:
+    one, each = (
+        f"{score.text(value)} ({score.gap(value, audited)})" for value in (mean_epoch, per_fold)
+    )
     return Check(
         "epoch_choice", "What would choosing the epoch on test folds add?", "note",
-        f"The one epoch with the best mean test score would read {mean_epoch:.1f}% "
-        f"({gains[0]:+.1f}), and each fold's best test epoch {per_fold:.1f}% ({gains[1]:+.1f}). "
-        f"The audited score, {audited:.1f}%, uses neither.",
-        per_fold, "best test epoch per fold", audited, "as audited",
+        f"The one epoch with the best mean test score would read {one}, and each fold's best test "
+        f"epoch {each}. The audited score, {score.text(audited)}, uses neither.",
+        per_fold, "best test epoch per fold", audited, "as audited", score.metric,
     )  # fmt: skip
 
 
-def baseline(score: Score, histogram: Score, splits: Splits, shuffled: bool) -> Check:
+def baseline(score: Score, simple: Score, splits: Splits, shuffled: bool) -> Check:
     """`shuffled` says that `score` is the shuffled file's, since the audited one is inflated."""
-    gap = paired_difference(score.folds, histogram.folds, overlap(splits))
-    verdict = "clearly better" if gap.low > 0 else "clearly worse" if gap.high < 0 else ""
-    at = f"At {score.mean:.1f}%{' on the shuffled file' * shuffled}"
+    gap = paired_difference(score.folds, simple.folds, overlap(splits)).verdict(score.metric)
+    verdict = "not clearly different" if gap == "unclear" else f"clearly {gap}"
+    where, name = " on the shuffled file" if shuffled else "", simple.label.lower()
     return Check(
-        "baseline", "Does it beat simple counting?", "note",
-        f"The label histogram, which only counts nodes of each kind, scores {histogram.mean:.1f}% "
-        f"on these folds. {at}, the model is {verdict or 'not clearly different'}.",
-        score.mean, "U2GNN, shuffled" if shuffled else "U2GNN", histogram.mean, "label histogram",
+        "baseline", "Does it beat a model that ignores the edges?", "note",
+        f"The {name} baseline, {simple.protocol.partition('; ')[2]}, scores "
+        f"{score.text(simple.mean)} on these folds. At {score.text(score.mean)}{where}, the model "
+        f"is {verdict}.",
+        score.mean, "U2GNN, shuffled" if shuffled else "U2GNN", simple.mean, name, score.metric,
     )  # fmt: skip
 
 

@@ -19,6 +19,7 @@ from u2gnn_lab.experiments.report import Report, measured_in, spelled
 from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, candidates, entrants
 from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits
 from u2gnn_lab.experiments.trials import Record, Trial, by_seed, choose
+from u2gnn_lab.tasks import Task
 from u2gnn_lab.training.setup import settled
 
 if TYPE_CHECKING:
@@ -45,30 +46,31 @@ def compare(
     """Score U2GNN and the baselines on the folds that `train` would use.
 
     Args:
-        data, config, groups, settings: As for `train`.
-        splits: As for `train`; or "errica" for the published splits of a benchmark.
+        data, config, groups, splits, settings: As for `train`.
         models: Any of majority, histogram, wl, graphlet, gcn, graphsage, gat, gin, untrained and
-            u2gnn, which are the default; u2gnn-paper or u2gnn-plus, whatever the preset; dgcnn,
-            gfn or ugformer; a network as for `train`; or a scikit-learn estimator of NetworkX
-            graphs. A dict gives each row its name.
+            u2gnn, which are the default for graphs; features and propagation, for nodes;
+            fingerprint or topological, which are forests; u2gnn-paper, -plus or -full, whatever
+            the preset; dgcnn, gfn or ugformer; a network as for `train`; or a scikit-learn
+            estimator of NetworkX graphs. A dict gives each row its name.
         model: A network of your own, to stand beside `models`.
         loss: As for `train`. It trains U2GNN and your own networks, and no baseline.
         budget: How many settings each model tries. Each fold keeps its best on validation graphs.
         workers: Processes to use; by default, one for each core. 0 works in this process.
         cache: The folder for finished trials, which are never repeated.
     """
-    rows = entrants(models) | ({} if model is None else entrants([model]))
     if type(budget) is not int or not 1 <= budget <= MAX_BUDGET:
         raise LabError(f"budget must be a whole number from 1 to {MAX_BUDGET}; got {budget!r}.")
     data, config = data_and_config(data, config, settings)
-    resolved = settled(config, data)
+    resolved, task = settled(config, data), Task.of(data)
+    rows = entrants(task.level.rivals if models is None else models)
+    rows |= {} if model is None else entrants([model])
     folds = shared_splits(data, config, groups, splits)
     plans = {name: candidates(one, config, budget, data, loss) for name, one in rows.items()}
     trials = [trial for plan in plans.values() for _, trial in plan]
     records = iter(run_trials(data, folds, trials, workers=workers, cache=cache, progress=progress))
     entries = {
         name: _entry(
-            _label(name, rows[name], plan[0][1]),
+            _label(name, rows[name], plan[0][1], task),
             "baseline" if rows[name] in _BASELINES else "model",
             [tried for tried, _ in plan],
             [next(records) for _ in plan],
@@ -200,9 +202,11 @@ class Comparison(Report):
         return cls._build(stored, entries=entries)
 
 
-def _label(name: str, model: Any, trial: Trial) -> str:
+def _label(name: str, model: Any, trial: Trial, task: Task) -> str:
     if model != name:
         return name
+    if name == "majority":
+        return task.target.constant_name[1]
     if trial.method in ("u2gnn", "untrained") and trial.model is None:
         unsupervised = trial.config.mode == "unsupervised" and trial.method == "u2gnn"
         how = f"{trial.config.preset}, unsupervised" if unsupervised else trial.config.preset

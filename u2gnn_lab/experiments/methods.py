@@ -6,21 +6,22 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from u2gnn_lab.config import Config
+from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.devices import claim_device
 from u2gnn_lab.errors import LabError, out_of_memory
-from u2gnn_lab.evaluation import kernels
-from u2gnn_lab.evaluation.baselines import constant, histograms
+from u2gnn_lab.evaluation import baselines, descriptors, kernels
+from u2gnn_lab.evaluation.baselines import Predictor
 from u2gnn_lab.evaluation.estimators import estimator_outputs, unlabelled_graphs
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.experiments.trials import Reading, Record, Trial, averaged, best_of
 from u2gnn_lab.model.baselines import BaselineNetwork
+from u2gnn_lab.model.node_baselines import NodeNetwork
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.targets import Matrix, Target
 from u2gnn_lab.training.acceleration import DIFFERS, choose_trainer, obstacle
@@ -32,7 +33,10 @@ from u2gnn_lab.training.unsupervised import UnsupervisedSession
 
 SVM_COSTS = (0.1, 1, 10, 100, 1000)
 PATIENCE = 20  # epochs that a baseline network waits for a better validation reading
+NODE_PATIENCE = 50  # where an epoch is one update
 _UPDATES = 16  # of a baseline network in an epoch, while that keeps a batch from 16 to 128 graphs
+
+Method = Callable[[GraphDataset, Splits, Trial], Record]
 
 
 def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
@@ -53,19 +57,34 @@ def perform(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
         return Record(error=f"{type(error).__name__}: {error}")
 
 
-def _constant(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    task, config = Task.of(data), trial.config.resolve()
-    inner = [replace(f, validation=f.validation[:0], test=f.validation) for f in splits.folds]
-    validation = constant(task, replace(splits, folds=inner), config).folds
-    test = constant(task, splits, config).folds
-    return Record([Reading(a, 0.0, b, {}) for a, b in zip(validation, test, strict=True)])
+def _predictor(build: Callable[..., Predictor]) -> Method:
+    """Validate on the training items' fit; test, as a run does, on all that the level allows."""
+
+    def method(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
+        task, config, readings = Task.of(data), trial.config.resolve(), []
+        target, predict = task.target, build(task.target, config, **trial.settings)
+        for fold in splits.folds:
+            outputs = target.encode(predict(fold.train, fold.validation))
+            judged = target.judge(outputs, fold.validation, fold.train, config)
+            test = target.measure(predict(task.level.taught(fold), fold.test), fold.test, config)
+            readings.append(Reading(*judged, test, {}))
+        return Record(readings)
+
+    return method
 
 
-def _histogram(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    x = histograms(data)
-    x = x.log1p() if trial.settings["log"] else x
-    target = Task.of(data).target
-    return _probe(x * trial.settings["scale"], target, splits, trial.config.resolve())
+def _forest(describe: Callable[[GraphDataset], Matrix]) -> Method:
+    return _predictor(
+        lambda target, config, **own: baselines.forest(target, describe(target.data), config, **own)
+    )
+
+
+def _linear(describe: Callable[[GraphDataset], Any]) -> Method:
+    def method(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
+        x = describe(data).log1p() if trial.settings.get("log") else describe(data)
+        return _probe(x * trial.settings["scale"], Task.of(data), splits, trial.config.resolve())
+
+    return method
 
 
 def _wl(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
@@ -85,7 +104,7 @@ def _untrained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     for repeat in range(setup.config.repeats):
         model = setup.learner(repeat=repeat).model
         x = Fitted(setup, model).embeddings(data) * model.holder.sum_scale.numpy()
-        records.append(_probe(x, setup.task.target, splits, setup.config))
+        records.append(_probe(x, setup.task, splits, setup.config))
     return replace(averaged(records), edited=DIFFERS in obstacle(setup))
 
 
@@ -102,7 +121,7 @@ def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
         while unsupervised.epoch < config.epochs:
             unsupervised.advance()
         embeddings = map(unsupervised.probed, range(config.repeats))
-        record = averaged([_probe(x, setup.task.target, splits, config) for x in embeddings])
+        record = averaged([_probe(x, setup.task, splits, config) for x in embeddings])
     edited = trainer != "fast" and DIFFERS in obstacle(setup)
     return replace(record, edited=edited, notice=notice if setup.is_u2gnn else "")
 
@@ -110,17 +129,19 @@ def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
 def _baseline_network(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     """Fold by fold, so that each can stop when it has ceased to improve."""
     settings, known = dict(trial.settings), len(splits.folds[0].train)
-    config = trial.config.replace(
-        learning_rate=settings.pop("learning_rate"),
-        batch_size=int(np.clip(known // _UPDATES, 16, 128)),
-        label_smoothing=0.0,
-    )
-    network = partial(BaselineNetwork, kind=trial.method, mean_size=data.sizes.mean(), **settings)
-    setup: Setup = prepare(data, config, network)
+    config = trial.config.replace(learning_rate=settings.pop("learning_rate"), label_smoothing=0.0)
+    network: Any = partial(NodeNetwork, kind=trial.method, **settings)
+    size, patience = OPTIONS["batch_size"].high, NODE_PATIENCE
+    if Task.of(data).level.pooled:
+        network = partial(
+            BaselineNetwork, kind=trial.method, mean_size=data.sizes.mean(), **settings
+        )
+        size, patience = int(np.clip(known // _UPDATES, 16, 128)), PATIENCE
+    setup: Setup = prepare(data, config.replace(batch_size=size), network)
     readings = []
     for fold in splits.folds:
         session = SupervisedSession(setup, replace(splits, folds=[fold]), "autograd", "cpu", False)
-        while session.epoch < min(setup.config.epochs, session.chosen.max() + 1 + PATIENCE):
+        while session.epoch < min(setup.config.epochs, session.chosen.max() + 1 + patience):
             session.advance()
         readings += _readings(session).readings
     return Record(readings)
@@ -148,16 +169,13 @@ def _estimator(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     return Record([Reading(0.0, 0.0, test, {}) for test in tests])
 
 
-def _probe(x: Matrix, target: Target, splits: Splits, config: Config) -> Record:
-    """Validate on the training items' fit; test, as a run does, on the fit to both parts."""
-    readings = []
-    for fold, test in zip(splits.folds, probe_folds(x, target, splits, config)[0], strict=True):
-        outputs = target.fit_probe(x, fold.train, config)(x[fold.validation])
-        outputs = target.encode(target.decode(outputs, probe=True))
-        readings.append(
-            Reading(*target.judge(outputs, fold.validation, fold.train, config), test, {})
+def _probe(x: Matrix, task: Task, splits: Splits, config: Config) -> Record:
+    def build(target: Target, config: Config) -> Predictor:
+        return lambda train, items: target.decode(
+            target.fit_probe(x, train, config)(x[items]), probe=True
         )
-    return Record(readings)
+
+    return _predictor(build)(task.level.data, splits, Trial("", config))
 
 
 def _svm(kernel: np.ndarray, data: GraphDataset, splits: Splits, trial: Trial) -> Record:
@@ -176,9 +194,13 @@ def _svm(kernel: np.ndarray, data: GraphDataset, splits: Splits, trial: Trial) -
     return Record(readings)
 
 
-METHODS: dict[str, Callable[[GraphDataset, Splits, Trial], Record]] = {
-    "majority": _constant,
-    "histogram": _histogram,
+METHODS: dict[str, Method] = {
+    "majority": _predictor(lambda target, _: baselines.constant(target)),
+    "histogram": _linear(descriptors.histograms),
+    "features": _linear(descriptors.own_features),
+    "propagation": _predictor(lambda target, _, reach: baselines.propagation(target, reach)),
+    "fingerprint": _forest(descriptors.fingerprints),
+    "topological": _forest(descriptors.topological_profiles),
     "wl": _wl,
     "graphlet": _graphlet,
     **dict.fromkeys(("gcn", "graphsage", "gat", "gin"), _baseline_network),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,7 +13,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from u2gnn_lab.display import html_table
+from u2gnn_lab.display import html_table, latex_table
 from u2gnn_lab.tasks.metrics import METRICS
 
 
@@ -37,6 +38,11 @@ class Report(ABC):
         """Plain values, from which `from_json` rebuilds the result."""
         rows = json.loads(self.table().reset_index().to_json(orient="records", double_precision=15))
         return {"summary": self.summary(), "table": rows} | asdict(self)
+
+    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
+        """The table as LaTeX, which is also written to `path` if one is given."""
+        table = self.readable().drop(columns=["Finding", "Error"], errors="ignore")
+        return latex_table(table, self.title, path)
 
     @classmethod
     def _build(cls, stored: dict[str, Any], **parsed: Any) -> Self:

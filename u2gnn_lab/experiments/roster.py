@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.loading import BUNDLED, load_model, load_object, name_of
+from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.levels import Graphs
 
 if TYPE_CHECKING:
     from u2gnn_lab.data.dataset import GraphDataset
@@ -22,13 +24,21 @@ LABELS = {
     "graphsage": "GraphSAGE",
     "gat": "GAT",
     "gin": "GIN",
+    "fingerprint": "Fingerprint forest",
+    "topological": "Topological forest",
+    "features": "Features alone",
+    "propagation": "Label propagation",
     "untrained": "Untrained encoder",
     "u2gnn": "U2GNN",  # under the configuration's own preset
     "u2gnn-paper": "U2GNN (paper)",
     "u2gnn-plus": "U2GNN (plus)",
+    "u2gnn-full": "U2GNN (full)",
     **BUNDLED,
 }
-DEFAULT_MODELS = tuple(LABELS)[:10]
+DEFAULT_MODELS = Graphs.rivals
+_ONLY = dict.fromkeys(("features", "propagation"), "node") | dict.fromkeys(
+    ("histogram", "wl", "graphlet", "gin", "fingerprint", "topological", *BUNDLED), "graph"
+)
 DEFAULT_BUDGET, MAX_BUDGET = 2, 6
 
 
@@ -49,6 +59,10 @@ GRIDS: dict[str, list[dict[str, Any]]] = {
     "graphlet": _grid(
         "size samples", (5, 200), (4, 200), (6, 200), (3, 200), (5, 1000), (4, 1000)),
     **dict.fromkeys(("gcn", "graphsage", "gat", "gin"), _NETWORK),
+    **dict.fromkeys(("fingerprint", "topological"), _grid(
+        "trees leaf", (300, 1), (300, 3), (300, 10), (1000, 1), (1000, 2), (1000, 5))),
+    "features": _grid("scale", (1,), (0.3,), (3,), (0.1,), (10,), (0.03,)),
+    "propagation": _grid("reach", (0.9,), (0.99,), (0.5,), (0.8,), (0.95,), (0.2,)),
     # U2GNN starts from the preset itself. The paper's other candidates come from its own grid.
     "paper": [{}, *_grid(
         "steps neighbors hidden learning_rate",
@@ -57,7 +71,15 @@ GRIDS: dict[str, list[dict[str, Any]]] = {
     "plus": [{}, *_grid(
         "hops width learning_rate",
         (2, 32, 1e-3), (4, 32, 3e-3), (3, 64, 1e-3), (5, 32, 1e-3), (2, 64, 3e-3))],
+    "full": [{}, *_grid(
+        "hops width learning_rate",
+        (2, 64, 1e-3), (6, 64, 1e-3), (3, 128, 1e-3), (4, 32, 4e-3), (6, 128, 5e-4))],
 }
+_ON_NODES = _grid(
+    "layers width dropout learning_rate",
+    (2, 64, 0.6, 1e-2), (6, 32, 0.1, 1e-2), (2, 16, 0.5, 1e-2), (2, 64, 0.8, 1e-2),
+    (10, 64, 0.2, 3e-3), (3, 64, 0.5, 1e-2))
+_NODE_EPOCHS = 300
 GRIDS["any network"] = [{}, *_grid("learning_rate", (3e-3,), (1e-3,), (1e-2,), (3e-4,), (1e-4,))]
 # fmt: on
 
@@ -67,7 +89,8 @@ _SHARED = {
     "majority": ("metric",),
     "histogram": _SCORING,
     "wl": (*_SCORING, "features"),
-    "graphlet": (*_SCORING, "seed"),
+    **dict.fromkeys(("graphlet", "fingerprint", "topological"), (*_SCORING, "seed")),
+    **dict.fromkeys(("features", "propagation"), _SCORING),
 }
 _NETWORK_SHARED = (
     *_SCORING,
@@ -83,6 +106,13 @@ _NETWORK_SHARED = (
 def model_names(models: str | Iterable[str] | None) -> list[str]:
     """Checked names, from a list or from text with commas."""
     return list(entrants(models))
+
+
+def suitable(data: GraphDataset) -> list[str]:
+    """Those of `LABELS` that can run on this data."""
+    noun = Task.of(data).level.noun
+    names = [name for name in LABELS if _ONLY.get(name, noun) == noun]
+    return [name for name in names if name != "fingerprint" or data.smiles]
 
 
 def entrants(models: Any) -> dict[str, Any]:
@@ -131,14 +161,24 @@ def candidates(
     from u2gnn_lab.training.setup import is_u2gnn, settled
 
     known = model if isinstance(model, str) else ""
-    if hasattr(model, "fit") and not isinstance(model, type):
+    level = None if data is None or isinstance(data, str) else Task.of(data).level
+    is_estimator = hasattr(model, "fit") and not isinstance(model, type)
+    if level and (only := "graph" if is_estimator else _ONLY.get(known, level.noun)) != level.noun:
+        raise LabError(
+            f"{LABELS.get(known, 'A scikit-learn estimator')} predicts {only}s, and the targets of "
+            f"{level.data.name} belong to {level.noun}s. Choose from: "
+            f"{', '.join(suitable(level.data))}."
+        )
+    if is_estimator:
         return [({}, Trial("estimator", Config(metric=settled(config, data).metric), model=model))]
     if known in GRIDS:
         # Never the preset's values: a baseline is the same whichever U2GNN it stands beside.
         plain = Config(**{k: v for k, v in config.to_dict().items() if k in _NETWORK_SHARED})
-        values = settled(plain, data).to_dict()
+        values, grid = settled(plain, data).to_dict(), GRIDS[known]
+        if level and not level.pooled and grid is _NETWORK:
+            values["epochs"], grid = config.epochs or _NODE_EPOCHS, _ON_NODES
         shared = Config(**{name: values[name] for name in _SHARED.get(known, _NETWORK_SHARED)})
-        return [(settings, Trial(known, shared, settings)) for settings in GRIDS[known][:budget]]
+        return [(settings, Trial(known, shared, settings)) for settings in grid[:budget]]
 
     method, _, preset = known.partition("-")
     builder = None if method in ("u2gnn", "untrained") else load_model(model)
@@ -149,7 +189,9 @@ def candidates(
     base = settled(config, data, loss)
     fixed = config.to_dict().keys() | ({"hops"} if base.has_table else set())
     found: dict[Config, dict[str, Any]] = {}
-    for settings in GRIDS[base.preset if is_u2gnn(builder) else "any network"]:
+    first, *others = GRIDS[base.preset if is_u2gnn(builder) else "any network"]
+    alternatives = level.alternatives(base) if level and is_u2gnn(builder) else []
+    for settings in first, *alternatives, *others:
         free = {name: value for name, value in settings.items() if name not in fixed}
         found.setdefault(settled(config.replace(**free), data, loss), free)
     method = "untrained" if method == "untrained" else "u2gnn"

@@ -221,6 +221,8 @@ class Sweep(Report):
         keys = {"accuracy": "mean", "score": "mean", "metric": "metric", "std": "std"}
         keys |= {"folds": "folds", "protocol": "protocol"}
         headline = {key: getattr(score, name, None) for key, name in keys.items()}
+        if not METRICS[self.base["metric"]].unit:  # that of a regression
+            headline["accuracy"] = None
         return headline | {"chosen": self.chosen} | super().to_json()
 
     @classmethod

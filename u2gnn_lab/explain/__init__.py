@@ -7,7 +7,7 @@ _EXPORTS = {
     "motifs": ["motif_recovery"],
     "projection": ["Projection", "project"],
     "space": ["nearest"],
-    "statistics": ["entropy", "label_attention"],
+    "statistics": ["entropy", "label_attention", "same_class_attention"],
     "trace": ["Arithmetic"],
 }
 

@@ -19,17 +19,13 @@ def edited(
     labels: Mapping[int, Name] | None = None,
 ) -> tuple[GraphDataset, np.ndarray]:
     """The new graph, whose nodes keep their ids, and the old position of each of its nodes."""
-    names, links = graph.node_names(0), adjacency(graph).copy()
-    for u, v in {(min(edge), max(edge)) for edge in edges}:
+    names, links, edges = graph.node_names(0), adjacency(graph), list(edges)
+    for u, v in edges:
         if not links[u, v]:
             raise LabError(f"There is no edge between the nodes {names[u]!r} and {names[v]!r}.")
-        links[u, v] = links[v, u] = False
-    links.eliminate_zeros()
     kept = np.setdiff1d(np.arange(graph.num_nodes), np.array(list(nodes), int))
     if not len(kept):
         raise LabError("That would remove every node. A graph needs at least one.")
-    links = links[kept][:, kept]
-    links.sort_indices()
 
     codes = None if graph.node_labels is None else graph.node_labels.copy()
     for node, label in (labels or {}).items():
@@ -37,19 +33,4 @@ def edited(
             known = ", ".join(graph.label_names[:12]) or "none"
             raise LabError(f"{label!r} is not a node label of {graph.name}. It has: {known}.")
         codes[node] = graph.label_names.index(str(label))
-
-    def keep(values: np.ndarray | None) -> np.ndarray | None:
-        return None if values is None else values[kept]
-
-    changed = replace(
-        graph,
-        graph_ptr=np.array([0, len(kept)]),
-        indptr=links.indptr.astype(np.int64),
-        indices=links.indices.astype(np.int32),
-        node_ids=np.array(names, object)[kept],
-        node_labels=keep(codes),
-        attributes=keep(graph.attributes),
-        motif=keep(graph.motif),
-        positions=keep(graph.positions),
-    )
-    return changed, kept
+    return replace(graph, node_labels=codes).without_edges(edges).piece(kept), kept

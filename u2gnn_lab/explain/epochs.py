@@ -39,8 +39,10 @@ def epoch_maps(
     return items, dict(sorted(maps.items()))
 
 
-def epoch_table(run: Run, level: str = "graphs", source: str | None = None) -> pd.DataFrame:
+def epoch_table(
+    run: Run, level: str = "graphs", source: str | None = None, target: int = 0
+) -> pd.DataFrame:
     """`epoch_maps` with a row for each point and epoch."""
     items, maps = epoch_maps(run, level, source)
-    points = describe(run, level, items, source)
+    points = describe(run, level, items, source, None, target)
     return pd.concat(points.assign(epoch=n, x=xy[:, 0], y=xy[:, 1]) for n, xy in maps.items())

@@ -32,7 +32,7 @@ def highlight(run: Run) -> Highlight | None:
     The final model proposes some graphs, and the models that held them out decide.
     """
     first = inspect(run, 0)
-    if first.unavailable("attention"):
+    if first.unavailable("attention") or not run.task.level.pooled:
         return None
     graphs = surveyed(run)
     owners = np.repeat(graphs, run.data.sizes[graphs])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from u2gnn_lab.explain.editing import edited
 from u2gnn_lab.explain.models import NO_SHARES, Which, held_out_fold, node_shares, untrained
 from u2gnn_lab.explain.trace import Arithmetic, Tracer
 from u2gnn_lab.sampler import stream
+from u2gnn_lab.tasks.levels import Graphs
 from u2gnn_lab.training.fitted import Fitted
 
 if TYPE_CHECKING:
@@ -26,18 +29,39 @@ RESAMPLES = 200
 _LARGEST_MATRIX = 2000
 
 
-def inspect(run: Run | Inspection, graph: Name = 0, fold: Which = None) -> Inspection:
-    """Look inside a run's model as it reads one of the run's graphs.
+def inspect(
+    run: Run | Inspection, graph: Any = 0, fold: Which = None, *, node: Name | None = None
+) -> Inspection:
+    """Look inside a run's model as it reads one graph: one of the run's, or a new one.
 
-    `graph` is a position, or an id given as text. `fold="held-out"` takes the model that was
-    tested on this graph, or the final one if there is none.
-    An `Inspection` is returned as it is, so that every figure can take either.
+    `graph` is a position or an id of the run's; or else a new graph, such as a SMILES. In a node
+    task, `node` is the one whose prediction is shown. `fold="held-out"` takes the model that was
+    tested on it, or the final one if there is none.
+    An `Inspection` keeps its model and graph, so that every figure can take either.
     """
     if isinstance(run, Inspection):
-        return run
-    position = run.data.position(graph)
-    number = held_out_fold(run, position) if fold == "held-out" else fold
-    return Inspection(run.model(number), run.data.subset([position]), number)
+        return run if node is None else run.at(node)
+    if (position := Graphs(run.data).find(graph)) is None:
+        one, number = run.read_new(graph), None if fold == "held-out" else fold
+        if len(one) != 1:
+            raise LabError(f"inspect looks at one graph, and this is {len(one):,}. Choose one.")
+        run.vocabulary.check(one)
+    else:
+        one = run.data if len(run.data) == 1 else run.data.subset([position])
+        item = run.task.level.item(position, _position(one, node or 0))
+        number = held_out_fold(run, item) if fold == "held-out" else fold
+    return Inspection(run.model(number), one, number).at(node or 0)
+
+
+def _position(graph: GraphDataset, node: Name) -> int:
+    if isinstance(node, int | np.integer):
+        if 0 <= node < graph.num_nodes:
+            return int(node)
+        raise LabError(f"node must be from 0 to {graph.num_nodes - 1}, or an id; got {node}.")
+    ids = [str(name) for name in graph.node_names(0)]
+    if str(node) not in ids:
+        raise LabError(f"Graph {graph.graph_ids[0]!r} has no node with the id {node!r}.")
+    return ids.index(str(node))
 
 
 class Inspection:
@@ -50,18 +74,20 @@ class Inspection:
         self.model, self.graph, self.fold = model, graph, fold
         self.names = graph.node_names(0)
         self.unedited, self.origin = graph, np.arange(graph.num_nodes)  # each node's place in it
-        self._tracer = Tracer(model, graph)
+        self.level, self.item = type(model.setup.task.level)(graph), 0
+        self._tracer, self._shared = Tracer(model, graph), dict[str, Tracer]()
+
+    def at(self, node: Name) -> Inspection:
+        """The same view, in which `logits` and `probabilities` are this node's in a node task."""
+        if (item := self.level.item(0, self.position(node))) == self.item:
+            return self
+        moved = copy.copy(self)
+        moved.item = item
+        return moved
 
     def position(self, node: Name) -> int:
         """Where a node stands in the graph."""
-        if isinstance(node, int | np.integer):
-            if 0 <= node < len(self.names):
-                return int(node)
-            raise LabError(f"node must be from 0 to {len(self.names) - 1}, or an id; got {node}.")
-        ids = [str(name) for name in self.names]
-        if str(node) not in ids:
-            raise LabError(f"Graph {self.graph.graph_ids[0]!r} has no node with the id {node!r}.")
-        return ids.index(str(node))
+        return _position(self.graph, node)
 
     @property
     def stages(self) -> dict[str, int]:
@@ -85,10 +111,10 @@ class Inspection:
 
     @cached_property
     def labels(self) -> list[str]:
-        """Each node's label, or else its degree."""
-        if self.graph.node_labels is None:
+        """Each node's label, or else its degree. In a node task, its true class."""
+        if (colouring := self.graph.colouring) is None:
             return [f"degree {degree}" for degree in self.graph.degrees]
-        return [self.graph.label_names[code] for code in self.graph.node_labels]
+        return [colouring.names[code] for code in colouring.codes]
 
     def neighbors(self, node: Name) -> np.ndarray:
         """The positions of a node's neighbours."""
@@ -103,8 +129,12 @@ class Inspection:
 
     def sequence(self, node: Name, hop: int = 1) -> np.ndarray:
         """The positions (v, u1 … uN) that the model reads for this node."""
+        filled = self._filled(node, hop)
+        return filled[self._tracer.inputs.real(filled)].numpy().copy()
+
+    def _filled(self, node: Name, hop: int) -> torch.Tensor:
         self._tracer.check(hop, 1, 1)
-        return self._tracer.sequences(hop)[self.position(node)].numpy().copy()
+        return self._tracer.sequences(hop)[self.position(node)]
 
     def weights(self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1) -> pd.DataFrame:
         """A row for the node itself, then for each neighbour, indexed by position.
@@ -115,7 +145,7 @@ class Inspection:
         those of 200 samples that drew the neighbour: the `share` of them.
         """
         self._tracer.check(hop, step, head)
-        v, sequence = self.position(node), self.sequence(node, hop)
+        v, sequence = self.position(node), self._filled(node, hop).numpy()
         key = stream(self.model.config.seed, 0, 0, "resampling")
         keys = key ^ (torch.arange(1, RESAMPLES) << 32)
         fresh = self._tracer.inputs.sampler.draw(torch.full_like(keys, v), keys)
@@ -127,6 +157,7 @@ class Inspection:
         row_of = np.zeros(len(self.names), int)
         row_of[rows] = np.arange(len(rows))
         draws, merged = _merged(row_of[samples.numpy()], trained, len(rows))
+        draws[:, 0] -= (~self._tracer.inputs.real(samples)).sum(1).numpy()
         spread, seen = np.full((3, len(rows)), np.nan), draws.any(0)
         spread[0, seen] = np.nanmean(merged[:, seen], 0)
         spread[1:, seen] = np.nanpercentile(merged[:, seen], [5, 95], 0)
@@ -136,7 +167,7 @@ class Inspection:
             "label": [self.labels[u] for u in rows],
             "draws": draws[0],
             "weight": merged[0],
-            "uniform": drawn * draws[0] / len(sequence),
+            "uniform": drawn * draws[0] / draws[0].sum(),
             "untrained": drawn * np.bincount(row_of[sequence], before, len(rows)),
             **dict(zip(("mean", "low", "high"), spread, strict=True)),
             "share": (draws > 0).mean(0),
@@ -147,7 +178,7 @@ class Inspection:
         """The node's merged weights at every hop, step and head: a column for each position."""
         rows = {}
         for hop in range(1, self.stages["hop"] + 1):
-            sequence = self.sequence(node, hop)
+            sequence = self._filled(node, hop).numpy()
             alpha = self._tracer.attend(torch.from_numpy(sequence)[None], hop)[:, 0, :, 0]
             members, place = np.unique(sequence, return_inverse=True)
             for step, head in np.ndindex(alpha.shape[:2]):
@@ -189,11 +220,13 @@ class Inspection:
         It is refused, with the reason, if the model's attention is not equations 5 and 6.
         """
         sequence, alpha = self._attend(node, hop, step, head)
-        seen = self._tracer.inside(torch.from_numpy(sequence), hop, step)
-        queries, keys, values, mixed = (
-            np.array_split(seen[name], self.stages["head"], axis=-1)[head - 1]
-            for name in ("query", "key", "value", "attention")
-        )
+        seen = self._tracer.inside(self._filled(node, hop), hop, step)
+
+        def of_head(x: np.ndarray) -> np.ndarray:
+            return np.array_split(x, self.stages["head"], axis=-1)[head - 1]
+
+        names = "query", "key", "value", "attention"
+        queries, keys, values, mixed = (of_head(seen[name]) for name in names)
         columns = [str(column + 1) for column in range(seen["input"].shape[1])]
         if (hop, step, self.model.config.width) == (1, 1, 0):  # the features, as yet unmixed
             named = self.model.vocabulary.columns
@@ -213,7 +246,18 @@ class Inspection:
                 "This model's attention does not give the weighted mean of its values, so that "
                 "arithmetic would not be its own. The weights that are drawn are."
             )
-        return numbers
+        if self.model.vocabulary.edge_width < 2:
+            return numbers
+        bare = self._tracer.inside(self._filled(node, hop), hop, step, edges=False)
+        without = replace(numbers, query=of_head(bare["query"])[0], keys=of_head(bare["key"]))
+        v, others = sequence[0], sequence[1:]
+        entries = (
+            self.graph.edge_entries(np.full(len(others), v), others)
+            if self.graph.degrees[v]
+            else []
+        )
+        edges = [*[""] * (len(sequence) - len(entries)), *map(self.graph.edge_text, entries)]
+        return replace(numbers, edges=edges, edge_shares=numbers.scores - without.scores)
 
     def contributions(self) -> pd.DataFrame:
         """Each node's exact share of each class score: a column's sum plus `bias` is `logits`.
@@ -232,15 +276,27 @@ class Inspection:
         index = self.contributions().columns
         return pd.Series(node_shares(self.model, self._tracer.encodings[:1])[1], index, name="bias")
 
-    @cached_property
+    @property
     def logits(self) -> pd.Series:
-        """The class scores, indexed by class."""
-        return self._by_class(self.model.logits(self._tracer.inputs), "logit")
+        """The class scores, indexed by class; or the predicted numbers, indexed by target."""
+        return self._by_output(self._tracer.read[0], "logit")
 
-    @cached_property
+    @property
+    def prediction(self) -> pd.Series:
+        """The probabilities, or the predicted numbers."""
+        return self._by_output(self._tracer.read[1], "prediction")
+
+    @property
     def probabilities(self) -> pd.Series:
         """The probability of each class."""
-        return self._by_class(self.model.predict_proba(self._tracer.inputs), "probability")
+        self.model.target.probabilities(self._tracer.read[1])  # numbers have none
+        return self.prediction.rename("probability")
+
+    def verdict(self, target: int | str = 0) -> tuple[str, str, bool]:
+        # `Target.verdict`, for one of the targets.
+        whole, labels = self.model.target, self.graph.labels
+        truth = None if labels is None else np.ravel(labels[self.item])[whole.position(target)]
+        return whole.column(target).verdict(whole.part(self.prediction.to_numpy(), target), truth)
 
     def edit(
         self,
@@ -257,20 +313,22 @@ class Inspection:
         )
         after = Inspection(self.model, graph, self.fold)
         after.unedited, after.origin = self.unedited, self.origin[kept]
-        return after
+        return after.at(min(int(kept.searchsorted(self.item)), len(kept) - 1))
 
-    @cached_property
+    @property
     def _untrained(self) -> Tracer:
-        return Tracer(untrained(self.model), self.graph)
+        if "untrained" not in self._shared:
+            self._shared["untrained"] = Tracer(untrained(self.model), self._tracer.inputs)
+        return self._shared["untrained"]
 
     def _attend(self, node: Name, hop: int, step: int, head: int) -> tuple[np.ndarray, np.ndarray]:
         self._tracer.check(hop, step, head)
-        sequence = self.sequence(node, hop)
-        alpha = self._tracer.attend(torch.from_numpy(sequence)[None], hop)
-        return sequence, alpha[step - 1, 0, head - 1]
+        filled = self._filled(node, hop)
+        alpha, real = self._tracer.attend(filled[None], hop), self._tracer.inputs.real(filled)
+        return self.sequence(node, hop), alpha[step - 1, 0, head - 1][np.ix_(real, real)]
 
-    def _by_class(self, values: np.ndarray, name: str) -> pd.Series:
-        return pd.Series(values[0], pd.Index(self.model.classes, name="class"), name=name)
+    def _by_output(self, values: np.ndarray, name: str) -> pd.Series:
+        return pd.Series(values[self.item], self.model.target.output_names, name=name)
 
     def __repr__(self) -> str:
         model = "the final model" if self.fold is None else f"the model of fold {self.fold}"

@@ -25,9 +25,9 @@ NO_SHARES = (
 )
 
 
-def held_out_fold(run: Run, graph: int) -> int | None:
-    """The fold whose model, or probe, was tested on this graph. None if there is none."""
-    return next((fold.number for fold in run.splits.folds if np.any(fold.test == graph)), None)
+def held_out_fold(run: Run, item: int) -> int | None:
+    """The first fold whose model, or probe, was tested on this item. None if there is none."""
+    return next((fold.number for fold in run.splits.folds if np.any(fold.test == item)), None)
 
 
 def untrained(model: Fitted) -> Fitted:
@@ -41,6 +41,11 @@ def untrained(model: Fitted) -> Fitted:
 def node_shares(model: Fitted, encodings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What a linear head makes of each node's encoding, and its bias, in the target's units."""
     wrapped = model.wrapped
+    if not model.setup.task.level.pooled:
+        raise LabError(
+            "Contributions split a graph's score among its nodes. Here each node has a score of "
+            "its own, which is no such sum. What if shows how it depends on the neighbours."
+        )
     head = getattr(wrapped.holder, "head", None)
     if not isinstance(head, nn.Linear) or head.in_features != encodings.shape[1]:
         raise LabError(NO_SHARES)

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
 
+def has_motifs(run: Run) -> bool:
+    """Whether some nodes are known to decide their graph's class."""
+    return run.task.level.pooled and run.data.motif is not None and bool(run.data.motif.any())
+
+
 def motif_recovery(run: Run) -> pd.DataFrame:
     """How well each `signal` ranks a graph's planted nodes above its other nodes.
 
@@ -26,7 +31,7 @@ def motif_recovery(run: Run) -> pd.DataFrame:
     perfect, and 0.5 is chance. A supervised run uses the model that held each graph out.
     """
     data, by_fold = run.data, dict[int | None, list[int]]()
-    motif = np.zeros(data.num_nodes, bool) if data.motif is None else data.motif
+    motif = data.motif if has_motifs(run) else np.zeros(data.num_nodes, bool)
     planted = np.bincount(data.graph_of_node, motif)
     for graph in surveyed(run):
         if 0 < planted[graph] < data.sizes[graph]:
@@ -42,8 +47,10 @@ def motif_recovery(run: Run) -> pd.DataFrame:
             "attention received, untrained": _received(untrained(model), some),
             "degree": some.degrees,
         }
-        if model.setup.supervised and not Inspection(model, some.subset([0])).unavailable(
-            "contributions"
+        if (
+            model.setup.supervised
+            and data.classes
+            and not Inspection(model, some.subset([0])).unavailable("contributions")
         ):
             signals = {"contribution": _margin_shares(model, some)} | signals
         scores.append(pd.DataFrame({name: _aucs(x, some) for name, x in signals.items()}))

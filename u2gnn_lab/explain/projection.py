@@ -40,7 +40,7 @@ class Recipe:
     """Everything that decides a map, beside the run."""
 
     method: str = "pca"
-    level: str = "graphs"
+    level: str = ""  # by default, what the run predicts
     source: str | None = None
     fold: int | None = None
     perplexity: float = PARAMETERS["perplexity"].default
@@ -51,7 +51,8 @@ class Recipe:
     def settled(self, run: Run) -> Recipe:
         """Checked, with the source named and other methods' parameters at their defaults."""
         space.check_choice("method", self.method, list(reducers.NAMES))
-        space.check_choice("level", self.level, space.LEVELS)
+        level = self.level or run.task.level.maps[0]
+        space.check_choice("level", level, run.task.level.maps)
         space.check_choice("source", self.source or run.sources[0], run.sources)
         values = {
             name: option.check(name, getattr(self, name))
@@ -60,10 +61,10 @@ class Recipe:
             for name, option in PARAMETERS.items()
         }
         fold = int(self.fold) if isinstance(self.fold, np.integer) else self.fold
-        return replace(self, source=self.source or run.sources[0], fold=fold, **values)
+        return replace(self, level=level, source=self.source or run.sources[0], fold=fold, **values)
 
-    def describe(self, run: Run, items: ArrayLike) -> pd.DataFrame:
-        return space.describe(run, self.level, np.asarray(items), self.source, self.fold)
+    def describe(self, run: Run, items: ArrayLike, target: int | str = 0) -> pd.DataFrame:
+        return space.describe(run, self.level, np.asarray(items), self.source, self.fold, target)
 
     @property
     def name(self) -> str:
@@ -82,9 +83,10 @@ class Projection:
     trustworthiness: float | None  # over 5 neighbours, among the distinct embeddings
     notes: list[str]  # what was sampled or adjusted
 
-    def table(self) -> pd.DataFrame:
+    def table(self, target: int | str = 0) -> pd.DataFrame:
         """A row for each point: what it is, what it can be coloured by, and its `x` and `y`."""
-        return self.recipe.describe(self.run, self.items).assign(x=self.xy[:, 0], y=self.xy[:, 1])
+        table = self.recipe.describe(self.run, self.items, target)
+        return table.assign(x=self.xy[:, 0], y=self.xy[:, 1])
 
 
 def project(

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain.outcomes import outcomes
+from u2gnn_lab.explain.outcomes import outcomes, roles
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
-LEVELS = ("graphs", "nodes")
 MOST_POINTS = {"graphs": 5000, "nodes": 3000}
 
 
@@ -32,22 +30,22 @@ def folds_with_a_space(run: Run) -> list[int]:
 @lru_cache(maxsize=2)  # a page asks again for each click
 def embeddings(run: Run, level: str, source: str | None, fold: int | None) -> np.ndarray:
     """Every graph's or node's vector, all from one model. Leave them unchanged."""
-    check_choice("level", level, LEVELS)
+    check_choice("level", level, run.task.level.maps)
     return (run.graph_embeddings if level == "graphs" else run.node_embeddings)(source, fold)
 
 
 def sample(run: Run, level: str) -> tuple[np.ndarray, list[str]]:
     """The graphs or dataset-wide node numbers to draw, and a note if they are not all."""
-    data, most = run.data, MOST_POINTS[level]
-    strata, by = np.zeros(len(data), int), []
-    if data.y is not None:
-        strata, by = data.y, ["class"]
-    if level == "nodes":
-        strata = strata[data.graph_of_node]
-        if data.node_labels is not None:
-            strata, by = strata * len(data.label_names) + data.node_labels, [*by, "node label"]
+    data, most, target = run.data, MOST_POINTS[level], run.task.known
+    points = np.arange(len(data) if level == "graphs" else data.num_nodes)
+    strata, by = np.zeros(len(points), int), []
+    if target:
+        strata = target.strata(np.arange(len(target.y)))[items_at(run, level, points)]
+        by = [target.noun]
+    if level == "nodes" and data.node_labels is not None:
+        strata, by = strata * len(data.label_names) + data.node_labels, [*by, "node label"]
     if len(strata) <= most:
-        return np.arange(len(strata)), []
+        return points, []
     # Every stratum's first member comes first; after those, each fills up in proportion.
     order = np.random.default_rng(run.config.seed).permutation(len(strata))
     groups = pd.Series(order).groupby(strata[order])
@@ -57,31 +55,47 @@ def sample(run: Run, level: str) -> tuple[np.ndarray, list[str]]:
     return np.sort(order[np.argsort(priority, kind="stable")[:most]]), [note]
 
 
+def items_at(run: Run, level: str, points: np.ndarray) -> np.ndarray:
+    """Whose target each point is shown with: its own, or that of the graph that it is in."""
+    return points if level == run.task.level.maps[0] else run.data.graph_of_node[points]
+
+
 def describe(
-    run: Run, level: str, items: np.ndarray, source: str | None = None, fold: int | None = None
+    run: Run,
+    level: str,
+    points: np.ndarray,
+    source: str | None = None,
+    fold: int | None = None,
+    target: int | str = 0,
 ) -> pd.DataFrame:
-    """A row for each graph or node. `position` is its graph's place in the file.
+    """A row for each graph or node. `position` is the place in the file of what is predicted.
 
     Predictions belong to the embeddings: they are made from `source`, by the model of `fold` or,
-    without one, by that of the fold that held each graph out.
+    without one, by that of the fold that held each item out. They are of one `target`.
     """
-    data = run.data
-    graphs = items if level == "graphs" else data.graph_of_node[items]
-    table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[graphs]}, items)
+    data, items = run.data, items_at(run, level, points)
+    graphs = points if level == "graphs" else data.graph_of_node[points]
+    table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[graphs]}, points)
     if level == "nodes":
-        within = items - data.graph_ptr[graphs]
-        table["node"] = within if data.node_ids is None else data.node_ids[items]
+        within = points - data.graph_ptr[graphs]
+        table["node"] = within if data.node_ids is None else data.node_ids[points]
         if data.node_labels is not None:
-            table["label"] = np.array(data.label_names, object)[data.node_labels[items]]
-        table["degree"] = data.degrees[items]
+            table["label"] = np.array(data.label_names, object)[data.node_labels[points]]
+        table["degree"] = data.degrees[points]
     else:
         table["degree"] = (np.diff(data.indptr[data.graph_ptr]) / data.sizes)[graphs]
-    table["size"], table["position"] = data.sizes[graphs], graphs
-    if data.labels is not None:
-        table["class"] = data.labels[graphs]
+    if len(data) > 1:
+        table["size"] = data.sizes[graphs]
+    table["position"] = items
+    if run.task.known:
+        column = run.task.known.column(target)
+        table[column.noun] = np.asarray(column.data.labels)[items]
     if run.score is not None:
-        known = outcomes(run, "held-out" if fold is None else fold, source or run.sources[0])
-        table = table.assign(**known.iloc[graphs].set_axis(items))
+        which = "held-out" if fold is None else fold
+        known = outcomes(run, which, source or run.sources[0], target).drop(columns="wrong")
+        table = table.assign(**known.iloc[items].set_axis(points))
+        if len(set(parts := roles(run, fold))) > 1:
+            table["split"] = parts[items]
     return table
 
 
@@ -99,11 +113,32 @@ def stand_in(vectors: np.ndarray, items: np.ndarray, item: int) -> int:
 
 
 def nearest(
-    run: Run, graph: Name, count: int = 5, *, source: str | None = None, fold: int | None = None
+    run: Run, graph: Any, count: int = 5, *, source: str | None = None, fold: int | None = None
 ) -> pd.DataFrame:
-    """The graphs whose embeddings are closest to this graph's, in the original space."""
+    """The graphs whose embeddings are closest to this graph's, in the original space.
+
+    New graphs, such as SMILES, are set beside those that the model trained on, and each gets its
+    rows under a `query` column. In a node task, the neighbours of a node's position are nodes.
+    """
     if count < 1:
         raise LabError(f"count must be at least 1; got {count}.")
-    items, distances = closest(run.graph_embeddings(source, fold), run.data.position(graph), count)
-    table = describe(run, "graphs", items, source, fold)
-    return table.assign(distance=distances).reset_index(drop=True)
+    level, queries = run.task.level, None
+    own = level.find(graph)
+    if own is not None:
+        items, distances = closest(run.item_embeddings(source, fold), own, count)
+    elif source not in (None, "encoder"):
+        raise LabError(f"Only the encoder can embed new graphs, so source cannot be {source!r}.")
+    else:
+        from sklearn.neighbors import NearestNeighbors
+
+        new, known, source = run.read_new(graph), run.taught(fold), "encoder"
+        search = NearestNeighbors(n_neighbors=(count := min(count, len(known))))
+        search.fit(run.item_embeddings(source, fold)[known].astype(float))
+        distances, rows = (x.ravel() for x in search.kneighbors(run.embed(new, fold).astype(float)))
+        items, queries = known[rows], type(level)(new).ids().iloc[:, -1].repeat(count).to_numpy()
+    table = describe(run, level.maps[0], items, source, fold).assign(distance=distances)
+    if queries is not None:
+        table.insert(0, "query", queries)
+    if run.data.smiles:
+        table["smiles"] = [run.data.smiles[one] for one in level.graphs_of(items)]
+    return table.reset_index(drop=True)

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.dataset import UNLABELLED, GraphDataset, spans
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.models import untrained
+from u2gnn_lab.explain.space import items_at
 from u2gnn_lab.explain.trace import Tracer
 
 if TYPE_CHECKING:
@@ -38,8 +40,10 @@ def entropy(
     table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[data.graph_of_node]})
     table["node"] = [name for graph in range(len(data)) for name in data.node_names(graph)]
     for name, one in {"trained": model, "untrained": untrained(model)}.items():
-        weights = _weights(Tracer(one, data), hop, step, head)
-        table[name] = (special.entr(weights).sum(1) / np.log(weights.shape[1])).clip(0, 1)
+        weights = _weights(tracer := Tracer(one, data), hop, step, head)
+        tokens = tracer.real(hop).sum(1)
+        share = special.entr(weights).sum(1) / np.log(tokens.clip(2))
+        table[name] = np.where(tokens > 1, share.clip(0, 1), 1)
     return table
 
 
@@ -49,7 +53,8 @@ def label_attention(
     """The mean `weight` that the `nodes` with one `label` give their own token and each `target`.
 
     A label's weights add up to 1. `uniform` is what plain averaging would give the same draws.
-    Degrees stand in for missing labels, and all but the 12 commonest are pooled.
+    In a node task the labels are the classes. Degrees stand in for missing labels,
+    and all but the 12 commonest are pooled.
     """
     data = run.data.subset(surveyed(run))
     tracer = Tracer(run.model(fold), data)
@@ -60,15 +65,65 @@ def label_attention(
     shape, nodes = (len(names), len(names) + 1), np.bincount(codes)
     cells = (codes[:, None] * shape[1] + targets).ravel()
     source, target = np.indices(shape).reshape(2, -1)
-    draws = np.bincount(cells, minlength=len(source))
+    even = tracer.real(hop) / tracer.real(hop).sum(1, keepdims=True)
     columns = {
         "label": np.array(names)[source],
         "target": np.array([ITSELF, *names])[target],
         "weight": np.bincount(cells, weights.ravel(), len(source)) / nodes[source],
-        "uniform": draws / weights.shape[1] / nodes[source],
+        "uniform": np.bincount(cells, even.ravel(), len(source)) / nodes[source],
         "nodes": nodes[source],
     }
     return pd.DataFrame(columns)
+
+
+def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
+    """Does attention favour neighbours of a node's own class more than uniform weights do?
+
+    For each hop and head, at the last step: of the weight that a node gives its neighbours, the
+    mean share that goes to its own class when `trained`, `untrained` and `uniform`, with the
+    standard `error` of trained less uniform. Only `nodes` with a choice count: those that drew
+    neighbours of their own class and of another. Training nodes do not, unless all are such.
+    Where the classes belong to graphs, node labels take their place.
+    """
+    graphs = surveyed(run)
+    data, model, rows = run.data.subset(graphs), run.model(fold), []
+    if (colouring := data.colouring) is None:
+        raise LabError(f"The nodes of {data.name} have neither classes nor labels to share.")
+    kinds = np.where(np.array(colouring.names)[colouring.codes] == UNLABELLED, -1, colouring.codes)
+    nodes = spans(run.data.graph_ptr[graphs], data.sizes)
+    fresh = ~np.isin(items_at(run, "nodes", nodes), run.taught(fold))
+    counted = (kinds >= 0) & (fresh | (not fresh[kinds >= 0].any()))
+    tracers = {"trained": Tracer(model, data), "untrained": Tracer(untrained(model), data)}
+    stages = tracers["trained"].stages
+    for hop, head in np.ndindex(stages["hop"], stages["head"]):
+        sequences = tracers["trained"].sequences(hop + 1).numpy()
+        others = (sequences != sequences[:, :1]) & (kinds[sequences] >= 0)
+        same = others & (kinds[sequences] == kinds[:, None])
+        choose = counted & same.any(1) & (others & ~same).any(1)
+        if not choose.any():
+            continue
+        weights = {
+            k: _weights(one, hop + 1, stages["step"], head + 1) for k, one in tracers.items()
+        }
+        shares = pd.DataFrame(
+            {
+                name: (x * same)[choose].sum(1) / (x * others)[choose].sum(1).clip(1e-30)
+                for name, x in (weights | {"uniform": np.ones(same.shape)}).items()
+            }
+        )
+        error = (shares["trained"] - shares["uniform"]).sem()
+        rows.append(
+            {
+                "hop": hop + 1,
+                "head": head + 1,
+                **shares.mean(),
+                "error": error,
+                "nodes": len(shares),
+            }
+        )
+    if not rows:
+        raise LabError(f"No node has neighbours of its own {colouring.kind} and of another.")
+    return pd.DataFrame(rows)
 
 
 def _weights(tracer: Tracer, hop: int, step: int, head: int) -> np.ndarray:
@@ -77,13 +132,11 @@ def _weights(tracer: Tracer, hop: int, step: int, head: int) -> np.ndarray:
 
 
 def _commonest(data: GraphDataset) -> tuple[np.ndarray, list[str]]:
-    values = data.degrees if data.node_labels is None else data.node_labels
+    shown = data.colouring
+    values = data.degrees if shown is None else shown.codes
     kinds, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     kept = np.sort(np.argsort(-counts, kind="stable")[:MOST_LABELS])
-    names = [
-        f"degree {kind}" if data.node_labels is None else data.label_names[kind]
-        for kind in kinds[kept]
-    ]
+    names = [f"degree {kind}" if shown is None else shown.names[kind] for kind in kinds[kept]]
     renumber = np.full(len(kinds), len(kept))
     renumber[kept] = np.arange(len(kept))
     return renumber[codes], names + ["all others"] * (len(kept) < len(kinds))

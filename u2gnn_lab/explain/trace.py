@@ -15,6 +15,7 @@ from torch import Tensor
 from u2gnn_lab.batch import Batch
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.inputs import Inputs
 from u2gnn_lab.model.wrapped import WrappedU2GNN, recording
 from u2gnn_lab.tasks.levels import Graphs
 from u2gnn_lab.training.fitted import Fitted
@@ -38,6 +39,8 @@ class Arithmetic:
     keys: np.ndarray  # (tokens, d / heads)
     values: np.ndarray
     weights: np.ndarray  # (tokens,), as the model computed them
+    edges: list[str] | None = None  # each token's edge to the node, if the model reads edges
+    edge_shares: np.ndarray | None = None  # how much each score falls without this hop's edges
 
     @property
     def scale(self) -> float:
@@ -58,6 +61,8 @@ class Arithmetic:
         """A row for each token, from dot product to weight."""
         table = pd.DataFrame({"neighbor": self.neighbors, "label": self.labels})
         table = table.assign(dot=self.keys @ self.query, score=self.scores)
+        if self.edges is not None:
+            table = table.assign(edge=self.edges, edge_share=self.edge_shares)
         return table.assign(exp=np.exp(self.scores), weight=self.weights).rename_axis("token")
 
     def input_table(self) -> pd.DataFrame:
@@ -73,8 +78,9 @@ class Arithmetic:
 class Tracer:
     """A model and some graphs. Hop, step and head count from 1."""
 
-    def __init__(self, model: Fitted, data: GraphDataset) -> None:
-        self.model, self.data, self.inputs = model, data, model.inputs(data)
+    def __init__(self, model: Fitted, data: GraphDataset | Inputs) -> None:
+        self.model, self.inputs = model, model.inputs(data)
+        self.data = self.inputs.data
 
     @property
     def wrapped(self) -> WrappedU2GNN:
@@ -111,6 +117,15 @@ class Tracer:
         """(nodes, L): each node's sequence at prediction time."""
         return self.inputs.typical[hop - 1]
 
+    def real(self, hop: int) -> np.ndarray:
+        """(nodes, L): False for the places that are only filling."""
+        return self.inputs.real(self.sequences(hop)).numpy()
+
+    @cached_property
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        """The items' outputs and predictions."""
+        return (outputs := self.model.logits(self.inputs)), self.model.decode(outputs)
+
     @cached_property
     @torch.no_grad()
     def weights(self) -> np.ndarray:
@@ -135,13 +150,18 @@ class Tracer:
         return model.attend(batch)[1][hop - 1, :, : len(sequences)].double().numpy()
 
     @torch.no_grad()
-    def inside(self, sequence: Tensor, hop: int, step: int) -> dict[str, np.ndarray]:
+    def inside(
+        self, sequence: Tensor, hop: int, step: int, edges: bool = True
+    ) -> dict[str, np.ndarray]:
         """What a sequence's attention read and gave, and its query, key and value layers too."""
+        batch = self._below(sequence[None], hop)
+        if not edges:
+            batch.edges[hop - 1][0] = 0
         layers = dict(self.wrapped.network.named_modules())
         place = f"blocks.{hop - 1}.attention"
         names = {"attention": place} | {name: f"{place}.{name}" for name in _PROJECTIONS}
         with recording({k: layers[name] for k, name in names.items() if name in layers}) as calls:
-            self.wrapped.attend(self._below(sequence[None], hop))
+            self.wrapped.attend(batch)
         found = {}
         for name in names:
             own = [call for call in calls if call.name == name]
@@ -153,7 +173,9 @@ class Tracer:
             found[name] = own[step - 1].result
             if name == "attention":
                 found |= {"input": own[step - 1].arguments[0], name: found[name][0]}
-        return {name: x[0].double().numpy() for name, x in found.items()}
+        real = self.inputs.real(sequence)
+        tokens = {name: x[0][real] if len(x[0]) == len(real) else x[0] for name, x in found.items()}
+        return {name: x.double().numpy() for name, x in tokens.items()}
 
     def _below(self, sequences: Tensor, hop: int) -> Batch:
         """A row for each of these sequences, then the nodes that they depend on."""

@@ -5,13 +5,21 @@ from u2gnn_lab.lazy import lazy_exports
 # A module must not share its name with a figure: importing it would hide the function.
 _EXPORTS = {
     "experiments": ["audit_figure", "comparison_figure", "sweep_figure"],
-    "datasets": ["class_balance", "size_distribution", "degree_distribution", "gallery"],
-    "training": ["curves", "compare_curves", "scores", "confusion"],
+    "datasets": [
+        "class_balance",
+        "target_distribution",
+        "size_distribution",
+        "degree_distribution",
+        "gallery",
+    ],
+    "training": ["curves", "compare_curves", "scores"],
+    "errors": ["confusion", "roc", "precision_recall", "calibration", "parity", "residuals"],
+    "saving": ["save"],
     "graphs": ["graph"],
     "on_graph": ["attention_graph", "contributions", "contribution_sum"],
     "weights": ["attention_weights", "attention_steps", "attention_matrix", "what_if"],
     "arithmetic": ["attention_arithmetic"],
-    "survey": ["attention_entropy", "label_attention", "motif_recovery"],
+    "survey": ["attention_entropy", "label_attention", "same_class_attention", "motif_recovery"],
     "maps": ["embedding_map", "embedding_epochs"],
     "widget": ["attention_widget"],
 }

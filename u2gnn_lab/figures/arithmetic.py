@@ -35,9 +35,10 @@ def attention_arithmetic(
 ) -> go.Figure:
     """Query × keys, their scaled sums, the softmax, and the mean of the values that it weights.
 
-    There is a row for each token of the sequence. Those of `neighbor` are outlined.
+    There is a row for each token of the sequence. Those of `neighbor` are outlined. Where the
+    model reads edges, each row says what its edge adds to its score.
     """
-    view = inspect(run, graph, fold)
+    view = inspect(run, graph, fold, node=node)
     numbers = view.arithmetic(node, hop, step, head)
     tokens, width = numbers.keys.shape
     ends = ["<b>query q</b>"], ["<b>weighted sum</b>"]
@@ -45,6 +46,13 @@ def attention_arithmetic(
         [*ends[0], *panels.node_names(view, numbers.nodes, numbers.nodes[0], uncut), *ends[1]]
         for uncut in (False, True)
     )
+    if numbers.edges is not None and numbers.edge_shares is not None:
+        for row, (edge, share) in enumerate(
+            zip(numbers.edges, numbers.edge_shares, strict=True), 1
+        ):
+            if edge:
+                down[row] += f"<br><sup>{theme.short(edge, 24)}: {share:+.2f} of the score</sup>"
+                whole[row] += f"<br>its edge ({theme.text(edge)}) adds {share:+.4f} to the score"
     gap, none = np.full(width, np.nan), [np.nan]
     parts = {
         "<b>1. Query and keys</b><br>q = Q·h, and each k = K·h": (
@@ -62,7 +70,7 @@ def attention_arithmetic(
     stacked = _SIDE_BY_SIDE < width <= _STACKED
     # Each band's first row, and the row after its last.
     bands = [(0, tokens + 1), (1, tokens + 1), (1, tokens + 2)] if stacked else [(0, tokens + 2)]
-    layout, height = _bands(bands, down, 34 if tokens < 8 else 24)
+    layout, height = _bands(bands, down, 34 if tokens < 8 or numbers.edges else 24)
     traces, notes = [], []
     places = _IN_THREE if stacked else _IN_ONE_BAND
     for number, ((title, z), (band, *span)) in enumerate(zip(parts.items(), places, strict=True)):

@@ -5,14 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
-from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.dataset import UNLABELLED, GraphDataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain.layout import lay_out
+from u2gnn_lab.explain.layout import WHOLE_GRAPH, lay_out
 from u2gnn_lab.figures import theme
-from u2gnn_lab.figures.graphs import Trace, edge_trace, node_trace, rings
+from u2gnn_lab.figures.graphs import Trace, edge_traces, graph, legend, node_trace, rings
 from u2gnn_lab.naming import class_phrase
+from u2gnn_lab.tasks import Task
 
 MOST_CLASSES = 6  # that get a colour or a row of their own
 MOST_BARS = 30
@@ -27,9 +29,10 @@ def graph_classes(data: GraphDataset) -> np.ndarray | None:
 
 
 def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
-    """How many graphs each class has."""
-    if (y := graph_classes(data)) is None:
-        raise LabError(f"{data.name} has no classes, or not one for each graph.")
+    """How many graphs, or nodes, each class has."""
+    if data.y is None or not data.classes:
+        raise LabError(f"{data.name} has no classes.")
+    y = data.y[data.y >= 0]
     counts = np.bincount(y, minlength=len(data.classes))
     shown = np.sort(np.argsort(-counts, kind="stable")[:MOST_BARS])
     phrases = [class_phrase(data, value) for value in data.classes]
@@ -37,8 +40,8 @@ def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
         x=np.arange(len(shown)),
         y=counts[shown],
         marker_color=[theme.color(c) if len(counts) <= MOST_CLASSES else theme.BLUE for c in shown],
-        text=[f"{count / len(data):.1%}" for count in counts[shown]],
-        hovertext=[f"{theme.text(phrases[c])}: {counts[c]:,} graphs" for c in shown],
+        text=[f"{count / len(y):.1%}" for count in counts[shown]],
+        hovertext=[f"{theme.text(phrases[c])}: {counts[c]:,}" for c in shown],
         hoverinfo="text",
         textposition="outside",
         cliponaxis=False,
@@ -46,7 +49,68 @@ def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
     names = theme.shortened([data.class_title(data.classes[c]) for c in shown], 14)
     what = "class" if len(shown) == len(counts) else f"the {MOST_BARS} largest classes"
     axis = {"title": what, "tickvals": bars.x, "ticktext": names}
-    return theme.style(go.Figure(bars), height, "Class balance", xaxis=axis, yaxis_title="graphs")
+    return theme.style(go.Figure(bars), height, "Class balance", xaxis=axis, yaxis_title=data.level)
+
+
+def target_distribution(
+    data: GraphDataset, *, target: int | str = 0, height: int = 260
+) -> go.Figure:
+    """How one target's values are spread: `class_balance`, or a histogram of numbers."""
+    column = Task.of(data).target.column(target)
+    draw = {"class": class_balance, "value": value_histogram}[column.noun]
+    return draw(column.data, height=height)
+
+
+def value_histogram(data: GraphDataset, *, height: int = 260) -> go.Figure:
+    assert data.y is not None
+    counts, edges = np.histogram(data.y[~np.isnan(data.y)], MOST_BARS)
+    bars = go.Bar(
+        x=(edges[1:] + edges[:-1]) / 2, y=counts, marker_color=theme.BLUE,
+        hovertemplate="%{y:,} near %{x:.3~g}<extra></extra>",
+    )  # fmt: skip
+    name = theme.short((data.target_names or ["value"])[0], 40)
+    return theme.style(
+        go.Figure(bars),
+        height,
+        "Target values",
+        bargap=0.1,
+        xaxis_title=name,
+        yaxis_title=data.level,
+    )
+
+
+def homophily(data: GraphDataset, *, height: int = 260) -> go.Figure:
+    """For each class of node, how often its neighbours share it, beside chance."""
+    shown = data.colouring
+    assert shown is not None
+    known = np.array(shown.names)[shown.codes] != UNLABELLED
+    here, there = np.repeat(shown.codes, data.degrees), shown.codes[data.indices]
+    both = np.repeat(known, data.degrees) & known[data.indices]
+    shares = pd.Series((here == there)[both]).groupby(here[both]).mean()[:MOST_BARS]
+    chance = np.bincount(shown.codes[known])[shares.index] / known.sum()
+    x, hover = np.arange(len(shares)), "%{y:.1%}<extra></extra>"
+    tick = {"symbol": "line-ew", "size": 18, "line": {"color": theme.ORANGE, "width": 3}}
+    traces = [
+        go.Bar(x=x, y=shares, name="measured", marker_color=theme.BLUE, hovertemplate=hover),
+        go.Scatter(
+            x=x, y=chance, name="by chance", mode="markers", marker=tick, hovertemplate=hover
+        ),
+    ]
+    names = theme.shortened([shown.names[code] for code in shares.index], 14)
+    return theme.style(
+        go.Figure(traces), height, f"Neighbours of the same {shown.kind}",
+        xaxis={"tickvals": x, "ticktext": names}, yaxis={"tickformat": ".0%", "range": [0, 1.02]},
+    )  # fmt: skip
+
+
+def overview(data: GraphDataset, target: int | str = 0) -> dict[str, go.Figure]:
+    """The figures that say something of this dataset, by name."""
+    found = {} if data.y is None else {"targets": target_distribution(data, target=target)}
+    if len(data) > 1:
+        found["sizes"] = size_distribution(data)
+    elif data.colouring and len(data.indices):
+        found["homophily"] = homophily(data)
+    return found | {"degrees": degree_distribution(data)}
 
 
 def size_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
@@ -112,10 +176,13 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
     """
     if per_class < 1 or page < 0:
         raise LabError(f"per_class counts from 1 and page from 0; got {per_class} and {page}.")
+    if len(data) == 1:  # of a large graph, each page shows another node's surroundings
+        centre = np.argsort(-data.degrees, kind="stable")[page % data.num_nodes]
+        return graph(data, node=int(centre) if data.num_nodes > WHOLE_GRAPH else None, height=460)
     rows = _rows(data, per_class, page)
     traces: list[Trace] = []
     notes: list[dict] = []
-    colours: dict[int, str] = {}
+    codes: set[int] = set()
     ids = [data.graph_ids[position] for _, members in rows for position in members]
     short_ids = dict(zip(ids, theme.shortened(ids), strict=True))
     for row, (heading, members) in enumerate(rows):
@@ -128,22 +195,19 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
             scale = (_CELL * (0.8, 0.66) / (high - low).clip(1)).min()
             drawing = replace(drawing, xy=(drawing.xy - (low + high) / 2) * scale + centre)
             size = float(np.clip(44 / np.sqrt(len(drawing.nodes)), 5, 12))
-            traces.append(edge_trace(drawing, 1))
+            traces += edge_traces(one, drawing, 1)
             if one.motif is not None and one.motif[drawing.nodes].any():
                 planted = drawing.xy[one.motif[drawing.nodes]]
                 keyed = any(trace["name"] == "planted motif" for trace in traces)
                 name = "" if keyed else "planted motif"
                 traces.append(rings(planted, size + 6, theme.GREY, name, 1.5))
             traces.append(node_trace(one, drawing, size=size))
-            if one.node_labels is not None:
-                codes = one.node_labels[drawing.nodes].tolist()
-                colours |= dict(zip(codes, traces[-1]["marker"]["color"], strict=True))
+            if one.colouring:
+                codes |= set(one.colouring.codes[drawing.nodes].tolist())
             part = "" if drawing.whole else f"{len(drawing.nodes)} of "
             caption = f"graph {short_ids[one.graph_ids[0]]} · {part}{one.num_nodes:,} nodes"
             notes.append({"x": centre[0], "y": middle - 0.44, "text": caption, "font_size": 12})
-    if len(colours) <= len(theme.PALETTE):
-        labels = theme.shortened(data.label_names)
-        traces += [_key(labels[code], colours[code]) for code in sorted(colours)]
+    traces += legend(data, codes)
     across = {"visible": False, "range": [-0.66 * _CELL[0], (per_class - 0.5) * _CELL[0]]}
     down = {"visible": False, "range": [0.45 - len(rows), 0.45], "scaleanchor": "x"}
     return theme.style(
@@ -173,10 +237,3 @@ def _rows(data: GraphDataset, length: int, page: int) -> list[tuple[str, np.ndar
         )
         for c in present[part * MOST_CLASSES :][:MOST_CLASSES]
     ]
-
-
-def _key(label: str, colour: str) -> Trace:
-    return {
-        "type": "scatter", "mode": "markers", "x": [None], "y": [None], "showlegend": True,
-        "name": label, "marker": {"color": colour, "size": 11},
-    }  # fmt: skip

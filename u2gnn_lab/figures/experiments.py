@@ -12,6 +12,8 @@ from plotly.subplots import make_subplots
 
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.figures import theme
+from u2gnn_lab.figures.training import with_unit
+from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     from u2gnn_lab.experiments.audit import Audit
@@ -44,19 +46,19 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
         name="One fold",
         mode="markers",
         marker={"color": theme.translucent(theme.GREY, 0.4), "size": 5},
-        hovertemplate="One fold: %{x:.1f}%<extra></extra>",
+        hovertemplate="One fold: %{x:.3~g}<extra></extra>",
     )
     for verdict, (name, colour, symbol) in _VERDICTS.items():
         if (rows := table[table["verdict"] == verdict]).empty:
             continue
         look = _marks(name, colour, symbol) | {"y": rows["row"], "text": theme.texts(rows["label"])}
         figure.add_scatter(
-            x=rows["mean"], hovertemplate="%{text}: %{x:.1f}%<extra></extra>", **look
+            x=rows["mean"], hovertemplate="%{text}: %{x:.3~g}<extra></extra>", **look
         )
         figure.add_scatter(
             x=rows["difference"].fillna(0),
             error_x={"array": rows["high"] - rows["difference"], "color": colour, "width": 4},
-            hovertemplate="%{text}: %{x:+.1f} points<extra></extra>",
+            hovertemplate="%{text}: %{x:+.3~g}<extra></extra>",
             showlegend=False,
             row=1,
             col=2,
@@ -65,8 +67,8 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
     for row in table.loc[table["verdict"] == "failed", "row"]:
         figure.add_annotation(text="failed", x=0.5, xref="x domain", y=row, showarrow=False)
     against = theme.text(comparison.entries[reference].label) if reference else "the reference"
-    figure.update_xaxes(title=f"Test {comparison.metric}, %", col=1)
-    figure.update_xaxes(title=f"Points above {against}, 95% interval", col=2)
+    figure.update_xaxes(title=f"Test {with_unit(comparison.metric)}", col=1)
+    figure.update_xaxes(title=f"Less {against}, 95% interval", col=2)
     figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
     _name_rows(figure, theme.texts(table["label"]))
     return theme.style(figure, 150 + 34 * len(table), theme.text(comparison.title))
@@ -75,19 +77,30 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
 def audit_figure(audit: Audit) -> go.Figure:
     """Each measurement, joined to what it would be if all were well."""
     table = audit.table().assign(row=np.arange(len(audit.checks)))
-    figure = go.Figure()
+    figure, percent = go.Figure(), table["metric"].map(lambda name: bool(METRICS[name].unit))
+    # A score in the target's own unit has no place among percentages, so those share another scale.
+    largest = table.loc[~percent, ["measured", "control"]].abs().max(axis=None)
+    scale = np.where(percent, 1, 70 / (largest or 1))
+    table[["measured", "control"]] = table[["measured", "control"]].mul(scale, axis=0).clip(0)
     for row, check in enumerate(audit.checks):
-        colour = _STATUSES[check.status][1]
+        colour, at = _STATUSES[check.status][1], table.iloc[row]
         line = {"color": theme.translucent(colour, 0.45), "width": 4}
         figure.add_shape(
-            type="line", x0=check.control, x1=check.measured, y0=row, y1=row, line=line
+            type="line", x0=at["control"], x1=at["measured"], y0=row, y1=row, line=line
         )
-        ends = [(check.control, check.control_as), (check.measured, check.measured_as)]
+        text, unit = METRICS[check.metric].text, METRICS[check.metric].unit
+        ends = [
+            (at["control"], f"{theme.text(check.control_as)} <b>{text(check.control)}{unit}</b>"),
+            (
+                at["measured"],
+                f"{theme.text(check.measured_as)} <b>{text(check.measured)}{unit}</b>",
+            ),
+        ]
         for (value, words), side in zip(sorted(ends), (-1, 1), strict=True):
             # Each label points away from the other, unless that would take it off the page.
             squeezed = not 22 < value < 78 and (value > 50) == (side > 0)
             figure.add_annotation(
-                text=f"{theme.text(words)} <b>{value:.1f}</b>",
+                text=words,
                 x=value,
                 y=row,
                 xanchor="left" if (side > 0) != squeezed else "right",
@@ -95,14 +108,16 @@ def audit_figure(audit: Audit) -> go.Figure:
                 yshift=17 if squeezed else 0,
                 showarrow=False,
             )
-    hover = {"hovertemplate": "%{x:.1f}%<extra></extra>"}
+    hover = {"hoverinfo": "skip"}
     for status, look in _STATUSES.items():
         if not (rows := table[table["status"] == status]).empty:
             figure.add_scatter(x=rows["measured"], y=rows["row"], **_marks(*look), **hover)
     control = _marks("Control", theme.GREY, "circle-open")
     figure.add_scatter(x=table["control"], y=table["row"], **control, **hover)
     figure.update_xaxes(title="Percent", range=[-3, 103], showgrid=False, zeroline=False)
-    figure.update_xaxes(showline=True, ticks="outside", tickcolor=theme.FAINT)
+    figure.update_xaxes(
+        showline=True, ticks="outside", tickcolor=theme.FAINT, visible=percent.all()
+    )
     _name_rows(figure, theme.texts(table["question"]))
     figure.update_yaxes(showgrid=False)
     return theme.style(figure, 140 + 50 * len(table), theme.text(audit.title))
@@ -130,7 +145,7 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
             title = field.replace("_", " ").capitalize() + symbol
             axis = {"title": {"text": title, "standoff": 6}, "type": "category"}
             figure.update_xaxes(axis, row=row, col=column)
-        figure.update_yaxes(title=f"{sweep.base['metric'].capitalize()}, %", row=row, col=1)
+        figure.update_yaxes(title=with_unit(sweep.base["metric"]), row=row, col=1)
         if first:
             figure.add_annotation(
                 text=theme.text(sweep.title),
@@ -157,7 +172,7 @@ def _curve(curve: pd.DataFrame, legend: bool) -> list[go.Scatter]:
         line={"color": theme.ORANGE, "dash": "dot"},
         **_marks("Validation, which does the choosing", theme.ORANGE, "diamond", 8),
     )
-    hover = "%{x}: %{y:.1f}%<extra></extra>"
+    hover = "%{x}: %{y:.3~g}<extra></extra>"
     return [
         trace.update(shared, mode="lines+markers", showlegend=legend, hovertemplate=hover)
         for trace in (test, validation)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,14 @@ from u2gnn_lab.explain.layout import Drawing, lay_out
 from u2gnn_lab.figures import theme
 
 Trace = dict[str, Any]
+_BONDS = {  # each stroke's distance from the middle, and its dash
+    "single": [(0, "solid")],
+    "double": [(-1, "solid"), (1, "solid")],
+    "triple": [(-1.6, "solid"), (0, "solid"), (1.6, "solid")],
+    "aromatic": [(-1, "solid"), (1, "2px,3px")],
+    "other": [(0, "dash")],
+}
+_DASHES = "solid", "dash", "dot", "dashdot", "longdash"
 STEADY = {"selected": {"marker": {"opacity": 1}}, "unselected": {"marker": {"opacity": 1}}}
 
 
@@ -27,7 +36,7 @@ def graph(
     title: str = "",
     height: int = 380,
 ) -> go.Figure:
-    """One graph, its nodes coloured by label, or by `values`: one number for each node.
+    """One graph, its nodes coloured by label or class, or by `values`: a number for each node.
 
     Planted motif nodes are ringed, and so is the one at the position `node`. Of a large graph,
     only the surroundings of that node show, or those of the best-connected one.
@@ -40,7 +49,8 @@ def graph(
     if values is not None and np.shape(values) != (one.num_nodes,):
         raise LabError(f"values must hold one number for each of the {one.num_nodes} nodes.")
     numbers = None if values is None else np.asarray(values, float)
-    traces = [edge_trace(drawing), *motif_rings(one, drawing), node_trace(one, drawing, numbers)]
+    traces = [*edge_traces(one, drawing), *motif_rings(one, drawing)]
+    traces += [*(keys(one, drawing) if values is None else ()), node_trace(one, drawing, numbers)]
     if around:
         ringed = drawing.xy[np.isin(drawing.nodes, around)]
         traces.insert(1, rings(ringed, dot_size(drawing) + 12, theme.RED, width=3))
@@ -126,10 +136,52 @@ def segments(ends: np.ndarray, line: dict[str, Any], name: str = "") -> Trace:
     }  # fmt: skip
 
 
-def edge_trace(drawing: Drawing, width: float = 1.5) -> Trace:
+def edge_traces(one: GraphDataset, drawing: Drawing, width: float = 1.5) -> list[Trace]:
+    """Bonds as chemists draw them, and other edges by their label and their first measure."""
     opacity = 0.55 if len(drawing.edges) < 3 * len(drawing.nodes) else 0.25
-    line = {"color": theme.translucent(theme.GREY, opacity), "width": width}
-    return segments(drawing.xy[drawing.edges], line)
+    line, ends = (
+        {"color": theme.translucent(theme.GREY, opacity), "width": width},
+        drawing.xy[drawing.edges],
+    )
+    if (one.edge_labels is None and one.edge_attributes is None) or not len(ends):
+        return [segments(ends, line)]
+    entries = one.edge_entries(*drawing.nodes[drawing.edges].T)
+    kinds = np.full(len(ends), "", object)
+    if one.edge_labels is not None:
+        kinds = np.array(one.edge_label_names, object)[one.edge_labels[entries]]
+    if set(kinds) <= _BONDS.keys():
+        traces = _bonds(ends, kinds, line | {"color": theme.GREY})
+    else:
+        widths = width * _thickness(one, entries)
+        dashes = dict(zip(sorted(set(kinds)), cycle(_DASHES), strict=False))
+        traces = [
+            segments(
+                ends[(kinds == kind) & (widths == w)], line | {"width": w, "dash": dashes[kind]}
+            )
+            for kind, w in sorted(set(zip(kinds, widths.tolist(), strict=True)))
+        ]
+    x, y = ends.mean(1).T
+    unseen = {"size": 6, "color": theme.CLEAR}  # to carry each edge's words
+    words = {"hovertext": theme.texts(map(one.edge_text, entries)), "hoverinfo": "text"}
+    return [*traces, rings(np.column_stack([x, y]), 0, theme.CLEAR) | {"marker": unseen} | words]
+
+
+def _bonds(ends: np.ndarray, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
+    aside = 0.09 * (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [1, -1]
+    strokes: dict[str, list[np.ndarray]] = {}
+    for kind in sorted(set(kinds)):
+        for shift, dash in _BONDS[kind]:
+            strokes.setdefault(dash, []).append((ends + shift * aside)[kinds == kind])
+    return [segments(np.concatenate(x), line | {"dash": dash}) for dash, x in strokes.items()]
+
+
+def _thickness(one: GraphDataset, entries: np.ndarray) -> np.ndarray:
+    """In five steps, from the smallest weight that is drawn to the largest."""
+    if one.edge_attributes is None:
+        return np.ones(len(entries))
+    names = one.edge_attribute_names
+    values = np.abs(one.edge_attributes[entries, names.index("weight") if "weight" in names else 0])
+    return 0.4 + 0.7 * np.round(4 * (values - values.min()) / (np.ptp(values) or 1))
 
 
 def rings(xy: np.ndarray, size: ArrayLike, colour: str, name: str = "", width: float = 2) -> Trace:
@@ -148,11 +200,36 @@ def motif_rings(one: GraphDataset, drawing: Drawing) -> list[Trace]:
     return [rings(planted, dot_size(drawing) + 8, theme.GREEN, "planted motif")]
 
 
+def palette(one: GraphDataset) -> list[str]:
+    """A colour for each name of the dataset's `colouring`."""
+    if one.colouring is None or one.colouring.kind == "label":
+        return theme.label_colors(one.label_names or [""])
+    return [*(theme.pale(theme.color(code)) for code in range(len(one.classes))), "#F2F0EB"]
+
+
 def label_colours(one: GraphDataset, drawing: Drawing) -> list[str]:
-    if one.node_labels is None:
-        return theme.label_colors([""]) * len(drawing.nodes)
-    colours = theme.label_colors(one.label_names)
-    return [colours[code] for code in one.node_labels[drawing.nodes]]
+    codes = np.zeros(one.num_nodes, int) if one.colouring is None else one.colouring.codes
+    colours = palette(one)
+    return [colours[code] for code in codes[drawing.nodes]]
+
+
+def keys(one: GraphDataset, drawing: Drawing) -> list[Trace]:
+    """A legend for the colours, unless the dots' own letters are one."""
+    if one.colouring is None or one.colouring.kind == "label":
+        return []
+    return legend(one, set(one.colouring.codes[drawing.nodes].tolist()))
+
+
+def legend(data: GraphDataset, codes: set[int]) -> list[Trace]:
+    if data.colouring is None or len(codes) > len(theme.PALETTE):
+        return []
+    names, colours = theme.shortened(data.colouring.names, 22), palette(data)
+    outline = {"color": theme.GREY, "width": 1}
+    return [
+        {"type": "scatter", "mode": "markers", "x": [None], "y": [None], "showlegend": True,
+         "name": names[code], "marker": {"color": colours[code], "size": 11, "line": outline}}
+        for code in sorted(codes)
+    ]  # fmt: skip
 
 
 def node_trace(
@@ -166,11 +243,11 @@ def node_trace(
     """The dots, lettered with their labels, or else their ids, where there is room."""
     nodes, size = drawing.nodes, size or dot_size(drawing)
     names, degrees = one.node_names(0), one.degrees
-    codes = np.zeros(len(nodes), int) if one.node_labels is None else one.node_labels[nodes]
-    labels = [one.label_names[code] if one.label_names else "" for code in codes]
+    kind, codes, words = one.colouring or ("", np.zeros(one.num_nodes, int), ("",))
+    labels = [words[code] for code in codes[nodes]]
     hover = [
         f"<b>node {theme.text(names[v])}</b><br>"
-        + (f"label {theme.text(label)}, " if label else "")
+        + (f"{kind} {theme.text(label)}, " if label else "")
         + f"degree {degrees[v]}"
         + ("" if values is None else f"<br>{quantity} {values[v]:+.3f}")
         for v, label in zip(nodes, labels, strict=True)
@@ -187,7 +264,7 @@ def node_trace(
         }
         marker |= {"color": values[nodes], "colorscale": theme.SIGNED, "colorbar": bar}
         marker |= {"cmin": -top, "cmax": top}
-    letters = labels if one.label_names else [str(names[v]) for v in nodes]
+    letters = labels if kind == "label" else [str(names[v]) for v in nodes]
     inside = all(len(word) <= 3 for word in letters)  # words go below large dots
     font = {"color": theme.INK, "size": round(size * 0.46)} if inside else {"size": 12}
     return {

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 
 COLORS = {
     "class": "class",
+    "value": "true value",
     "prediction": "prediction",
     "error": "error",
+    "split": "split",
     "label": "node label",
     "degree": "degree",
     "size": "graph size",
@@ -32,6 +34,18 @@ COLORS = {
 """What a map can be coloured by, and how a legend names it."""
 
 _QUANTITIES = ("degree", "size", "position")
+_NAMED = {  # the colour of each value, and its name
+    "error": {False: ("right", theme.SKY), True: ("wrong", theme.RED)},
+    "split": {
+        part: (part, colour)
+        for part, colour in {
+            "test": theme.SKY,
+            "validation": theme.GREEN,
+            "train": theme.RED,
+        }.items()
+    },
+}
+_LEFT_OVER = {"class": "unlabelled", "value": "unlabelled", "split": "unused"}
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
 _STAND_IN = "nearest to the selected, which is not sampled"
 _UNDER_THE_TOOLS = {"y": 0.95, "yref": "container", "yanchor": "top"}  # a legend's place
@@ -45,6 +59,7 @@ def embedding_map(
     color: str | None = None,
     selected: Sequence[int] = (),
     near: Sequence[int] = (),
+    target: int | str = 0,
     **settings: Any,
 ) -> go.Figure:
     """A run's embeddings on a plane; `method` and `settings` are those of `explain.project`.
@@ -54,7 +69,8 @@ def embedding_map(
     The points in `selected` and `near` are ringed; the first selected, even outside the sample.
     """
     made = run if isinstance(run, Projection) else project(run, method, **settings)
-    traces = _points(made.run, made.table(), _places(made), color) + marks(made, selected, near)
+    traces = _points(made.run, made.table(target), _places(made), color)
+    traces += marks(made, selected, near)
     name = NAMES[made.recipe.method]
     axes: dict[str, Any] = {
         f"{axis}axis": {"title": f"{name} {number}", "showticklabels": False, "showgrid": False}
@@ -103,16 +119,18 @@ def embedding_epochs(
     run: Run,
     *,
     color: str | None = None,
-    level: str = "graphs",
+    level: str | None = None,
     source: str | None = None,
     selected: Sequence[int] = (),
+    target: int | str = 0,
 ) -> go.Figure:
     """The space as it forms: a PCA of each kept epoch, with a slider and a play button.
 
     The points in `selected` stay ringed. If the first was not kept, its nearest neighbour is.
     """
+    level = level or run.task.level.maps[0]
     items, maps = epoch_maps(run, level, source)
-    table, first = space.describe(run, level, items, source), maps[min(maps)]
+    table, first = space.describe(run, level, items, source, None, target), maps[min(maps)]
     traces = _points(run, table, first, color)
     members = [table.index.get_indexer(trace["customdata"]) for trace in traces]
     ringed = {"selected": np.flatnonzero(np.isin(items, selected))}
@@ -157,13 +175,14 @@ def embedding_epochs(
 
 def colors_for(table: pd.DataFrame) -> list[str]:
     """What these points can be coloured by. The first is the default."""
-    return sorted((name for name in COLORS if name in table), key=lambda name: name != "label")
+    first = "label" if "size" in table else ""  # of one graph, the classes say more
+    return sorted((name for name in COLORS if name in table), key=lambda name: name != first)
 
 
 def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) -> list[graphs.Trace]:
     color = color or colors_for(table)[0]
     space.check_choice("color", color, colors_for(table))
-    hover, items = _hover(run.data, table), table.index.to_numpy()
+    hover, items = _hover(run, table), table.index.to_numpy()
     xy, size = xy.astype(np.float32), _dot_size(len(table))
 
     def trace(rows: np.ndarray, name: str, marker: dict[str, Any]) -> graphs.Trace:
@@ -174,18 +193,23 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
             "showlegend": bool(name), "unselected": {"marker": {"opacity": 0.8}},
         }  # fmt: skip
 
-    if color in _QUANTITIES:
+    left_over = _LEFT_OVER.get(color, "never tested")
+    if color in _QUANTITIES or ("value" in table and table[color].dtype == float):
         name = "mean degree" if color == "degree" and "node" not in table else COLORS[color]
-        values = table[color].to_numpy(float)
+        known = table[color].notna().to_numpy()
+        values = table[color].to_numpy(float)[known]
+        others = [] if known.all() else [trace(~known, left_over, {"color": theme.FAINT})]
+        if not known.any():
+            return others
         scale = {"color": values, "colorscale": theme.ORDERED, "cmin": values.min()}
         scale["cmax"] = max(np.percentile(values, 99), values.min() + 1e-9)  # a giant hides all
         scale["colorbar"] = {"title": {"text": name, "side": "right"}, "thickness": 10}
         scale["line"] = {"color": theme.FAINT, "width": 1}
-        return [trace(np.ones(len(table), bool), "", scale)]
+        return [*others, trace(known, "", scale)]
 
     values, rest = table[color].astype(object), np.ones(len(table), bool)
-    kinds: dict[Any, tuple[str, str]] = {False: ("right", theme.SKY), True: ("wrong", theme.RED)}
-    if color != "error":
+    kinds: Any = _NAMED.get(color)
+    if kinds is None:
         colours = _colours(run.data, values, color == "label")
         words = [kind if color == "label" else class_phrase(run.data, kind) for kind in colours]
         prefix = "predicted " if color == "prediction" else ""
@@ -201,8 +225,9 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
         marker = {"color": colour, "symbol": _SYMBOLS[number % 4], **outline}
         traces.append(trace(rows, name, marker))
     if rest.any():
-        name = "all others" if values[rest].notna().any() else "never tested"
-        traces.insert(0, trace(rest, name, {"color": theme.GREY}))
+        many = color not in _NAMED and values[rest].notna().any()
+        colour = theme.GREY if many else theme.translucent(theme.GREY, 0.35)
+        traces.insert(0, trace(rest, "all others" if many else left_over, {"color": colour}))
     return traces
 
 
@@ -217,13 +242,17 @@ def _colours(data: GraphDataset, values: pd.Series, labels: bool) -> dict[Any, s
     return shown if distinct else dict(zip(common, theme.PALETTE, strict=False))
 
 
-def _hover(data: GraphDataset, table: pd.DataFrame) -> np.ndarray:
+def _hover(run: Run, table: pd.DataFrame) -> np.ndarray:
+    def phrase(value: Any) -> str:
+        return theme.text(run.task.target.phrase(value))
+
     lines: dict[str, Callable[[Any], str]] = {
         "graph": lambda x: f"graph {theme.text(x)}",
         "node": lambda x: f", node {theme.text(x)}",
         "label": lambda x: f"<br>label {theme.text(x)}",
-        "class": lambda x: f"<br>{theme.text(class_phrase(data, x))}",
-        "prediction": lambda x: f"<br>predicted {theme.text(class_phrase(data, x))}",
+        "class": lambda x: f"<br>{phrase(x)}",
+        "value": lambda x: f"<br>true value {phrase(x)}",
+        "prediction": lambda x: f"<br>predicted {phrase(x)}",
         "fold": lambda x: f" by fold {x}" if x >= 0 else "",
         "size": lambda x: f"<br>nodes in the graph: {x}",
     }

@@ -15,7 +15,6 @@ from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.figures import graphs, panels, theme
-from u2gnn_lab.naming import class_phrase
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -35,7 +34,7 @@ def attention_graph(
     fold: Which = None,
 ) -> go.Figure:
     """The graph, with one node's weights as thick lines to its neighbours and a ring on itself."""
-    view = inspect(run, graph, fold)
+    view = inspect(run, graph, fold, node=node)
     weights = view.matrix(node, hop, step, head, merged=False).iloc[0].groupby(level=0).sum()
     v = view.position(node)
     drawing, removed = _drawing(view, [v, *weights.index])
@@ -46,7 +45,7 @@ def attention_graph(
         ends = drawing.xy[place[nodes].to_numpy()]
         return np.stack([np.broadcast_to(centre, ends.shape), ends], axis=1)
 
-    traces = [*removed, graphs.edge_trace(drawing)]
+    traces = [*removed, *graphs.edge_traces(view.graph, drawing)]
     for u, weight in weights.drop(v).items():
         line = {"color": theme.RED, "width": 1.5 + 0.6 * size * weight}
         traces.append(graphs.segments(spokes([u]), line))
@@ -60,7 +59,7 @@ def attention_graph(
     nodes = graphs.node_trace(view.graph, drawing)
     for u, weight in weights.items():
         nodes["hovertext"][place[u]] += f"<br>weight <b>{weight:.3f}</b>"
-    traces += [*graphs.motif_rings(view.graph, drawing), nodes]
+    traces += [*graphs.motif_rings(view.graph, drawing), *graphs.keys(view.graph, drawing), nodes]
 
     largest = weights.sort_values(ascending=False, kind="stable").index[:_MOST_TAGS]
     ids = panels.short_ids(view, 12)
@@ -77,7 +76,9 @@ def without_node(view: Inspection, removed: int) -> go.Figure:
     cross = graphs.rings(before.xy[before.nodes == removed], 14, theme.GREY)
     cross["marker"]["symbol"] = "x-thin"
     nodes = graphs.node_trace(view.graph, drawing)
-    return _finish(view, [*ghosts, graphs.edge_trace(drawing), cross, nodes], drawing, [])
+    return _finish(
+        view, [*ghosts, *graphs.edge_traces(view.graph, drawing), cross, nodes], drawing, []
+    )
 
 
 def contributions(
@@ -91,7 +92,8 @@ def contributions(
 ) -> go.Figure:
     """Nodes coloured by their share of the `target` class's score: by default the predicted one.
 
-    With `versus`, that class's score is subtracted. `node` is ringed, and centres a large graph.
+    A regression's `target` is a column's name. With `versus`, that class's score is subtracted.
+    `node` is ringed, and centres a large graph.
     """
     view = inspect(run, graph, fold)
     shares, _, name = _shares(view, target, versus)
@@ -100,7 +102,7 @@ def contributions(
     ringed = drawing.xy[np.isin(drawing.nodes, around)]
     traces = [
         *removed,
-        graphs.edge_trace(drawing),
+        *graphs.edge_traces(view.graph, drawing),
         *graphs.motif_rings(view.graph, drawing),
         graphs.rings(ringed, graphs.dot_size(drawing) + 14, theme.GREY),
         graphs.node_trace(view.graph, drawing, shares, quantity=f"adds to the {name}"),
@@ -150,17 +152,19 @@ def contribution_sum(
 def _shares(
     view: Inspection, target: Name | None, versus: Name | None
 ) -> tuple[np.ndarray, float, str]:
-    classes = [str(name) for name in view.logits.index]
-    chosen = [classes[view.logits.argmax()] if target is None else str(target)]
-    chosen += [] if versus is None else [str(versus)]
-    signs = np.zeros(len(classes))
+    """Each node's share of one output less another, the bias, and that quantity's name."""
+    whole, outputs = view.model.target, [str(name) for name in view.logits.index]
+    first = view.logits.index[whole.part(view.logits.to_numpy(), 0).argmax()]
+    chosen = [str(first if target is None else target), *([] if versus is None else [str(versus)])]
+    signs, phrases = np.zeros(len(outputs)), whole.column(0).output_phrases() * whole.columns
     for name, sign in zip(chosen, (1, -1), strict=False):
-        if name not in classes:
-            raise LabError(f"{name!r} is not a class of this run. It has: {', '.join(classes)}.")
-        signs[classes.index(name)] += sign
-    phrases = [class_phrase(view.graph, view.logits.index[classes.index(one)]) for one in chosen]
-    words = " over ".join(theme.shortened(phrases, 20))
-    name = f"score of {words}" if versus is None else f"lead of {words}"
+        if name not in outputs:
+            raise LabError(f"{name!r} is not a class of this run. It has: {', '.join(outputs)}.")
+        signs[outputs.index(name)] += sign
+    words = theme.shortened([phrases[outputs.index(name)] for name in chosen], 29)
+    name = words[0]
+    if versus is not None:
+        name = f"lead of {' over '.join(one.removeprefix('score of ') for one in words)}"
     return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
 
 

@@ -19,7 +19,8 @@ MOST_ROWS = 10  # neighbours listed, unless more than that were drawn
 def kind(view: Inspection, position: int) -> str:
     """A node's label, as it is written beside its id. A bare number would read as another id."""
     label = view.labels[position]
-    return f"label {label}" if label.isdecimal() else label
+    shown = view.graph.colouring
+    return f"{shown.kind} {label}" if shown and label.isdecimal() else label
 
 
 def node_names(

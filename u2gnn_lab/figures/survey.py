@@ -79,3 +79,30 @@ def motif_recovery(run: Run) -> go.Figure:
         xaxis={"range": [0, 1.01], "title": title}, yaxis=panels.rows(signals),
     )  # fmt: skip
     return figure.add_vline(0.5, line={"color": theme.GREY, "dash": "dash", "width": 1.5})
+
+
+def same_class_attention(run: Run, *, fold: int | None = None) -> go.Figure:
+    """How much more of its attention a node gives its own class than uniform weights would."""
+    table = statistics.same_class_attention(run, fold)
+    names = [
+        f"hop {hop}, head {head}" for hop, head in zip(table["hop"], table["head"], strict=True)
+    ]
+    error = {"array": 1.96 * table["error"].fillna(0), "color": theme.GREY}
+    diamond = {"symbol": "diamond", "size": 9, "color": theme.YELLOW, "line": {"width": 1}}
+    traces = [
+        panels.bars(table["trained"] - table["uniform"], "trained", theme.RED, names, error_x=error),
+        {
+            "type": "scatter", "mode": "markers", "name": "untrained", "marker": diamond,
+            "x": table["untrained"] - table["uniform"], "y": np.arange(len(table)),
+            **panels.hover("untrained", names),
+        },
+    ]  # fmt: skip
+    assert run.data.colouring
+    title = (
+        f"weight on the same {run.data.colouring.kind}, beyond uniform's "
+        f"{table['uniform'].mean():.0%}, with a 95% interval"
+    )
+    across = {"title": title, "tickformat": "+.1~%", "zerolinecolor": theme.GREY, "showgrid": True}
+    return theme.build(
+        traces, 120 + 24 * max(len(table), 3), bargap=0.35, xaxis=across, yaxis=panels.rows(names)
+    )

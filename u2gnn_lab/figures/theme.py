@@ -92,6 +92,11 @@ def label_colors(labels: Sequence[str]) -> list[str]:
     return [fixed.get(label) or next(others) for label in labels]
 
 
+def pale(colour: str) -> str:
+    """Light enough to carry dark letters."""
+    return "#{:02X}{:02X}{:02X}".format(*((3 * x + 2 * 255) // 5 for x in hex_to_rgb(colour)))
+
+
 def translucent(colour: str, opacity: float = 0.18) -> str:
     return "rgba({},{},{},{})".format(*hex_to_rgb(colour), opacity)
 

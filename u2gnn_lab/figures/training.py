@@ -1,4 +1,4 @@
-"""How a run learned and how it scored: curves, scores beside baselines, and mistakes."""
+"""How a run learned and how it scored: its curves, and its scores beside the baselines."""
 
 from __future__ import annotations
 
@@ -11,18 +11,16 @@ import plotly.graph_objects as go
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.figures import theme
-from u2gnn_lab.naming import class_phrase
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
 
 CURVES = {
-    "validation_score": "Validation score, %",
+    "validation_score": "Validation score",
     "validation_loss": "Validation loss",
     "train_loss": "Training loss",
 }
-MOST_CLASSES = 30
 _KINDS = {"model": theme.BLUE, "baseline": theme.GREY, "optimistic": theme.ORANGE}
 
 
@@ -39,13 +37,13 @@ def curves(run: Run, *, height: int = 320) -> go.Figure:
         right = _band(history, "validation_score", "validation", theme.ORANGE)
         traces += [trace | {"xaxis": "x2", "yaxis": "y2", "showlegend": False} for trace in right]
         layout["xaxis2"] = layout["xaxis"] | {"domain": [0.55, 1], "anchor": "y2"}
-        layout["yaxis2"] = {"title": f"validation {_with_unit(run.config.metric)}", "anchor": "x2"}
+        layout["yaxis2"] = {"title": f"validation {with_unit(run.config.metric)}", "anchor": "x2"}
         layout["xaxis"]["domain"] = [0, 0.46]
     if supervised and run.state == "finished":
         epoch, line = run.chosen_epochs["final"], {"color": theme.GREY, "dash": "dot", "width": 1.5}
         layout["shapes"] = [
             {"type": "line", "xref": axis, "x0": epoch, "x1": epoch, "yref": "paper", "y0": 0,
-             "y1": 1, "line": line, "name": f"median chosen epoch: {epoch}",
+             "y1": 1, "line": line, "name": f"final model's epoch: {epoch}",
              "showlegend": axis == "x"}
             for axis in ("x", "x2")
         ]  # fmt: skip
@@ -68,7 +66,7 @@ def compare_curves(
     )
 
 
-def _with_unit(metric: str) -> str:
+def with_unit(metric: str) -> str:
     return f"{metric}, {METRICS[metric].unit}" if METRICS[metric].unit else metric
 
 
@@ -85,9 +83,9 @@ def _band(
     by_epoch = history.groupby("epoch")[column]
     x, mean = by_epoch.mean().index.to_numpy(), by_epoch.mean().to_numpy()
     spread = by_epoch.std(ddof=0).to_numpy()
-    top = 100 if column == "validation_score" else None
+    seen = history[column]  # the band stays within what can be
     band = {
-        "x": np.r_[x, x[::-1]], "y": np.r_[mean + spread, (mean - spread)[::-1]].clip(0, top),
+        "x": np.r_[x, x[::-1]], "y": np.r_[mean + spread, (mean - spread)[::-1]].clip(seen.min(), seen.max()),
         "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False,
         "fill": "toself", "fillcolor": theme.translucent(colour, opacity),
     }  # fmt: skip
@@ -107,7 +105,7 @@ def scores(run: Run, *, height: int = 320) -> go.Figure:
     traces, notes = [], []
     for row, score in enumerate(readings):
         colour, hollow = _KINDS[score.kind], score.kind == "optimistic"
-        folds = [score.number(value) + score.unit for value in score.folds]
+        folds = map(score.text, score.folds)
         traces += [
             go.Scatter(
                 x=score.folds, y=row + np.linspace(-0.2, 0.2, len(score.folds) + 2)[1:-1],
@@ -129,38 +127,7 @@ def scores(run: Run, *, height: int = 320) -> go.Figure:
     return theme.style(
         go.Figure(traces), height, "Scores on the test folds",
         showlegend=False, annotations=notes, margin_r=92,
-        xaxis={"title": _with_unit(readings[0].metric), "showgrid": True},
+        xaxis={"title": with_unit(readings[0].metric), "showgrid": True},
         yaxis={"tickvals": list(range(len(names))), "ticktext": names, "zeroline": False,
                "range": [len(names) - 0.5, -0.5], "showgrid": False},
-    )  # fmt: skip
-
-
-def confusion(run: Run, *, height: int = 320) -> go.Figure:
-    """Out-of-fold predictions against the true classes. Colour is the share of the true class."""
-    table, classes = run.predictions(), pd.Index(run.data.classes)
-    tested = table[table["fold"] >= 0]
-    counts = np.zeros((len(classes),) * 2, int)
-    np.add.at(counts, tuple(classes.get_indexer(tested[c]) for c in ("label", "predicted")), 1)
-    shares = counts / counts.sum(1, keepdims=True).clip(1)
-    shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:MOST_CLASSES])
-    cells = np.ix_(shown, shown)
-    names = theme.texts(class_phrase(run.data, value) for value in classes[shown])
-    heatmap = go.Heatmap(
-        z=shares[cells], text=counts[cells], texttemplate="%{text}" if len(shown) <= 12 else "",
-        hovertext=[[f"{a}, predicted {b}" for b in names] for a in names],
-        hovertemplate="%{hovertext}<br>%{text} graphs, %{z:.0%} of the class<extra></extra>",
-        colorscale=theme.SEQUENTIAL, zmin=0, zmax=1, showscale=False, xgap=3, ygap=3,
-        textfont_size=16 if len(shown) < 5 else 11,
-    )  # fmt: skip
-    axis = {
-        "tickvals": list(range(len(shown))), "showgrid": False, "zeroline": False,
-        "ticktext": theme.shortened(map(run.data.class_title, classes[shown]), 14),
-    }  # fmt: skip
-    title = "Confusion matrix"
-    if len(shown) < len(classes):
-        title += f", {MOST_CLASSES} largest classes"
-    return theme.style(
-        go.Figure(heatmap), height, title,
-        xaxis=axis | {"title": "predicted class"},
-        yaxis=axis | {"title": "true class", "autorange": "reversed"},
     )  # fmt: skip

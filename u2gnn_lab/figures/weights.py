@@ -14,7 +14,6 @@ from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.figures import graphs, panels, theme
-from u2gnn_lab.naming import class_phrase
 
 if TYPE_CHECKING:
     from u2gnn_lab.run import Run
@@ -33,7 +32,7 @@ def attention_weights(
     fold: Which = None,
 ) -> go.Figure:
     """A node's weights, beside uniform attention, the untrained model, and other samples."""
-    view = inspect(run, graph, fold)
+    view = inspect(run, graph, fold, node=node)
     everyone = view.weights(node, hop, step, head)
     table = everyone[panels.listed(everyone["draws"].to_numpy() > 0)]
     y, top = np.arange(len(table)), table[["weight", "uniform", "untrained", "high"]].max().max()
@@ -78,7 +77,7 @@ def attention_steps(
     run: Run | Inspection, graph: Name = 0, node: Name = 0, *, fold: Which = None
 ) -> go.Figure:
     """A node's weights at every hop, step and head."""
-    view = inspect(run, graph, fold)
+    view = inspect(run, graph, fold, node=node)
     table = view.steps(node)
     table = table.loc[:, panels.listed(table.notna().any().to_numpy())]
     varied = [name for name in table.index.names if len(table.index.unique(name)) > 1] or ["step"]
@@ -110,7 +109,7 @@ def attention_matrix(
     merged: bool = True,
 ) -> go.Figure:
     """The weights within a node's sequence. With `node=None`, those of every node of the graph."""
-    view = inspect(run, graph, fold)
+    view = inspect(run, graph, fold, node=node)
     if node is not None:
         table = view.matrix(node, hop, step, head, merged)
     elif len(view.names) <= WHOLE_GRAPH:
@@ -139,13 +138,16 @@ def what_if(
     hop: int = 1,
     step: int = 1,
     head: int = 1,
+    target: int | str = 0,
 ) -> go.Figure:
     """A node's weights and the prediction, before and after `before.edit(...)`."""
     v = before.position(node)
     old, new = before.weights(v, hop, step, head)["weight"], pd.Series(dtype=float)
     was = np.searchsorted(before.origin, after.origin)  # each remaining node's place in `before`
+    place = min(int(np.searchsorted(was, v)), len(was) - 1)
+    before, after = before.at(v), after.at(place)
     if v in was:
-        new = after.weights(int(np.searchsorted(was, v)), hop, step, head)["weight"]
+        new = after.weights(place, hop, step, head)["weight"]
         new.index = was[new.index]
     old = old[panels.listed((old.notna() | new.reindex(old.index).notna()).to_numpy())]
     names = panels.node_names(before, old.index, v)
@@ -158,19 +160,27 @@ def what_if(
         for row, u in enumerate(old.index)
         if np.isnan(side.get(u, np.nan))
     ]
-    if len(before.model.classes):
-        likely = np.sort(np.argsort(-(before.probabilities + after.probabilities).to_numpy())[:5])
-        pairs.append((before.probabilities.iloc[likely], after.probabilities.iloc[likely]))
-        classes = [class_phrase(before.graph, value) for value in pairs[1][0].index]
-        names += ["", *(f"<b>P({name})</b>" for name in theme.shortened(classes, 22))]
-        whole += ["", *(f"P({name})" for name in theme.texts(classes))]
-    traces = []
-    for side, (name, colour) in enumerate({"before": theme.GREY, "after": theme.RED}.items()):
-        values = np.concatenate([np.append(pair[side], np.nan) for pair in pairs])[:-1]
-        written = ["" if np.isnan(x) else f"{x:.3f}" for x in values]
-        labelled = {"text": written, "textposition": "outside"}
-        traces.append(panels.bars(values, name, colour, whole, **labelled))
+    written = [[f"{x:.3f}" if np.isfinite(x) else "" for x in side] for side in pairs[0]]
+    lengths = [list(side) for side in pairs[0]]
+    if (known := before.model.setup.task.known) is not None:
+        sides = np.array([known.part(one.prediction.to_numpy(), target) for one in (before, after)])
+        likely = np.sort(np.argsort(-sides.sum(0))[:5])
+        if after.level.name(after.item) != before.level.name(before.item):  # it was removed
+            sides[1] = np.nan
+        phrases = [known.column(target).prediction_phrases()[n] for n in likely]
+        names += ["", *(f"<b>{name}</b>" for name in theme.shortened(phrases, 25))]
+        whole += ["", *theme.texts(phrases)]
+        longest = max(1, np.nanmax(np.abs(sides)))  # a number's bar shows only its relative size
+        for side, values in enumerate(sides[:, likely]):
+            lengths[side] += [np.nan, *np.abs(values) / longest]
+            written[side] += ["", *(f"{x:.3f}" if np.isfinite(x) else "" for x in values)]
+    traces = [
+        panels.bars(lengths[side], name, colour, whole, text=written[side], textposition="outside")
+        | {"hovertemplate": f"%{{hovertext}}<br>{name}: %{{text}}<extra></extra>"}
+        for side, (name, colour) in enumerate({"before": theme.GREY, "after": theme.RED}.items())
+    ]
+    across = {"range": [0, 1.22], "showticklabels": False, "showgrid": False, "fixedrange": True}
     return theme.build(
-        traces, 80 + 40 * len(names), annotations=notes, barmode="group", bargap=0.2,
-        xaxis={"range": [0, 1.18], "showgrid": True, "fixedrange": True}, yaxis=panels.rows(names),
+        traces, 70 + 40 * len(names), annotations=notes, barmode="group", bargap=0.2,
+        xaxis=across, yaxis=panels.rows(names),
     )  # fmt: skip

@@ -21,6 +21,7 @@ from u2gnn_lab.recipe import fingerprint, special_splits
 from u2gnn_lab.run import Run
 from u2gnn_lab.store.manage import list_runs
 from u2gnn_lab.training.create import create_run
+from u2gnn_lab.training.setup import with_task
 
 _started: dict[str, Path] = {}
 _starting = threading.Lock()  # every tab is a thread, and so is each click of a double click
@@ -66,7 +67,8 @@ def start_experiment(data: GraphDataset, request: Request) -> Path:
     """Folds that cannot be made are refused here, while the form is still in view."""
 
     def create() -> Path:
-        shared_splits(data, Config(**request.settings), None, request.splits)
+        config = Config(**request.settings)
+        shared_splits(with_task(data, config), config, None, request.splits)
         return create_experiment(data, request)
 
     return _once(data, asdict(request), create)

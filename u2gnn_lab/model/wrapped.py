@@ -230,7 +230,8 @@ class WrappedNetwork(Wrapped):
         return self._asked(calls[-1].arguments[0], batch), outputs
 
     def _run(self, batch: Batch) -> Tensor:
-        return self.network(replace(batch, x=(batch.x - self.shift) / self.spread, y=None))
+        x = batch.x if batch.sparse_x is not None else (batch.x - self.shift) / self.spread
+        return self.network(replace(batch, x=x, y=None))
 
     @staticmethod
     def _asked(x: Tensor, batch: Batch) -> Tensor:

@@ -11,6 +11,7 @@ from scipy import special
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.naming import class_phrase
 from u2gnn_lab.tasks.targets import Matrix, Probe, Target
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _CERTAIN = 30.0  # a probe's score for or against a class when training saw only
 
 class Classes(Target):
     metrics = "accuracy", "balanced-accuracy", "roc-auc", "average-precision"
-    probe_name = "logistic regression"
+    probe_name, noun, mistakes = "logistic regression", "class", "misclassified"
     constant_name = "majority", "Majority class", "always the training {}s' commonest class"
 
     def __init__(self, data: GraphDataset) -> None:
@@ -34,12 +35,12 @@ class Classes(Target):
     def width(self) -> int:
         return self.columns * self.classes
 
-    def strata(self) -> np.ndarray:
+    def strata(self, items: np.ndarray) -> np.ndarray:
         """With several columns: whether an item has any but the commonest class."""
         if self.columns == 1:
-            return self.y[:, 0]
-        commonest = self.counts(self.labelled).argmax(1)
-        return (self.known & (self.y != commonest)).any(1).astype(int)
+            return self.y[items, 0]
+        commonest = self.counts(items).argmax(1)
+        return (self.known & (self.y != commonest))[items].any(1).astype(int)
 
     @property
     def output_names(self) -> pd.Index:
@@ -87,6 +88,9 @@ class Classes(Target):
         losses = -np.take_along_axis(logs, self.y[items, :, None], -1)[..., 0]
         importance = self.importance(items, config.class_weights)[items]
         return self.measure(logs, items, config), float(np.average(losses, weights=importance))
+
+    def perfect(self) -> np.ndarray:
+        return (self.y[..., None] == np.arange(self.classes)).reshape(len(self.y), -1).astype(float)
 
     def constant(self, items: np.ndarray) -> np.ndarray:
         counts = self.counts(items)
@@ -154,10 +158,32 @@ class Classes(Target):
         values = self.data.class_values[self._by_column(np.nan_to_num(predictions)).argmax(-1)]
         return values[:, 0] if self.columns == 1 else values
 
-    def error_sizes(self, predictions: np.ndarray) -> np.ndarray:
-        scores = self._by_column(predictions)
-        wrong = np.nan_to_num(scores).argmax(-1) != self.y
-        return np.where(self.known & ~np.isnan(scores[..., 0]), wrong, np.nan)
+    def probabilities(self, predictions: np.ndarray) -> np.ndarray:
+        return predictions if self.columns == 1 else self._by_column(predictions)
+
+    def phrase(self, value: Any) -> str:
+        return class_phrase(self.data, value)
+
+    def outcomes(self, predictions: np.ndarray) -> pd.DataFrame:
+        table = self._column_table(predictions, self.data.labels)
+        error = ~table["correct"].astype("boolean")
+        wrong = error.fillna(False).astype(bool)
+        return pd.DataFrame({"prediction": table["predicted"], "error": error, "wrong": wrong})
+
+    def verdict(self, prediction: np.ndarray, truth: Any) -> tuple[str, str, bool]:
+        best = self.data.classes[prediction.argmax()]
+        said = f"{self.phrase(best)}, at {prediction.max():.0%}"
+        if pd.isna(truth):
+            return said, "", False
+        if truth == best:
+            return said, "That is right.", False
+        return said, f"That is wrong: it is {self.phrase(truth)}.", True
+
+    def output_phrases(self) -> list[str]:
+        return [f"score of {self.phrase(value)}" for value in self.data.classes]
+
+    def prediction_phrases(self) -> list[str]:
+        return [f"P({self.phrase(value)})" for value in self.data.classes]
 
     def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
         table, made = pd.DataFrame(index=range(len(predictions))), ~np.isnan(predictions[:, 0])

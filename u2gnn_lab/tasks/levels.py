@@ -10,9 +10,11 @@ import pandas as pd
 
 from u2gnn_lab.config import FULL_ON_NODES, Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
+from u2gnn_lab.errors import LabError
 
 if TYPE_CHECKING:
     from u2gnn_lab.batch import Batch
+    from u2gnn_lab.evaluation.folds import Fold
     from u2gnn_lab.inputs import Inputs, Keys
     from u2gnn_lab.tasks.targets import Target
 
@@ -25,6 +27,8 @@ class Level(ABC):
     noun: str
     pooled: bool  # the readout: whether an item's embedding is a sum over nodes
     tested_once: bool  # whether the folds' test sets must be disjoint
+    maps: tuple[str, ...]  # what a map can show. The first is the items
+    rivals: tuple[str, ...]  # the models that `compare` runs unless it is told which
 
     def __init__(self, data: GraphDataset) -> None:
         self.data = data
@@ -60,16 +64,64 @@ class Level(ABC):
     def item(self, graph: int, node: int | None) -> int:
         """The item that is in view when this node of this graph is."""
 
+    @abstractmethod
+    def graphs_of(self, items: np.ndarray) -> np.ndarray:
+        """The position of each item's graph."""
+
+    @abstractmethod
+    def taught(self, fold: Fold) -> np.ndarray:
+        """The items that a model with no epoch to choose is fitted to."""
+
+    @abstractmethod
+    def shuffled(self, random: np.random.Generator) -> tuple[GraphDataset, np.ndarray]:
+        """The same data filed in another order, and where each of its items stood before."""
+
+    @abstractmethod
+    def name(self, item: int) -> str:
+        """As "graph 12"."""
+
+    def find(self, name: Any) -> int | None:
+        """The item at this position, or with this id. None for anything else."""
+        if isinstance(name, int | np.integer):
+            if not 0 <= name < len(self):
+                raise LabError(
+                    f"{self.noun} must be from 0 to {len(self) - 1}, or an id; got {name}."
+                )
+            return int(name)
+        ids = self.ids()[self.noun].astype(str).tolist() if isinstance(name, str) else []
+        return ids.index(name) if ids and name in ids else None
+
     def settings(self, config: Config, target: Target | None) -> dict[str, Any]:
         """Where this level departs from the resolved preset."""
         return {}
 
+    def alternatives(self, config: Config) -> list[dict[str, Any]]:
+        """Sets of settings for validation to choose among, in place of the preset's usual ones."""
+        return []
+
 
 class Graphs(Level):
-    noun, pooled, tested_once = "graph", True, True
+    noun, pooled, tested_once, maps = "graph", True, True, ("graphs", "nodes")
+    rivals = (
+        "majority", "histogram", "wl", "graphlet", "gcn", "graphsage", "gat", "gin", "untrained",
+        "u2gnn",
+    )  # fmt: skip
 
     def item(self, graph: int, node: int | None) -> int:
         return graph
+
+    def graphs_of(self, items: np.ndarray) -> np.ndarray:
+        return items
+
+    def taught(self, fold: Fold) -> np.ndarray:
+        return fold.known
+
+    def shuffled(self, random: np.random.Generator) -> tuple[GraphDataset, np.ndarray]:
+        order = random.permutation(len(self))
+        return self.data.subset(order), order
+
+    def name(self, item: int) -> str:
+        return f"graph {self.data.graph_ids[item]}"
 
     def __len__(self) -> int:
         return len(self.data)
@@ -97,13 +149,32 @@ class Graphs(Level):
 class Nodes(Level):
     """The items are the nodes of every graph. A model sees all features, and some labels."""
 
-    noun, pooled, tested_once = "node", False, False
+    noun, pooled, tested_once, maps = "node", False, False, ("nodes",)
+    rivals = "majority", "features", "propagation", "gcn", "graphsage", "gat", "untrained", "u2gnn"
 
     def __len__(self) -> int:
         return self.data.num_nodes
 
     def item(self, graph: int, node: int | None) -> int:
         return int(self.data.graph_ptr[graph]) + (node or 0)
+
+    def graphs_of(self, items: np.ndarray) -> np.ndarray:
+        return self.data.graph_of_node[items]
+
+    def taught(self, fold: Fold) -> np.ndarray:
+        """Validation nodes often outnumber the training ones, which would be an unfair start."""
+        return fold.train
+
+    def shuffled(self, random: np.random.Generator) -> tuple[GraphDataset, np.ndarray]:
+        data, draws = self.data, random.random(len(self))
+        order = np.lexsort([draws, random.permutation(len(data))[data.graph_of_node]])
+        return data.piece(order), order
+
+    def name(self, item: int) -> str:
+        data, graph = self.data, self.data.graph_of_node[item]
+        return (
+            f"node {item - data.graph_ptr[graph] if data.node_ids is None else data.node_ids[item]}"
+        )
 
     def ids(self) -> pd.DataFrame:
         data = self.data
@@ -144,4 +215,12 @@ class Nodes(Level):
         own = FULL_ON_NODES["few labels" if few else "many labels"]
         if config.mode == "unsupervised":
             own = FULL_ON_NODES["unsupervised"]
-        return own | (FULL_ON_NODES["large graph"] if len(self) > WHOLE_GRAPH_NODES else {})
+        return self._sized(own)
+
+    def alternatives(self, config: Config) -> list[dict[str, Any]]:
+        if (config.preset, config.mode) != ("full", "supervised"):
+            return []
+        return [self._sized(FULL_ON_NODES[name]) for name in ("few labels", "many labels")]
+
+    def _sized(self, settings: dict[str, Any]) -> dict[str, Any]:
+        return settings | (FULL_ON_NODES["large graph"] if len(self) > WHOLE_GRAPH_NODES else {})

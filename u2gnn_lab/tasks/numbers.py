@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _STRATA = 5
+_WORST = 0.1  # the share of predictions that are marked as furthest off
 _PENALTIES = np.logspace(-3, 4, 8)
 
 
 class Numbers(Target):
     metrics = "rmse", "mae", "r2"
-    probe_name = "ridge regression"
+    probe_name, noun, mistakes = "ridge regression", "value", "furthest off"
     constant_name = "mean", "Mean value", "always the training {}s' mean"
     figures = "parity", "residuals"
 
@@ -37,10 +38,10 @@ class Numbers(Target):
     def output_names(self) -> pd.Index:
         return pd.Index(self.names, name="target")
 
-    def strata(self) -> np.ndarray:
+    def strata(self, items: np.ndarray) -> np.ndarray:
         """Bands of the first column, as even as its ties allow."""
-        ranks = pd.Series(self.y[:, 0]).rank(pct=True).fillna(0).to_numpy()
-        bands = int(np.clip(len(self.labelled) // 20, 1, _STRATA))
+        ranks = pd.Series(self.y[items, 0]).rank(pct=True).fillna(0).to_numpy()
+        bands = int(np.clip(len(items) // 20, 1, _STRATA))
         return np.minimum(ranks * bands, bands - 1).astype(int)
 
     def scale(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,6 +64,9 @@ class Numbers(Target):
     ) -> tuple[float, float]:
         errors = ((outputs - self.y[items]) / self.scale(trained)[1])[self.known[items]]
         return self.measure(outputs, items, config), float(np.mean(errors**2))
+
+    def perfect(self) -> np.ndarray:
+        return np.nan_to_num(self.y)
 
     def constant(self, items: np.ndarray) -> np.ndarray:
         return self.scale(items)[0]
@@ -104,8 +108,26 @@ class Numbers(Target):
     def values(self, predictions: np.ndarray) -> np.ndarray:
         return predictions[:, 0] if self.columns == 1 else predictions
 
-    def error_sizes(self, predictions: np.ndarray) -> np.ndarray:
-        return np.abs(predictions - self.y)
+    def phrase(self, value: Any) -> str:
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+
+    def outcomes(self, predictions: np.ndarray) -> pd.DataFrame:
+        error = pd.Series(np.abs(predictions - self.y)[:, 0])
+        wrong = error > error.quantile(1 - _WORST)
+        return pd.DataFrame({"prediction": predictions[:, 0], "error": error, "wrong": wrong})
+
+    def verdict(self, prediction: np.ndarray, truth: Any) -> tuple[str, str, bool]:
+        said = self.phrase(prediction[0])
+        if pd.isna(truth):
+            return said, "", False
+        gap = self.phrase(abs(prediction[0] - truth))
+        return said, f"The true value is {self.phrase(truth)}, so it is off by {gap}.", False
+
+    def output_phrases(self) -> list[str]:
+        return ["predicted value"]
+
+    def prediction_phrases(self) -> list[str]:
+        return ["predicted value"]
 
     def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
         if labels is None:

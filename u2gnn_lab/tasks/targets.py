@@ -7,7 +7,7 @@ which is what the metrics read and a run stores.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,7 +15,9 @@ import pandas as pd
 from scipy import sparse
 
 from u2gnn_lab.config import Config
+from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.tasks.metrics import measure
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class Target(ABC):
     probe_name: str  # the linear model, in words
     constant_name: tuple[str, str, str]  # the baseline that ignores its input: key, label, rule
     figures: tuple[str, ...]  # those in `u2gnn_lab.figures` that show its errors
+    noun: str  # what one true value is called
+    mistakes: str  # what the items are called that `outcomes` marks as wrong
     y: np.ndarray  # (items, columns)
     known: np.ndarray  # False at the gaps
 
@@ -65,8 +69,25 @@ class Target(ABC):
         return np.flatnonzero(self.known.any(1))
 
     @abstractmethod
-    def strata(self) -> np.ndarray:
-        """A whole number for each item. Folds get their share of each."""
+    def strata(self, items: np.ndarray) -> np.ndarray:
+        """A whole number for each of these, from their values alone. Folds share each out."""
+
+    def column(self, which: int | str = 0) -> Target:
+        """One of several targets, by its position or its name. Views show one at a time."""
+        number = self.position(which)
+        if self.columns == 1:
+            return self
+        alone = replace(self.data, y=self.y[:, number], target_names=(self.names[number],))
+        return type(self)(alone)
+
+    def position(self, which: int | str) -> int:
+        if which in self.names or which in range(self.columns):
+            return self.names.index(which) if isinstance(which, str) else which
+        raise LabError(f"There is no target {which!r}. There are: {listed(self.names, 20)}.")
+
+    def part(self, predictions: np.ndarray, which: int | str) -> np.ndarray:
+        """One target's share of the last axis."""
+        return np.split(predictions, self.columns, axis=-1)[self.position(which)]
 
     def scale(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shift and spread that turn the outputs of a model of these items into real units."""
@@ -102,6 +123,10 @@ class Target(ABC):
         return measure(config.metric, self.y[items], predictions)
 
     @abstractmethod
+    def perfect(self) -> np.ndarray:
+        """(items, width): the predictions of a model that is never wrong. Gaps are 0."""
+
+    @abstractmethod
     def constant(self, items: np.ndarray) -> np.ndarray:
         """(width,): the best prediction that ignores its input, as these items tell it."""
 
@@ -131,9 +156,30 @@ class Target(ABC):
     def values(self, predictions: np.ndarray) -> np.ndarray:
         """Predictions as the user would write them."""
 
+    def probabilities(self, predictions: np.ndarray) -> np.ndarray:
+        raise LabError("The targets are numbers, which have no probabilities. Use predict.")
+
+    # What follows is for people, and for one column.
+
     @abstractmethod
-    def error_sizes(self, predictions: np.ndarray) -> np.ndarray:
-        """(items, columns): how wrong each of every item's predictions is. NaN where unknown."""
+    def phrase(self, value: Any) -> str:
+        """A true or predicted value, where nothing else says what it is."""
+
+    @abstractmethod
+    def outcomes(self, predictions: np.ndarray) -> pd.DataFrame:
+        """Every item's `prediction`, its `error`, and whether it counts among the `wrong`."""
+
+    @abstractmethod
+    def verdict(self, prediction: np.ndarray, truth: Any) -> tuple[str, str, bool]:
+        """What is predicted of one item, how that compares with any `truth`, and if it is wrong."""
+
+    @abstractmethod
+    def output_phrases(self) -> list[str]:
+        """For each output, what it is before `decode`."""
+
+    @abstractmethod
+    def prediction_phrases(self) -> list[str]:
+        """And after."""
 
     def table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
         """Predictions beside the truth, if it is known. A row of NaN was never predicted.
@@ -150,7 +196,7 @@ class Target(ABC):
     ) -> pd.DataFrame:
         """The same for one target, under the plain headings."""
         own = None if labels is None else labels.reshape(len(labels), -1)[:, column]
-        return self._column_table(np.split(predictions, self.columns, axis=1)[column], own)
+        return self._column_table(self.part(predictions, column), own)
 
     @abstractmethod
     def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame: ...

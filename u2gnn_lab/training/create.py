@@ -23,6 +23,7 @@ from u2gnn_lab.model.loading import bundled_name, name_of
 from u2gnn_lab.naming import default_name
 from u2gnn_lab.store.folder import FORMAT, RunFolder, new_run_path
 from u2gnn_lab.training.acceleration import choose_trainer
+from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.setup import prepare
 
 
@@ -46,6 +47,7 @@ def create_run(
     split = make_splits(data, resolved, groups, splits)
     if split.folds and splits is not None:
         resolved = resolved.replace(folds=min(max(len(split.folds), 2), 100))
+    require_memory(setup, max(1, len(split.folds) * setup.supervised) * resolved.repeats)
     if setup.builder:
         setup.new_model()
     if resolved.trainer == "fast":

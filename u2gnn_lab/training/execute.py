@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from u2gnn_lab.data.waiting import ticking, working
 from u2gnn_lab.devices import claim_device, pick_device
 from u2gnn_lab.errors import LabError, out_of_memory, warn
 from u2gnn_lab.files import load_arrays, on_windows, patiently
-from u2gnn_lab.inputs import sample_nodes
 from u2gnn_lab.model import edits
 from u2gnn_lab.store.folder import FORMAT
 from u2gnn_lab.store.history import JOURNAL, TABLE, Journal
@@ -32,6 +32,7 @@ from u2gnn_lab.training.stored import require_loss, stored_setup
 from u2gnn_lab.training.witness import same_testimony, testify
 
 CHECKPOINT, START = "checkpoint.safetensors", "training.json"
+_PACING, _LONG = 4, 1200  # seconds: to measure the pace for, and what is worth a warning
 Callback = Callable[[Row], object]
 
 
@@ -115,21 +116,24 @@ class _Execution:
         self._started = time.monotonic() - self.folder.status()["seconds"]
         self._reported, self._step = time.monotonic(), 0
         self.journal, self.notices = Journal(self.folder), list[str]()
+        self._paced: tuple[float, int] | None = None  # when the steps began, and at which epoch
 
     def train(self, progress: bool, device: str) -> None:
         device, epochs = pick_device(device), self.run.config.epochs
         self.folder.update_status(state="running", error="", device=device)
         with claim_device(device, waiting=self._heed_stop) as claimed:
-            self._start(claimed)
+            with working(f"Preparing {self.run.dataset_name}", progress):
+                self._start(claimed)
             session, snapshots = self.session, Snapshots(self.session, self.folder)
             layout = "{desc}: {percentage:3.0f}%|{bar}| {unit} [{elapsed}<{remaining}]"
             self._bar = tqdm(
                 desc=self.run.dataset_name, total=epochs, initial=session.epoch, unit="",
                 bar_format=layout, disable=not progress, mininterval=0.25,
             )  # fmt: skip
-            with self._bar:
+            with self._bar, ticking(self._bar.refresh):
                 snapshots.take_if_due()  # again for a checkpoint, in case it was cut short
                 self._report()
+                self._paced = time.monotonic(), session.epoch
                 while session.epoch < epochs:
                     session.advance(self._on_step)
                     self._step = 0
@@ -138,7 +142,8 @@ class _Execution:
                     self._call_back()
                     self._report()
             self.journal.write_table()
-            write_results(self.folder, session, lambda: time.monotonic() - self._started)
+            with working("Scoring the baselines", progress):
+                write_results(self.folder, session, lambda: time.monotonic() - self._started)
 
     def _start(self, device: str) -> None:
         """Choose the trainer, and take up the checkpoint if it is sound and the model's own."""
@@ -158,7 +163,7 @@ class _Execution:
                 "A file in u2gnn_lab/model was saved after this process had read it, so this run "
                 "may train the model as it was. Restart the kernel or the dashboard to be sure."
             )
-        witness = testify(setup, setup.new_model(), sample_nodes(setup.data, setup.config))
+        witness = testify(setup, setup.new_model(), setup.sample_nodes)
         if resuming and not same_testimony(before.get("witness", witness), witness):
             raise LabError(
                 f"{setup.name} has changed since this run began, so its checkpoint is another "
@@ -219,12 +224,25 @@ class _Execution:
         done = self.session.epoch + self._step / self.session.steps_per_epoch
         self._bar.unit = f"{self.session.epoch}/{self.run.config.epochs} epochs"
         self._bar.update(done - self._bar.n)
+        self._foretell(done)
         self.folder.update_status(
             epoch=self.session.epoch,
             progress=done / self.run.config.epochs,
             seconds=self._reported - self._started,
         )
         self._heed_stop()
+
+    def _foretell(self, done: float) -> None:
+        """Say once, early on, if this will take long."""
+        if self._paced is None or (seconds := self._reported - self._paced[0]) < _PACING:
+            return
+        left = seconds * (self.run.config.epochs - done) / max(done - self._paced[1], 1e-9)
+        self._paced = None
+        if left > _LONG:
+            wide = not self.run.config.width and self.setup.vocabulary.width > 64
+            how = "set width=64" if wide else "lower epochs, folds or hidden"
+            amount = f"{left / 60:.0f} minutes" if left < 5400 else f"{left / 3600:,.0f} hours"
+            warn(f"At this pace, training takes about {amount}. To be done sooner, {how}.")
 
     def _heed_stop(self) -> None:
         if self.folder.has("stop"):

@@ -96,12 +96,24 @@ class Fitted:
         _ = self.target
         return self.read(data)[1]
 
+    def decode(self, outputs: np.ndarray) -> np.ndarray:
+        if not np.isfinite(outputs).all():
+            raise LabError(
+                "The model's outputs are not finite for these graphs. Their attributes may lie "
+                "far outside those that it was trained on."
+            )
+        return self.target.decode(outputs, probe=not self.setup.supervised)
+
+    def predictions(self, data: GraphDataset | Inputs) -> np.ndarray:
+        """(items, outputs): probabilities, or numbers in the target's units."""
+        return self.decode(self.logits(data))
+
     def predict_proba(self, data: GraphDataset | Inputs) -> np.ndarray:
         """(graphs, classes), in the order of `classes`."""
-        return self.target.decode(self.logits(data), probe=not self.setup.supervised)
+        return self.target.probabilities(self.predictions(data))
 
     def predict(self, data: GraphDataset | Inputs) -> np.ndarray:
-        return self.target.values(self.predict_proba(data))
+        return self.target.values(self.predictions(data))
 
     def attach_probe(self, embeddings: np.ndarray, items: np.ndarray) -> None:
         """Replace an unsupervised network's head with a probe of these items' embeddings."""

@@ -62,7 +62,8 @@ class Supervised(Objective):
         outputs, y = model(batch), self.y[items]
         if self.setup.loss:
             return self.own_loss(outputs, replace(batch, y=y))
-        return (self.target.loss(outputs, y, self.config) * self.importance[items]).sum(1).mean()
+        loss = (self.target.loss(outputs, y, self.config) * self.importance[items]).sum(1).mean()
+        return loss + model.network.l2_penalty() if hasattr(model.network, "l2_penalty") else loss
 
 
 class NodeTable(Objective):

@@ -7,7 +7,6 @@ from dataclasses import asdict
 
 from u2gnn_lab.evaluation.baselines import baselines
 from u2gnn_lab.evaluation.notices import after_training
-from u2gnn_lab.inputs import sample_nodes
 from u2gnn_lab.store.folder import RunFolder
 from u2gnn_lab.training.acceleration import DIFFERS, obstacle
 from u2gnn_lab.training.fitted import Fitted
@@ -35,7 +34,7 @@ def write_results(folder: RunFolder, session: Session, seconds: Callable[[], flo
     if "nodes.encoder" not in outputs and (not session.fast or size <= _MOST_STORED):
         model = Fitted(setup, final, session.fast, session.device)
         outputs["nodes.encoder"] = model.node_embeddings(setup.inputs)
-    outputs["witness.nodes"] = nodes = sample_nodes(setup.data, setup.config)
+    outputs["witness.nodes"] = nodes = setup.sample_nodes
     outputs["witness.values"] = testify(setup, final, nodes)
 
     if outcome.predictions is not None:
@@ -51,10 +50,11 @@ def write_results(folder: RunFolder, session: Session, seconds: Callable[[], flo
     folder.write_arrays("weights.safetensors", weights)
     folder.write_arrays("outputs.safetensors", outputs)
     folder.update_status(seconds=seconds())
+    folds = session.splits
     results = {
         "scores": {name: asdict(score) for name, score in scores},
         "epochs": outcome.epochs,
-        "final": 0 if len(session.splits.folds) == 1 else FINAL,  # whose items it learned from
+        "final": 0 if folds.folds and not folds.cross_validates else FINAL,  # whose items it saw
         "notices": notices,
     }
     folder.write_json("results.json", results, flush=True)  # its presence means finished

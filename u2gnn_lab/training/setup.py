@@ -87,7 +87,11 @@ class Setup:
     @cached_property
     def sample(self) -> Setup:
         """The same on a few small pieces of the data."""
-        return replace(self, data=self.data.piece(sample_nodes(self.data, self.config)))
+        return replace(self, data=self.data.piece(self.sample_nodes))
+
+    @cached_property
+    def sample_nodes(self) -> np.ndarray:
+        return sample_nodes(self.data, self.config, self.vocabulary.width)
 
     @property
     def supervised(self) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.selection import best_rows, readings
+from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.session import Outcome, Row, Session
 from u2gnn_lab.training.setup import Setup
 
@@ -20,21 +21,22 @@ class SupervisedSession(Session):
     That epoch is known only at the end, but it is one of the folds' choices. So whenever a fold
     finds a new best epoch, it keeps the final model's weights along with its own.
 
-    With one split, a model of every item would have trained on the test items. That split's own
-    model is then the final one.
+    With one split, or splits whose test sets overlap, those test items are the point. The first
+    split's own model is then the final one.
     """
 
     def __init__(
         self, setup: Setup, splits: Splits, trainer: str, device: str, final: bool = True
     ) -> None:
         config = setup.config
+        require_memory(setup, len(splits.folds) * config.repeats + final)
         self.folds = splits.folds * config.repeats
         learners = [
             setup.learner(fold.number, fold.train, np.r_[fold.validation, fold.test], repeat)
             for repeat in range(config.repeats)
             for fold in splits.folds
         ]
-        self.final, self.separate = final, final and len(splits.folds) > 1
+        self.final, self.separate = final, final and splits.cross_validates
         if self.separate:
             learners.append(setup.learner())
         super().__init__(setup, splits, learners, trainer, device)
@@ -43,7 +45,8 @@ class SupervisedSession(Session):
         self.chosen = np.zeros(len(self.folds), int)  # each learner's best row of the curves
         weights = self.trainers[0].weights(0)
         self._best = weights.new_zeros(len(self.folds), 1 + self.separate, len(weights))
-        self._predictions = np.full((len(setup.task.level), setup.task.target.width), np.nan)
+        self._tested_by = splits.rows(setup.task.level)[1]
+        self._predictions = np.full((len(self._tested_by), setup.task.target.width), np.nan)
 
     @property
     def shown(self) -> int:
@@ -69,7 +72,7 @@ class SupervisedSession(Session):
                 if place < self._best.shape[1]:
                     self._best[k, place] = trainer.weights(seat)
             if not self.learners[k].repeat:
-                self._predictions[self.folds[k].test] = tested[k]
+                self._predictions[self._tested_by == self.folds[k].number] = tested[k]
 
     def _best_of(self, rows: np.ndarray) -> np.ndarray:
         """For each learner, the best among its column of these rows of the curves."""
@@ -77,7 +80,11 @@ class SupervisedSession(Session):
             np.take_along_axis(self.curves[f"validation_{kind}"], rows, 0)
             for kind in ("score", "loss")
         )
-        return rows[best_rows(score, loss, self.config), np.arange(len(self.folds))]
+        # Until the burn-in is over, the latest epoch stands in.
+        early = (min(self.config.burn_in * self.config.epochs, self.config.epochs - 1) - rows).clip(
+            0
+        )
+        return rows[best_rows(score, loss, self.config, early), np.arange(len(self.folds))]
 
     def at_chosen(self, curve: str) -> np.ndarray:
         """(repeats, folds): a curve at each learner's best epoch."""
@@ -97,6 +104,7 @@ class SupervisedSession(Session):
         )
         if self.final:
             median = np.argsort(self.chosen[:count], kind="stable")[count // 2]
+            median = median if self.separate else 0
             final = self.fitted(self.shown, self._best[median, -1])
             outcome.models["final"] = final.wrapped
             outcome.epochs["final"] = int(self.chosen[median]) + 1

@@ -7,6 +7,7 @@ import numpy as np
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score
+from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.session import Outcome, Session
 from u2gnn_lab.training.setup import Setup
 
@@ -15,6 +16,7 @@ _SOURCES = {"table": "table rows", "encoder": "encodings"}
 
 class UnsupervisedSession(Session):
     def __init__(self, setup: Setup, splits: Splits, trainer: str, device: str) -> None:
+        require_memory(setup, setup.config.repeats)
         learners = [setup.learner(repeat=repeat) for repeat in range(setup.config.repeats)]
         super().__init__(setup, splits, learners, trainer, device)
         self.curves = {"train_loss": np.zeros((self.config.epochs, len(learners)))}
@@ -43,14 +45,15 @@ class UnsupervisedSession(Session):
             outcome.models[learner.name], outcome.epochs[learner.name] = model.wrapped, self.epoch
             if task.known is None:
                 continue
-            # With one split, its test items must stay unseen by the model that the run keeps.
-            taught = folds[0].known if len(folds) == 1 else task.target.labelled
+            taught = task.target.labelled
+            if folds and not self.splits.cross_validates:  # its test items must stay unseen
+                taught = task.level.taught(folds[0])
             model.attach_probe(found["encoder"], taught)
             for source, x in found.items() if folds else ():
                 scale = (
                     model.wrapped.holder.sum_scale.numpy() if source == "encoder" else np.ones(1)
                 )
-                scores, predictions = probe_folds(x * scale, task.target, self.splits, config)
+                scores, predictions = probe_folds(x * scale, task, self.splits, config)
                 readings.setdefault(source, []).append(scores)
                 if outcome.predictions is None:
                     outcome.predictions = predictions

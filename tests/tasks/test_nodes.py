@@ -1,0 +1,167 @@
+"""Node tasks, from the user's files to the arithmetic."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch_geometric import nn as pyg
+
+import u2gnn_lab as lab
+from tests.own_models import Net
+from u2gnn_lab import LabError, explain, export, figures
+from u2gnn_lab.cli import main
+from u2gnn_lab.evaluation.baselines import propagation
+from u2gnn_lab.model.node_baselines import Convolution
+from u2gnn_lab.tasks import Task
+
+pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
+QUICK = {"preset": "full", "hops": 2, "epochs": 25, "learning_rate": 0.02, "progress": False}
+GRAPH = nx.planted_partition_graph(2, 60, 0.12, 0.02, seed=0)
+CLASSES = np.arange(120) // 60
+HINTS = CLASSES[:, None] + np.random.default_rng(0).normal(0, 1.2, (120, 2))
+ORDER = np.random.default_rng(1).permutation(120)
+SPLITS = [np.split(np.roll(ORDER, 10 * k), [40, 60]) for k in range(2)]
+
+
+def communities(y=CLASSES):
+    return lab.GraphDataset.from_edges([120], np.array(GRAPH.edges), y, attributes=HINTS)
+
+
+@pytest.fixture(scope="module")
+def run():
+    return lab.train(communities(), splits=SPLITS, **QUICK)
+
+
+def test_neighbours_help_and_each_split_has_its_rows(run):
+    assert list(run.scores)[:4] == ["u2gnn", "features", "propagation", "majority"]
+    assert run.score.mean > run.scores["features"].mean + 5
+    table = run.predictions()
+    assert table["node"].tolist() == [*sorted(SPLITS[0][2]), *sorted(SPLITS[1][2])]
+    np.testing.assert_allclose(100 * table.groupby("fold")["correct"].mean(), run.score.folds)
+    first = table[table["fold"] == 0]
+    np.testing.assert_allclose(run.predict_proba(run.data)[first["node"], 1], first["p(1)"], atol=1e-5)
+
+
+@pytest.mark.parametrize("numbers", [False, True], ids=["classes", "numbers"])
+@pytest.mark.parametrize("mode", ["supervised", "unsupervised"])
+def test_test_labels_change_no_prediction(mode, numbers):
+    y, splits = HINTS.sum(1) if numbers else CLASSES, [(ORDER[:60], ORDER[60:])]
+    changed = y.copy()
+    changed[ORDER[60:]] = 1 - y[ORDER[60:]]
+    one, other = (
+        lab.train(communities(values), splits=splits, mode=mode, **QUICK | {"epochs": 4})
+        for values in (y, changed)
+    )
+    np.testing.assert_array_equal(one.held_out()[2], other.held_out()[2])
+    np.testing.assert_array_equal(one.apply(one.data, None), other.apply(other.data, None))
+    assert one.score.mean != other.score.mean
+
+
+def test_a_half_labelled_pair_of_tables_gives_a_predictions_file(tmp_path):
+    (folder := tmp_path / "people").mkdir()
+    names, hidden = np.array([f"p{n}" for n in range(120)]), np.arange(120) % 2 == 1
+    side = np.where(hidden, None, np.array(["left", "right"])[CLASSES])
+    nodes = pd.DataFrame({"id": names, "hint": HINTS[:, 0] + 3 * CLASSES, "side": side})
+    nodes.to_csv(folder / "nodes.csv", index=False)
+    pd.DataFrame(names[np.array(GRAPH.edges)], columns=["source", "target"]).to_csv(
+        folder / "edges.csv", index=False
+    )
+    place, output = str(tmp_path / "run"), str(tmp_path / "out.csv")
+    flags = "--targets side --preset full --folds 2 --epochs 25 --hops 2 --learning-rate 0.02"
+    assert main(["train", str(folder), *flags.split(), "--path", place]) == 0
+    assert "side" not in lab.load_run(place).vocabulary.sentence
+    assert main(["predict", place, "-o", output]) == 0
+    table = pd.read_csv(output).set_index("node")
+    assert sorted(table.index) == sorted(names[hidden])
+    assert np.mean((table.loc[names[hidden], "predicted"] == "right") == CLASSES[hidden]) > 0.85
+
+
+def test_a_new_graph_keeps_its_ids(run):
+    new = nx.Graph([("a", "b"), ("b", "c")])
+    for name in run.data.attribute_names:
+        nx.set_node_attributes(new, 2.0, name)
+    table = export.predictions(run, new, trust=True)
+    assert table["node"].tolist() == ["a", "b", "c"]
+    assert table["predicted"].tolist() == [1, 1, 1]
+    assert table["spread"].notna().all()
+
+
+def test_a_view_follows_its_node_and_the_fold_that_held_it_out(run):
+    node = int(np.setdiff1d(SPLITS[1][2], SPLITS[0][2])[0])
+    view = explain.inspect(run, 0, "held-out", node=node)
+    row = run.predictions().query("node == @node and fold == 1").iloc[0]
+    assert view.fold == 1
+    assert view.probabilities[1] == pytest.approx(row["p(1)"], abs=1e-5)
+    assert view.labels[node] == str(CLASSES[node])
+    numbers = view.arithmetic(node, hop=2)
+    assert numbers.weights.sum() == pytest.approx(1, abs=1e-5)
+    assert set(numbers.nodes) <= {node, *GRAPH[node]}
+    assert "each node has a score" in view.unavailable("contributions")
+    alone = view.edit(remove_nodes=list(GRAPH[node]))
+    assert alone.names[alone.item] == node
+    assert alone.probabilities[1] != pytest.approx(view.probabilities[1], abs=1e-4)
+
+
+def test_attention_to_the_same_class_is_measured_against_uniform(run):
+    table, rows = explain.same_class_attention(run), run.attention()
+    rows = rows.query("hop == 1 and head == 1 and node != neighbor")
+    rows = rows[~rows["node"].isin(SPLITS[0][0])]
+    same = CLASSES[rows["node"].astype(int)] == CLASSES[rows["neighbor"].astype(int)]
+    sums = [part.groupby("node")[["weight", "draws"]].sum() for part in (rows[same], rows)]
+    shares = (sums[0] / sums[1]).query("0 < draws < 1")
+    expected = [*shares.mean(), len(shares)]
+    np.testing.assert_allclose(table.loc[0, ["trained", "uniform", "nodes"]], expected, rtol=1e-5)
+    assert figures.same_class_attention(run).data
+
+
+def test_the_map_shows_nodes_by_class_error_or_split(run):
+    sizes = {t.name: len(t.x) for t in figures.embedding_map(run, color="split").data}
+    assert sizes == {"train": 40, "validation": 20, "test": 60}
+    assert [len(t.x) for t in figures.embedding_map(run).data] == [60, 60]
+    assert figures.embedding_epochs(run, color="error").frames
+    assert explain.nearest(run, 3, 4)["node"].size == 4
+
+
+def test_compare_sweep_audit_and_an_own_model(tmp_path):
+    data, how = communities(), {"splits": SPLITS, "workers": 0, "cache": tmp_path}
+    found = lab.compare(data, model=Net, budget=1, **QUICK | how)
+    assert list(found.scores) == [
+        "majority", "features", "propagation", "gcn", "graphsage", "gat", "untrained", "u2gnn", "Net",
+    ]  # fmt: skip
+    assert found.scores["gcn"].mean > found.scores["features"].mean + 5
+    with pytest.raises(LabError, match="WL kernel predicts graphs"):
+        lab.compare(data, models="wl")
+    swept = lab.sweep(data, grid={"learning_rate": [1e-7, 0.02]}, **QUICK | how | {"learning_rate": None})
+    assert swept.best_config.learning_rate == 0.02
+    audit = lab.audit(data, splits=SPLITS, **QUICK | {"epochs": 4})
+    assert audit.flagged == []
+    assert "test nodes" in audit.table().loc["duplicates", "question"]
+
+
+def test_label_propagation_is_zhous_closed_form():
+    target, train = Task.of(communities()).target, ORDER[:20]
+    links = nx.to_numpy_array(GRAPH, range(120))
+    scale, seeds = links.sum(1) ** -0.5, np.zeros((120, 2))
+    seeds[train, CLASSES[train]] = 1
+    spread = np.linalg.solve(np.eye(120) - 0.5 * scale[:, None] * links * scale, seeds)
+    found = propagation(target, 0.5)(train, np.arange(120))
+    np.testing.assert_allclose(found, spread / spread.sum(1, keepdims=True), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["gcn", "graphsage", "gat"])
+def test_the_convolutions_are_pygs(kind):
+    x, edges = torch.tensor(HINTS).float(), torch.tensor(list(GRAPH.to_directed().edges)).T
+    ours = Convolution(kind, 2, 6, 3 if kind == "gat" else 1, 0.5).eval()
+    weight, zero = ours.weight.T, torch.zeros(6)
+    if kind == "graphsage":
+        theirs = pyg.SAGEConv(2, 6)
+        state = {"lin_l.weight": weight[:6], "lin_l.bias": zero, "lin_r.weight": weight[6:]}
+    else:
+        theirs = pyg.GCNConv(2, 6) if kind == "gcn" else pyg.GATConv(2, 2, heads=3)
+        state = {"lin.weight": weight, "bias": zero}
+    if kind == "gat":
+        state |= {"att_dst": ours.asks[None], "att_src": ours.offers[None]}
+    theirs.load_state_dict(state)
+    torch.testing.assert_close(ours(x, edges), theirs(x, edges))
+    torch.testing.assert_close(ours(x.to_sparse(), edges), theirs(x, edges))
