@@ -18,8 +18,8 @@ from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.load import as_new_graphs
 from u2gnn_lab.display import html_table
 from u2gnn_lab.errors import LabError, warn
-from u2gnn_lab.evaluation import trust
 from u2gnn_lab.evaluation.duplicates import graph_keys
+from u2gnn_lab.evaluation.trust import Familiar, spread
 from u2gnn_lab.explain.attention import attention_table
 from u2gnn_lab.inputs import Inputs
 from u2gnn_lab.model.loading import load_model
@@ -100,7 +100,7 @@ class Run(RunReadings):
     def __init__(self, path: Path, model: Any = None, loss: Any = None) -> None:
         super().__init__(path)
         self._model, self._loss, self._warned = load_model(model), loss, False
-        self._known: dict[int | None, trust.Familiar] = {}
+        self._known: dict[int | None, Familiar] = {}
 
     def resume(
         self, *, progress: bool = True, device: str | None = None, callback: Callback | None = None
@@ -224,10 +224,10 @@ class Run(RunReadings):
         inputs = self._new(graphs, final)
         embeddings, outputs = final.read(inputs)
         others = [model.predictions(inputs) for model in self._committee()]
-        spread = trust.spread(final.target, final.decode(outputs), others)
+        spreads = spread(final.target, final.decode(outputs), others)
         distance = self._familiar(None).distance(embeddings)
         ids = type(self.task.level)(inputs.data).ids()
-        return pd.concat([ids, spread], axis=1).assign(distance=distance, unfamiliar=distance > 1)
+        return pd.concat([ids, spreads], axis=1).assign(distance=distance, unfamiliar=distance > 1)
 
     def embed(self, graphs: Any, fold: int | None = None) -> np.ndarray:
         """(graphs, width) for new graphs. Compare them with the `"encoder"` embeddings."""
@@ -242,9 +242,8 @@ class Run(RunReadings):
         embeddings, outputs = model.read(inputs)
         predictions, level = model.decode(outputs), type(self.task.level)(inputs.data)
         self._warn_if_seen(inputs, fold)
-        if level.pooled and len(
-            far := np.flatnonzero(self._familiar(fold).distance(embeddings) > 1)
-        ):
+        distance = self._familiar(fold).distance(embeddings) if level.pooled else np.empty(0)
+        if far := np.flatnonzero(distance > 1).tolist():
             warn(
                 f"{len(far):,} of these {len(level):,} graphs are unlike those that the model "
                 f"trained on ({listed(map(level.name, far), 3)}), so it is guessing, however "
@@ -258,10 +257,10 @@ class Run(RunReadings):
             return [stored_model(self, self.setup, f.number, n) for f in folds for n in repeats]
         return [self.model(fold.number) for fold in folds]
 
-    def _familiar(self, fold: int | None) -> trust.Familiar:
+    def _familiar(self, fold: int | None) -> Familiar:
         if fold not in self._known:
             known = self.item_embeddings("encoder", fold)[self.taught(fold)]
-            self._known[fold] = trust.Familiar(known)
+            self._known[fold] = Familiar(known)
         return self._known[fold]
 
     def read_new(self, graphs: Any, **reading: Any) -> GraphDataset:

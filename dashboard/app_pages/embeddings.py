@@ -152,7 +152,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     color = view.select(
         "Colour", "color", {name: maps.COLORS[name].capitalize() for name in colors}
     )
-    look = {"color": color, "target": focus.choose_target(run.data)}
+    look: dict[str, Any] = {"color": color, "target": focus.choose_target(run.data)}
     with st.popover("Settings", icon=":material/tune:"):
         chosen = settings(run, method)
     export = st.popover("Export", icon=":material/download:")

@@ -14,8 +14,10 @@ from ui.progress import follow
 from ui.welcome import offer_first_runs
 
 # The parameters that mean nothing in another run.
-_OF_ONE_RUN = (*focus.OF_ONE_GRAPH, "graph", "fold", "only", "source", "circled", "page", "frame")
-_OF_ONE_RUN += ("target", "level", "smiles")
+_OF_ONE_RUN = (
+    *focus.OF_ONE_GRAPH, "graph", "fold", "only", "source", "circled", "page", "frame", "target",
+    "level", "smiles",
+)  # fmt: skip
 
 
 def open_run(run_id: str) -> Run:

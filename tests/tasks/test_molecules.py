@@ -128,7 +128,9 @@ def test_the_topological_profile_is_networkxs():
 
 
 @pytest.mark.browser
-@pytest.mark.parametrize(("kind", "start"), [("svg", b"<svg"), ("pdf", b"%PDF"), ("png", b"\x89PNG")])
+@pytest.mark.parametrize(
+    ("kind", "start"), [("svg", b"<svg"), ("pdf", b"%PDF"), ("png", b"\x89PNG")]
+)
 def test_a_figure_saves_as_a_picture(run, tmp_path, kind, start):
     if not shutil.which("chromium"):
         pytest.skip("needs Chromium")
@@ -144,5 +146,7 @@ def test_a_table_of_awkward_names_compiles_as_latex(run, tmp_path):
         pytest.skip("needs pdflatex")
     document = rf"\documentclass{{article}}\begin{{document}}{text}\end{{document}}"
     (tmp_path / "paper.tex").write_text(document, encoding="utf-8")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True)
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "paper"], cwd=tmp_path, capture_output=True
+    )
     assert done.returncode == 0, done.stdout[-800:]

@@ -8,7 +8,6 @@ import torch
 from torch_geometric import nn as pyg
 
 import u2gnn_lab as lab
-from tests.own_models import Net
 from u2gnn_lab import LabError, explain, export, figures
 from u2gnn_lab.cli import main
 from u2gnn_lab.evaluation.baselines import propagation
@@ -22,6 +21,15 @@ CLASSES = np.arange(120) // 60
 HINTS = CLASSES[:, None] + np.random.default_rng(0).normal(0, 1.2, (120, 2))
 ORDER = np.random.default_rng(1).permutation(120)
 SPLITS = [np.split(np.roll(ORDER, 10 * k), [40, 60]) for k in range(2)]
+
+
+class Net(torch.nn.Module):
+    def __init__(self, features, outputs):
+        super().__init__()
+        self.layer = pyg.GCNConv(features, outputs)
+
+    def forward(self, batch):
+        return self.layer(batch.x, batch.edge_index)
 
 
 def communities(y=CLASSES):
@@ -40,7 +48,9 @@ def test_neighbours_help_and_each_split_has_its_rows(run):
     assert table["node"].tolist() == [*sorted(SPLITS[0][2]), *sorted(SPLITS[1][2])]
     np.testing.assert_allclose(100 * table.groupby("fold")["correct"].mean(), run.score.folds)
     first = table[table["fold"] == 0]
-    np.testing.assert_allclose(run.predict_proba(run.data)[first["node"], 1], first["p(1)"], atol=1e-5)
+    np.testing.assert_allclose(
+        run.predict_proba(run.data)[first["node"], 1], first["p(1)"], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("numbers", [False, True], ids=["classes", "numbers"])
@@ -127,12 +137,15 @@ def test_compare_sweep_audit_and_an_own_model(tmp_path):
     data, how = communities(), {"splits": SPLITS, "workers": 0, "cache": tmp_path}
     found = lab.compare(data, model=Net, budget=1, **QUICK | how)
     assert list(found.scores) == [
-        "majority", "features", "propagation", "gcn", "graphsage", "gat", "untrained", "u2gnn", "Net",
+        "majority", "features", "propagation", "gcn", "graphsage", "gat", "untrained", "u2gnn",
+        "Net",
     ]  # fmt: skip
     assert found.scores["gcn"].mean > found.scores["features"].mean + 5
     with pytest.raises(LabError, match="WL kernel predicts graphs"):
         lab.compare(data, models="wl")
-    swept = lab.sweep(data, grid={"learning_rate": [1e-7, 0.02]}, **QUICK | how | {"learning_rate": None})
+    swept = lab.sweep(
+        data, grid={"learning_rate": [1e-7, 0.02]}, **QUICK | how | {"learning_rate": None}
+    )
     assert swept.best_config.learning_rate == 0.02
     audit = lab.audit(data, splits=SPLITS, **QUICK | {"epochs": 4})
     assert audit.flagged == []

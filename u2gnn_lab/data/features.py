@@ -54,8 +54,10 @@ class Vocabulary:
         def frozen(values: dict[str, Any]) -> dict[str, Any]:
             return {k: tuple(v) if type(v) is list else v for k, v in values.items()}
 
-        edges = stored.get("edges") and EdgeVocabulary(**frozen(stored["edges"]))
-        return cls(**frozen(stored) | {"edges": edges})
+        values = frozen(stored)
+        if values.get("edges"):
+            values["edges"] = EdgeVocabulary(**frozen(values["edges"]))
+        return cls(**values)
 
     @classmethod
     def fit(cls, data: GraphDataset, config: Config) -> Vocabulary:

@@ -62,10 +62,8 @@ def visits(inputs: Resident, schedule: Tensor, whole_graphs: bool = True) -> Ite
     sizes = (schedule != NOBODY) * (inputs.sizes[schedule] if whole_graphs else 1)
     rows = sizes.sum(2)
     if not whole_graphs:  # about as many as the trees below them have
-        rows = sum(
-            (rows * min((config.neighbors + 1) ** hop, inputs.blank)).clamp(max=inputs.blank)
-            for hop in range(config.hops)
-        )
+        trees = [min((config.neighbors + 1) ** hop, inputs.blank) for hop in range(config.hops)]
+        rows = (rows[..., None] * rows.new_tensor(trees)).clamp(max=inputs.blank).sum(-1)
     tokens = rows.sum(1).cumsum(0) * (config.neighbors + 1)
     chunk = tokens // _CHUNK_TOKENS["cpu" if inputs.device.type == "cpu" else "cuda"]
     chunks = chunk.unique_consecutive(return_counts=True)[1].tolist()

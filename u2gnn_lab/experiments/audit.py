@@ -158,7 +158,7 @@ def _train(
     watch: Callable[[Any], None] | None = None,
     final: bool = False,
 ) -> Outcome:
-    with on_device(setup) as place:
+    with on_device(setup, len(splits.folds)) as place:
         session = new_session(setup, splits, *place, final)
 
         def after_epoch() -> None:

@@ -26,6 +26,7 @@ from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.targets import Matrix, Target
 from u2gnn_lab.training.acceleration import DIFFERS, choose_trainer, obstacle
 from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.setup import Setup, prepare
 from u2gnn_lab.training.supervised import SupervisedSession
 from u2gnn_lab.training.threads import threads
@@ -110,6 +111,7 @@ def _untrained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
 
 def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     setup = prepare(data, trial.config, trial.model, trial.loss)
+    require_memory(setup, len(splits.folds))
     config, (trainer, notice) = setup.config, choose_trainer(setup)
     if setup.supervised:
         session = SupervisedSession(setup, splits, trainer, config.device, final=False)

@@ -251,7 +251,7 @@ class Inspection:
         bare = self._tracer.inside(self._filled(node, hop), hop, step, edges=False)
         without = replace(numbers, query=of_head(bare["query"])[0], keys=of_head(bare["key"]))
         v, others = sequence[0], sequence[1:]
-        entries = (
+        entries: Any = (
             self.graph.edge_entries(np.full(len(others), v), others)
             if self.graph.degrees[v]
             else []
@@ -325,7 +325,7 @@ class Inspection:
         self._tracer.check(hop, step, head)
         filled = self._filled(node, hop)
         alpha, real = self._tracer.attend(filled[None], hop), self._tracer.inputs.real(filled)
-        return self.sequence(node, hop), alpha[step - 1, 0, head - 1][np.ix_(real, real)]
+        return self.sequence(node, hop), alpha[step - 1, 0, head - 1][real.numpy()][:, real.numpy()]
 
     def _by_output(self, values: np.ndarray, name: str) -> pd.Series:
         return pd.Series(values[self.item], self.model.target.output_names, name=name)

@@ -116,7 +116,7 @@ def audit_figure(audit: Audit) -> go.Figure:
     figure.add_scatter(x=table["control"], y=table["row"], **control, **hover)
     figure.update_xaxes(title="Percent", range=[-3, 103], showgrid=False, zeroline=False)
     figure.update_xaxes(
-        showline=True, ticks="outside", tickcolor=theme.FAINT, visible=percent.all()
+        showline=True, ticks="outside", tickcolor=theme.FAINT, visible=bool(percent.all())
     )
     _name_rows(figure, theme.texts(table["question"]))
     figure.update_yaxes(showgrid=False)

@@ -16,7 +16,7 @@ from u2gnn_lab.explain.layout import Drawing, lay_out
 from u2gnn_lab.figures import theme
 
 Trace = dict[str, Any]
-_BONDS = {  # each stroke's distance from the middle, and its dash
+_BONDS: dict[str, list[tuple[float, str]]] = {  # each stroke's distance from the middle, and dash
     "single": [(0, "solid")],
     "double": [(-1, "solid"), (1, "solid")],
     "triple": [(-1.6, "solid"), (0, "solid"), (1.6, "solid")],

@@ -89,8 +89,9 @@ def same_class_attention(run: Run, *, fold: int | None = None) -> go.Figure:
     ]
     error = {"array": 1.96 * table["error"].fillna(0), "color": theme.GREY}
     diamond = {"symbol": "diamond", "size": 9, "color": theme.YELLOW, "line": {"width": 1}}
+    gain = table["trained"] - table["uniform"]
     traces = [
-        panels.bars(table["trained"] - table["uniform"], "trained", theme.RED, names, error_x=error),
+        panels.bars(gain, "trained", theme.RED, names, error_x=error),
         {
             "type": "scatter", "mode": "markers", "name": "untrained", "marker": diamond,
             "x": table["untrained"] - table["uniform"], "y": np.arange(len(table)),

@@ -85,7 +85,8 @@ def _band(
     spread = by_epoch.std(ddof=0).to_numpy()
     seen = history[column]  # the band stays within what can be
     band = {
-        "x": np.r_[x, x[::-1]], "y": np.r_[mean + spread, (mean - spread)[::-1]].clip(seen.min(), seen.max()),
+        "x": np.r_[x, x[::-1]],
+        "y": np.r_[mean + spread, (mean - spread)[::-1]].clip(seen.min(), seen.max()),
         "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False,
         "fill": "toself", "fillcolor": theme.translucent(colour, opacity),
     }  # fmt: skip

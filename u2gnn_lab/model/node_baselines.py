@@ -25,7 +25,8 @@ class Convolution(nn.Module):
             self.offers = nn.Parameter(nn.init.xavier_uniform_(torch.empty_like(self.asks)))
 
     def forward(self, x: Tensor, edges: Tensor) -> Tensor:
-        h, own = x @ self.weight, self.bias
+        h: Tensor = x @ self.weight
+        own: Tensor = self.bias
         if self.kind == "graphsage":
             h, own = h[:, : len(own)], h[:, len(own) :] + own
         else:

@@ -172,9 +172,8 @@ class Nodes(Level):
 
     def name(self, item: int) -> str:
         data, graph = self.data, self.data.graph_of_node[item]
-        return (
-            f"node {item - data.graph_ptr[graph] if data.node_ids is None else data.node_ids[item]}"
-        )
+        within = item - data.graph_ptr[graph]
+        return f"node {within if data.node_ids is None else data.node_ids[item]}"
 
     def ids(self) -> pd.DataFrame:
         data = self.data
@@ -210,7 +209,7 @@ class Nodes(Level):
         labels = len(data.label_names) if features == 0 else 0
         taught = 0.6 * len(target.labelled) if target else 0
         if data.own_splits is not None:
-            taught = np.count_nonzero(data.own_splits[0] == 1)
+            taught = int(np.count_nonzero(data.own_splits[0] == 1))
         few = taught < max(features + labels, 100)
         own = FULL_ON_NODES["few labels" if few else "many labels"]
         if config.mode == "unsupervised":

@@ -47,7 +47,7 @@ def create_run(
     split = make_splits(data, resolved, groups, splits)
     if split.folds and splits is not None:
         resolved = resolved.replace(folds=min(max(len(split.folds), 2), 100))
-    require_memory(setup, max(1, len(split.folds) * setup.supervised) * resolved.repeats)
+    require_memory(setup, len(split.folds))
     if setup.builder:
         setup.new_model()
     if resolved.trainer == "fast":

@@ -16,6 +16,7 @@ from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.training.acceleration import choose_trainer
 from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.session import Outcome, Session
 from u2gnn_lab.training.setup import Setup, prepare
 from u2gnn_lab.training.supervised import SupervisedSession
@@ -31,8 +32,9 @@ def new_session(
 
 
 @contextmanager
-def on_device(setup: Setup) -> Iterator[tuple[str, str]]:
+def on_device(setup: Setup, folds: int = 0) -> Iterator[tuple[str, str]]:
     """The trainer to use, and a device that is held for it."""
+    require_memory(setup, folds)
     trainer, notice = choose_trainer(setup)
     if notice:
         warn(notice)

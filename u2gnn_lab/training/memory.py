@@ -13,8 +13,9 @@ _COPIES = 7  # of each weight: its start, value, gradient, Adam's two moments, a
 _TO_LOWER = "group_size", "batch_size", "hidden", "steps", "neighbors", "hops", "width", "folds"
 
 
-def require_memory(setup: Setup, models: int) -> None:
+def require_memory(setup: Setup, folds: int) -> None:
     config = setup.config
+    models = max(1, folds * setup.supervised) * config.repeats
     if not setup.is_u2gnn:
         return
     need, free = estimate(setup, config, models), free_memory(config.device)

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.selection import best_rows, readings
-from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.session import Outcome, Row, Session
 from u2gnn_lab.training.setup import Setup
 
@@ -29,7 +28,6 @@ class SupervisedSession(Session):
         self, setup: Setup, splits: Splits, trainer: str, device: str, final: bool = True
     ) -> None:
         config = setup.config
-        require_memory(setup, len(splits.folds) * config.repeats + final)
         self.folds = splits.folds * config.repeats
         learners = [
             setup.learner(fold.number, fold.train, np.r_[fold.validation, fold.test], repeat)
@@ -81,9 +79,8 @@ class SupervisedSession(Session):
             for kind in ("score", "loss")
         )
         # Until the burn-in is over, the latest epoch stands in.
-        early = (min(self.config.burn_in * self.config.epochs, self.config.epochs - 1) - rows).clip(
-            0
-        )
+        first = min(self.config.burn_in * self.config.epochs, self.config.epochs - 1)
+        early = (first - rows).clip(0)
         return rows[best_rows(score, loss, self.config, early), np.arange(len(self.folds))]
 
     def at_chosen(self, curve: str) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score
-from u2gnn_lab.training.memory import require_memory
 from u2gnn_lab.training.session import Outcome, Session
 from u2gnn_lab.training.setup import Setup
 
@@ -16,7 +15,6 @@ _SOURCES = {"table": "table rows", "encoder": "encodings"}
 
 class UnsupervisedSession(Session):
     def __init__(self, setup: Setup, splits: Splits, trainer: str, device: str) -> None:
-        require_memory(setup, setup.config.repeats)
         learners = [setup.learner(repeat=repeat) for repeat in range(setup.config.repeats)]
         super().__init__(setup, splits, learners, trainer, device)
         self.curves = {"train_loss": np.zeros((self.config.epochs, len(learners)))}
