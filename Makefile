@@ -2,14 +2,18 @@
 PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c "" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 READY := .venv/.ready
+QUICK := tests/model tests/engine tests/evaluation tests/data/readers tests/test_run.py
 
-.PHONY: dashboard test setup lab notebooks docs lint bench gpu results
+.PHONY: dashboard test quick setup lab notebooks docs lint bench gpu results
 
 dashboard: $(READY)
 	$(BIN)/u2gnn-lab dashboard
 
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+quick: $(READY)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(QUICK)
 
 setup: $(READY)
 
@@ -30,6 +34,7 @@ lint: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.inputs
 	$(BIN)/python -m benchmarks.dashboard
 
 results: $(READY)
@@ -39,10 +44,8 @@ results: $(READY)
 gpu: GPU_PYTHON ?= $(if $(wildcard $(READY)),$(BIN)/python,python3)
 gpu:
 	$(GPU_PYTHON) -c "import sys, torch; sys.exit(not torch.cuda.is_available() and 'torch finds no GPU')"
-	$(GPU_PYTHON) -m pytest tests/training/test_cuda.py
+	$(GPU_PYTHON) -m pytest tests/gpu/test_training.py
 	$(GPU_PYTHON) -m benchmarks.training --device cuda
 
-$(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install torch==2.13.0 -e ".[dev]"
-	touch $@
+$(READY): pyproject.toml constraints.txt
+	$(or $(PYTHON),$(error No Python was found. Install Python 3.11 or 3.12)) install.py

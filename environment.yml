@@ -7,5 +7,5 @@ dependencies:
   - pip
   # torch and DGL come through pip, because conda-forge's DGL would hold torch back at 2.3.
   - pip:
-      - torch==2.13.0
+      - -c constraints.txt
       - -e .[dev]
