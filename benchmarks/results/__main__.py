@@ -1,4 +1,4 @@
-"""Measure the cells that have no record yet, rewriting docs/results.md after each."""
+"""Measure the cells that have no record yet, then rewrite docs/results.md."""
 
 from __future__ import annotations
 
@@ -17,16 +17,15 @@ def main() -> None:
     parser.add_argument("--workers", type=int, help="processes; 0 works in this one")
     parser.add_argument("--page-only", action="store_true", help="measure nothing")
     args = parser.parse_args()
-    page.write()
     for cell in [] if args.page_only else plan.cells():
         title = f"{cell.dataset}: {cell.name}"
         if re.search(args.only, title) and not records.find(cell):
             try:
                 record = records.measure(cell, args.device, args.workers)
-                print(f"{title}: {mean(record['folds']):.1f}", flush=True)
+                print(f"{title}: {mean(record['folds']):.2f}", flush=True)
             except LabError as error:
                 print(f"{title} failed. {error}", flush=True)
-            page.write()
+    page.write()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,48 @@
+"""Chemprop with its defaults, on our splits. It lives in an environment of its own."""
+
+from __future__ import annotations
+
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.folds import Fold
+from u2gnn_lab.tasks.metrics import measure
+
+
+def train(data: GraphDataset, fold: Fold, metric: str, seed: int) -> tuple[float, float]:
+    """The test score for one target, and the CPU seconds on one thread, without start-up."""
+    assert data.y is not None
+    y, regression = data.y.reshape(len(data)), metric == "rmse"
+    part = np.empty(len(data), object)
+    part[fold.train], part[fold.validation], part[fold.test] = "train", "val", "test"
+    with tempfile.TemporaryDirectory() as name:
+        table = Path(name, "table.csv")
+        pd.DataFrame({"smiles": data.smiles, "y": y, "part": part}).to_csv(table, index=False)
+        seconds = _run(
+            "train", "--data-path", str(table), "--output-dir", name, "--splits-column", "part",
+            "--task-type", "regression" if regression else "classification",
+            "--pytorch-seed", str(seed), "--data-seed", str(seed), "--accelerator", "cpu",
+        ) - _run("train", "--help")  # fmt: skip
+        guesses = pd.read_csv(Path(name, "model_0/test_predictions.csv"))["y"].to_numpy()
+    predictions = guesses[:, None] if regression else np.c_[1 - guesses, guesses]
+    return measure(metric, y[np.sort(fold.test)], predictions), seconds
+
+
+def _run(*arguments: str) -> float:
+    if not (program := shutil.which(os.environ.get("CHEMPROP", "chemprop"))):
+        raise LabError("Install chemprop in another environment, and set CHEMPROP to its command.")
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    done = subprocess.run([program, *arguments], env=one_thread, capture_output=True, text=True)
+    if done.returncode:
+        raise LabError(done.stderr[-500:])
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
