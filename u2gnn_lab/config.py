@@ -318,17 +318,14 @@ _PLUS = {
 }
 
 _FULL = _PLUS | {
-    "hidden": 128,
     "width": 64,
-    "hops": 4,
-    "heads": 4,
     "edges": True,
     "atom_features": True,
     "exact_neighbors": True,
     "prenorm": True,
-    "readout": 128,
     "batch_size": 32,
-    "learning_rate": 2e-3,
+    "weight_decay": 0.1,
+    "clip": 1.0,
 }
 
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
@@ -338,7 +335,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "unsupervised": _PLUS | {"epochs": 20, "objective": "masked"},
     },
     "full": {
-        "supervised": _FULL | {"epochs": 40, "dropout": 0.0},
+        "supervised": _FULL | {"epochs": 60, "dropout": 0.1, "burn_in": 0.75},
         "unsupervised": _FULL | {"epochs": 20, "objective": "masked"},
     },
 }

@@ -145,6 +145,11 @@ class Graphs(Level):
         portion = self.data.sizes[items].cumsum() // _NODES_AT_ONCE
         return np.split(items, np.flatnonzero(np.diff(portion)) + 1)
 
+    def settings(self, config: Config, target: Target | None) -> dict[str, Any]:
+        """Atoms know their rings already, and a rare ring's walks lie far outside the rest."""
+        reads_atoms = config.preset == "full" and config.atom_features and self.data.smiles
+        return {"walks": 0} if reads_atoms else {}
+
 
 class Nodes(Level):
     """The items are the nodes of every graph. A model sees all features, and some labels."""
