@@ -17,8 +17,9 @@ quick: $(READY)
 
 setup: $(READY)
 
+# It serves the whole project, so that the notebooks' links to the manual and the source open.
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --LabApp.app_settings_dir=notebooks/.lab --LabApp.default_url=/lab/tree/notebooks/README.md
 
 notebooks: $(READY)
 	$(BIN)/python notebooks/refresh.py
@@ -35,6 +36,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.inputs
+	$(BIN)/python -m benchmarks.limits
 	$(BIN)/python -m benchmarks.dashboard
 
 results: $(READY)

@@ -25,6 +25,8 @@ from u2gnn_lab.data import checks, synthetic
 from u2gnn_lab.data.catalogue import entry_for
 from u2gnn_lab.data.walks import return_chances
 
+COLUMNS = "Case", "Seconds", "CPU seconds", "Longest silence, s", "Peak memory, GB"
+
 
 class Listener(io.StringIO):
     """Stands in for stderr, and notes when something is said."""
@@ -118,7 +120,7 @@ def report(case: str, result: dict[str, float]) -> None:
 
 def main() -> None:
     print(hardware())
-    print_header("Case", "Seconds", "CPU seconds", "Longest silence, s", "Peak memory, GB")
+    print_header(*COLUMNS)
     with tempfile.TemporaryDirectory() as folder:
         isolated(write_tables, Path(folder))  # apart, since a child inherits its parent's peak
         sources = {"A CSV of 5 million weighted edges": f"{folder}/large.csv"}

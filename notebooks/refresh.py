@@ -31,7 +31,6 @@ WIDTH = 900
 def execute(notebook: NotebookNode) -> NotebookNode:
     """Run every cell in a scratch folder, with a home of its own and no local benchmark files."""
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy(FOLDER / "checks.py", scratch)
         env = os.environ | {"U2GNN_LAB_HOME": f"{scratch}/home", "U2GNN_LAB_DATA": ""}
         env["PLOTLY_RENDERER"] = "plotly_mimetype"
         client = NotebookClient(

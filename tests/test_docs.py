@@ -4,6 +4,7 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
+import nbformat
 import pytest
 
 from benchmarks.results import page
@@ -12,14 +13,15 @@ from u2gnn_lab.cli import build_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "notebooks/README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOTEBOOKS = sorted([*ROOT.glob("notebooks/*.ipynb"), *ROOT.glob("notebooks/assignments/*.ipynb")])
 
 
 def blocks(path, language):
     return re.findall(rf"```{language}\n(.*?)```", path.read_text("utf-8"), re.DOTALL)
 
 
-def each_page(language=None):
-    pages = [path for path in PAGES if not language or blocks(path, language)]
+def each_page(language):
+    pages = [path for path in PAGES if blocks(path, language)]
     return pytest.mark.parametrize("path", pages, ids=lambda path: str(path.relative_to(ROOT)))
 
 
@@ -47,9 +49,13 @@ def test_the_generated_pages_are_current(writer):
         assert path.read_text("utf-8") == text, path.name
 
 
-@each_page()
+@pytest.mark.parametrize("path", PAGES + NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT)))
 def test_the_links_resolve(path):
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+    text = path.read_text("utf-8")
+    if path.suffix == ".ipynb":
+        cells = nbformat.reads(text, as_version=4).cells
+        text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = path.parent / file if file else path
         assert target.exists(), file
         if anchor:

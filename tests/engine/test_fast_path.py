@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.samples import random_graphs
 from tests.training.cases import SETTINGS, fast, make_setup, plain, trajectory
@@ -107,3 +109,36 @@ def test_the_worked_example_of_the_manual():
 @pytest.mark.parametrize("name", SETTINGS)
 def test_the_stock_model_gets_the_engine(name):
     assert obstacle(make_setup(SETTINGS[name])) == ""
+
+
+@st.composite
+def small_datasets(draw):
+    """With lone nodes, hubs, graphs of one node and graphs without an edge."""
+    sizes = draw(st.lists(st.integers(1, 6), min_size=7, max_size=10))
+    edges = [[0, 0]]
+    for start, size in zip(np.cumsum([0, *sizes]), sizes, strict=False):
+        end = st.integers(int(start), int(start) + size - 1)
+        edges += draw(st.lists(st.tuples(end, end), max_size=8))
+    labels = draw(st.lists(st.integers(0, 3), min_size=sum(sizes), max_size=sum(sizes)))
+    return GraphDataset.from_edges(sizes, edges, np.arange(len(sizes)) % 2, node_labels=labels)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
+@given(
+    small_datasets(),
+    st.fixed_dictionaries(
+        {
+            **dict.fromkeys(("steps", "hops"), st.integers(1, 3)),
+            **dict.fromkeys(("neighbors", "batch_size"), st.integers(1, 5)),
+            **dict.fromkeys(("coordinates", "exact_neighbors", "prenorm"), st.booleans()),
+            **dict.fromkeys(("residual", "degree_encoding", "scale_sums"), st.booleans()),
+            **dict.fromkeys(("dropout", "input_dropout", "clip"), st.sampled_from([0.0, 0.3])),
+            "heads": st.sampled_from([1, 2]),
+            "readout": st.sampled_from([0, 5]),
+        }
+    ),
+)
+def test_the_engine_agrees_with_autograd_on_any_graphs_and_settings(data, chosen):
+    setup = make_setup(chosen | {"width": 6}, data)
+    ours, theirs = trajectory([fast(setup)], 2), trajectory(plain(setup), 2)
+    torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-6)

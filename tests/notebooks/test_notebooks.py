@@ -8,10 +8,11 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
-from notebooks import checks
-from notebooks.refresh import FIGURE, NOTEBOOKS, execute
+from notebooks.refresh import FIGURE, FOLDER, NOTEBOOKS, execute
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+ASSIGNMENTS = sorted(FOLDER.glob("assignments/*.ipynb"))
+needs_mutag = pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, with MUTAG, is absent")
 
 
 def outputs(cells):
@@ -34,7 +35,7 @@ def solved(cells):
 
 
 @each_notebook
-@pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, which carries MUTAG, is absent")
+@needs_mutag
 def test_it_runs_and_says_what_is_true(path):
     notebook = nbformat.read(path, as_version=4)
     lesson, solutions = list(notebook.cells), list(solved(notebook.cells))
@@ -57,7 +58,17 @@ def test_it_is_small_and_its_saved_claims_hold(path):
     assert "✓" in printed(cells) and "✗" not in printed(cells)
 
 
-def test_the_helpers_can_say_no(capsys):
-    checks.claim("Two is odd", 2 % 2)
-    checks.check(0, lambda answer: answer == 4, "Count again.")
-    assert capsys.readouterr().out == "✗ Not true this time: Two is odd\n✗ Not yet. Count again.\n"
+@needs_mutag
+@pytest.mark.parametrize("path", ASSIGNMENTS, ids=lambda path: path.stem)
+def test_an_assignment_runs_blank_and_its_solutions_pass(path):
+    notebook, cells = nbformat.read(path, as_version=4), []
+    text = (path.parent / "solutions" / f"{path.stem}.md").read_text("utf-8")
+    solutions = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    for before, cell in pairwise([notebook.cells[0], *notebook.cells]):
+        cells.append(cell)
+        if "answer" in before.metadata.get("tags", ()):
+            cells += [new_code_cell(solutions.pop(0)), new_code_cell(cell.source)]
+    notebook.cells = cells
+    marks = re.findall(r"^(?:✓|✗|Not answered).*", printed(execute(notebook).cells), re.MULTILINE)
+    assert marks == ["Not answered yet.", "✓ Correct."] * 6
+    assert not solutions

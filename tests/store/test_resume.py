@@ -121,3 +121,17 @@ def test_a_newer_format_asks_for_an_upgrade():
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 99}))
     with pytest.raises(lab.LabError, match=r"format 99.*Upgrade"):
         lab.load_run(file.parent)
+
+
+@pytest.mark.parametrize("name", ["checkpoint.safetensors", "history.jsonl"])
+def test_a_partly_zeroed_checkpoint_starts_again_and_says_so(name):
+    run = new_run()
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        fail_on_call(patch, Trainer, "run_epoch", 3, KeyboardInterrupt())
+        run.resume(progress=False)
+    content = bytearray((run.path / name).read_bytes())
+    middle = len(content) // 2
+    content[middle : middle + 400] = bytes(400)
+    (run.path / name).write_bytes(content)
+    with pytest.warns(lab.LabWarning, match="checkpoint is damaged"):
+        assert_resumes_to_the_unbroken_result(run)

@@ -66,3 +66,12 @@ def test_grouped_folds_are_scikit_learns(seed):
     theirs = StratifiedGroupKFold(5, shuffle=True, random_state=seed).split(y, y, groups)
     for ours, (_, test) in zip(stratified_folds(y, groups, 5, seed), theirs, strict=True):
         np.testing.assert_array_equal(ours[1], test)
+
+
+def test_trials_that_cannot_be_saved_still_give_their_result(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.warns(lab.LabWarning, match=r"trials cannot be saved .* cache="):
+        found = lab.compare(
+            random_graphs(24), models="majority", folds=2, workers=0, cache=tmp_path / "file/trials"
+        )
+    assert len(found.scores["majority"].folds) == 2
