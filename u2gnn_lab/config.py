@@ -341,13 +341,32 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 # What `full` changes for a node task. `tasks.levels.Nodes.settings` chooses among these.
-_ON_NODES = {"walks": 0, "scale_sums": False, "batch_size": 65_536, "width": 32, "heads": 2}
+_ON_NODES = {
+    "walks": 0,
+    "scale_sums": False,
+    "batch_size": 65_536,
+    "dropout": 0.5,
+    "weight_decay": 1.0,
+    "burn_in": 0.0,
+    "group_size": 1,
+}
+# fmt: off
 FULL_ON_NODES: dict[str, dict[str, Any]] = {
-    "few labels": _ON_NODES | {"hops": 3, "hidden": 32, "epochs": 100},
-    "many labels": _ON_NODES | {"hops": 8, "hidden": 64, "epochs": 300},
-    "unsupervised": _ON_NODES | {"hops": 2, "hidden": 64, "epochs": 100},
+    # The residual path would learn a few labels by heart, from each node's own features.
+    "few labels": _ON_NODES | {
+        "residual": False, "prenorm": False, "hidden": 8, "input_dropout": 0.8, "clip": 0.0,
+        "epochs": 100,
+    },
+    "many labels": _ON_NODES | {
+        "hops": 8, "width": 32, "hidden": 32, "learning_rate": 0.01, "label_smoothing": 0.0,
+        "epochs": 110,
+    },
+    "unsupervised": {
+        "walks": 0, "scale_sums": False, "batch_size": 65_536, "hops": 2, "epochs": 100,
+    },
     "large graph": {"hops": 2, "batch_size": 256, "epochs": 10},
 }
+# fmt: on
 
 # Section 4.2 of the paper.
 PAPER_UNSUPERVISED: dict[str, dict[str, Any]] = {
