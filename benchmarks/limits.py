@@ -20,7 +20,7 @@ HUGE = {"hidden": 8192, "neighbors": 128, "steps": 32, "batch_size": 65_536, "fo
 def refusal(folder: str) -> Work:
     def work() -> None:
         with suppress(lab.LabError):
-            lab.train("PROTEINS", path=folder, **HUGE)  # type: ignore[arg-type]
+            lab.train("PROTEINS", path=folder, **HUGE)
             raise AssertionError("it was not refused")
 
     return work

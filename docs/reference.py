@@ -6,14 +6,15 @@ import inspect
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
 import u2gnn_lab as lab
 from u2gnn_lab.cli import build_parser
-from u2gnn_lab.config import OPTIONS, PAPER_UNSUPERVISED, Option, flag
+from u2gnn_lab.config import FULL_ON_NODES, OPTIONS, PAPER_UNSUPERVISED, PRESETS, Option, flag
 from u2gnn_lab.model import u2gnn
+from u2gnn_lab.tasks.levels import WHOLE_GRAPH_NODES
 
 FOLDER = Path(__file__).parent
 NOTE = "<!-- `make docs` writes this page from the code. -->"
@@ -32,8 +33,12 @@ config = lab.Config(preset="plus", hops=2)
 print(config.resolve("MUTAG").width)
 ```
 
-`paper` is the model as published, and the default. `plus` is [our extension](method.md#plus) of
-it. Its column is empty where the two agree."""
+`paper` is the model as published, and the default. [`plus`](method.md#plus) extends it, and
+[`full`](method.md#full) extends `plus`. An empty cell agrees with the one on its left."""
+
+ON_NODES = """\
+On a node task, `full` changes these. [The method page](method.md#full) says which of the first two
+sets is taken. Above {:,} nodes, the last applies as well."""
 
 INTERFACE = """\
 What is listed here is public, and a program that uses it keeps working in later releases.
@@ -66,28 +71,41 @@ def configuration() -> Iterator[str]:
     yield from ("# Configuration", NOTE, CONFIGURATION)
     for group, options in groupby(OPTIONS.items(), key=lambda item: item[1].group):
         yield f"## {group}"
-        header = "Setting", "Symbol", "`paper`", "`plus`", "Allowed", "Meaning"
+        header = "Setting", "Symbol", "`paper`", "`plus`", "`full`", "Allowed", "Meaning"
         yield table(header, [_setting(*item) for item in options])
     yield "## The paper's choices for the node table"
     yield (
         "With the `table` objective, `batch_size` counts nodes and is "
         f"{lab.Config(mode='unsupervised').resolve().batch_size}. These datasets differ:"
     )
+    yield _sets("Dataset", PAPER_UNSUPERVISED)
+    yield from ("## `full` on nodes", ON_NODES.format(WHOLE_GRAPH_NODES))
+    yield _sets("Case", FULL_ON_NODES)
+
+
+def _sets(title: str, sets: dict[str, dict[str, Any]]) -> str:
     rows = [
         (name, ", ".join(f"`{key}={value}`" for key, value in values.items()))
-        for name, values in PAPER_UNSUPERVISED.items()
+        for name, values in sets.items()
     ]
-    yield table(("Dataset", "Setting"), rows)
+    return table((title, "Settings"), rows)
 
 
 def _setting(name: str, option: Option) -> tuple[str, ...]:
-    paper, plus = (
+    values = tuple(
         getattr(lab.Config(preset=preset, mode=option.only or "supervised").resolve(), name)
-        for preset in ("paper", "plus")
+        for preset in PRESETS
     )
     only = f" {option.only.capitalize()} only." if option.only else ""
-    differs = f"`{plus}`" if plus != paper else ""
-    return f"`{name}`", option.symbol, f"`{paper}`", differs, option.allowed, option.help + only
+    differs = ["" if new == old else f"`{new}`" for old, new in pairwise(values)]
+    return (
+        f"`{name}`",
+        option.symbol,
+        f"`{values[0]}`",
+        *differs,
+        option.allowed,
+        option.help + only,
+    )
 
 
 def interface() -> Iterator[str]:

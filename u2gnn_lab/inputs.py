@@ -67,7 +67,7 @@ class Inputs:
         centres = sequences[:, :1]
         if not self.vocabulary.edges or len(self.edge_rows) <= 2:
             return (sequences != centres).long()
-        places = torch.searchsorted(self.edge_ends, centres * self.blank + sequences)
+        places = torch.searchsorted(self.edge_ends, (centres * self.blank + sequences).contiguous())
         return self.edge_kinds.take(places).masked_fill_(sequences == centres, 0)
 
     def rows(self, nodes: Tensor) -> Tensor:

@@ -23,6 +23,20 @@ NODE_MODELS = ["majority", "features", "propagation", "gcn", "graphsage", "gat",
 SEEDS = 0, 1, 2
 CHEAP = {"steps": 1, "hidden": 32}  # the cheap end of the paper's grid
 
+# The best that we know of on Errica's splits, and others' figures for molecules and nodes.
+BEST_PUBLISHED = {
+    "PROTEINS": (75.8, "Errica's baseline"),
+    "IMDB-BINARY": (74.5, "Local Topological Profile"),
+    "IMDB-MULTI": (50.0, "Local Topological Profile"),
+    "NCI1": (80.6, "Co-GNN"),
+    "DD": (78.4, "Errica's baseline"),
+    "COLLAB": (79.4, "Local Topological Profile"),
+    "REDDIT-BINARY": (91.6, "iCGMM"),
+    "REDDIT-MULTI-5K": (56.3, "Co-GNN"),
+}
+PUBLISHED_GIN = {"Tox21": 74.9, "HIV": 75.6}  # Hu et al., Open Graph Benchmark, 2020
+RMSE, AUC = ["ESOL", "FreeSolv"], ["BACE", "BBBP", "Tox21", "HIV", "minesweeper"]
+
 UNSUPERVISED: dict[str, tuple[str, dict[str, Any]]] = {
     "untrained plus": ("untrained", {"preset": "plus"}),
     "unsupervised plus": ("u2gnn", {"preset": "plus"}),

@@ -7,6 +7,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.measure import hardware
 from benchmarks.results import chemprop
-from benchmarks.results.plan import MOLECULES, Cell
+from benchmarks.results.plan import MOLECULES, Cell, cells
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import load_dataset
@@ -43,6 +44,12 @@ def find(cell: Cell) -> dict[str, Any] | None:
     return next((one for one in map(json.loads, lines) if wanted <= one.items()), None)
 
 
+@cache
+def found() -> dict[tuple[str, str], dict[str, Any]]:
+    """Every measured cell's record, by dataset and name."""
+    return {(cell.dataset, cell.name): one for cell in cells() if (one := find(cell))}
+
+
 def measure(cell: Cell, device: str, workers: int | None) -> dict[str, Any]:
     """With several seeds on one split, `folds` holds each seed's score."""
     data = load_dataset(cell.dataset)
@@ -50,6 +57,7 @@ def measure(cell: Cell, device: str, workers: int | None) -> dict[str, Any]:
     fixed = "errica" if has_errica_splits(data) else fixed
     splits = shared_splits(data, Config(**cell.settings), None, fixed)
     seeded = [replace(cell, settings=cell.settings | {"seed": seed}) for seed in cell.seeds]
+    found: dict[str, Any]
     if cell.model == "chemprop":
         metric = settled(Config(), data).metric
         results = [chemprop.train(data, splits.folds[0], metric, seed) for seed in cell.seeds]

@@ -17,8 +17,9 @@ def comparison(**folds):
 
 
 def audit():
-    found = [checks.block_labels(91.0, 400), checks.epoch_choice(70.0, 72.0, 78.0)]
-    return Audit(NAME, Score("U2GNN", [70.0], "accuracy", ""), found, "")
+    score = Score("U2GNN", [70.0], "accuracy", "")
+    found = [checks.block_labels(91.0, 400), checks.epoch_choice(score, 70.0, 72.0, 78.0)]
+    return Audit(NAME, score, found, "")
 
 
 def sweep():
