@@ -108,7 +108,7 @@ def test_graphs_without_classes_can_be_embedded_but_not_scored():
     run = lab.train(data, mode="unsupervised", **QUICK)
     assert run.score is None
     assert run.graph_embeddings().shape == (len(data), 4)
-    with pytest.raises(lab.LabError, match="without classes"):
+    with pytest.raises(lab.LabError, match="no classes or numbers"):
         run.predict(data)
     with pytest.raises(lab.LabError, match="mode=unsupervised"):
         lab.train(data)

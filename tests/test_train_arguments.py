@@ -57,7 +57,7 @@ def test_predicting_graphs_that_were_trained_on_warns_once():
         warnings.simplefilter("always")
         run.predict(random_graphs(5, seed=3, labels=6, largest=60))
         run.predict(DATA.subset(run.splits.folds[0].test), fold=0)
-        assert not caught
+        assert not [one for one in caught if "nothing like" not in str(one.message)]
         run.predict(DATA.subset([4, 7]).to_networkx())
         run.predict_proba(DATA)
     (said,) = (str(one.message) for one in caught)

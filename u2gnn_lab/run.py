@@ -245,9 +245,8 @@ class Run(RunReadings):
         distance = self._familiar(fold).distance(embeddings) if level.pooled else np.empty(0)
         if far := np.flatnonzero(distance > 1).tolist():
             warn(
-                f"{len(far):,} of these {len(level):,} graphs are unlike those that the model "
-                f"trained on ({listed(map(level.name, far), 3)}), so it is guessing, however "
-                "sure it seems. run.trust(graphs), or --trust, says more."
+                f"The model trained on nothing like {listed(map(level.name, far), 3)}, so there "
+                "it is guessing, however sure it seems. run.trust(graphs), or --trust, says more."
             )
         return predictions
 

@@ -102,7 +102,7 @@ def test_one_path_keeps_one_model(fold, expected):
     place = address(open_link(app, "Open in Attention"))[1]
     for view in VIEWS:
         text = said(show("attention", **place, view=view).markdown)
-        assert f"at {one.probabilities.max():.0%}, by fold {one.fold}'s model" in text
+        assert f"at {one.probabilities.max():.0%}**, by fold {one.fold}'s model" in text
 
 
 def test_leaving_the_table_for_the_encoder_is_said():

@@ -12,6 +12,7 @@ from u2gnn_lab.experiments import methods, roster
 from u2gnn_lab.experiments.compare import Comparison, compare
 
 NETWORKS = "gcn", "graphsage", "gat", "gin"
+RELEASED_MODELS = "majority histogram wl graphlet gcn graphsage gat gin untrained u2gnn"
 
 
 needs_baselines = pytest.mark.skipif(
@@ -26,7 +27,7 @@ def test_a_folds_test_labels_change_nothing_that_any_model_chooses(
     monkeypatch.setitem(roster.GRIDS, "graphlet", [{"size": k, "samples": 20} for k in (5, 4)])
     splits, changed = scrambled
     before, after = (compare(data, splits=splits, **quick) for data in (molecules, changed))
-    assert list(before.scores) == list(roster.DEFAULT_MODELS)
+    assert list(before.scores) == RELEASED_MODELS.split()
     for name, entry in before.entries.items():
         assert entry.tried == (1 if name == "majority" else 2), name
         assert after.entries[name].chosen[0] == entry.chosen[0], name

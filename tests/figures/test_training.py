@@ -23,7 +23,9 @@ def test_curves_show_the_mean_and_spread_over_folds_and_never_the_test_score(run
         values = history.pivot(index="epoch", columns="fold", values=column).to_numpy()
         assert list(line.x) == [1, 2, 3]
         np.testing.assert_allclose(line.y, values.mean(1))
-        np.testing.assert_allclose(band.y[:3], (values.mean(1) + values.std(1)).clip(0, 100))
+        np.testing.assert_allclose(
+            band.y[:3], (values.mean(1) + values.std(1)).clip(max=values.max())
+        )
 
 
 def test_a_run_that_has_not_started_has_empty_curves(run):

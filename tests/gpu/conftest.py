@@ -15,6 +15,7 @@ def simulated(monkeypatch):
     devices.gpu_problem.cache_clear()
     with Card().installed() as card:
         yield card
+        monkeypatch.undo()  # later, it would put the card's own functions back into torch.cuda
     devices.gpu_problem.cache_clear()
 
 

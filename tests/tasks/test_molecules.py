@@ -94,7 +94,7 @@ def test_new_molecules_come_in_any_form(run):
 
 def test_a_strange_molecule_is_flagged_and_the_spread_is_over_the_folds(run):
     new = ["C" * 60, "CCc1ccccc1"]
-    with pytest.warns(LabWarning, match="1 of these 2 graphs are unlike"):
+    with pytest.warns(LabWarning, match="nothing like graph C{9}"):
         run.predict(new)
     table = export.predictions(run, new, trust=True)
     assert table["unfamiliar"].tolist() == [True, False]

@@ -15,7 +15,7 @@ from u2gnn_lab.model.node_baselines import Convolution
 from u2gnn_lab.tasks import Task
 
 pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
-QUICK = {"preset": "full", "hops": 2, "epochs": 25, "learning_rate": 0.02, "progress": False}
+QUICK = {"preset": "full", "hops": 2, "epochs": 25, "progress": False}
 GRAPH = nx.planted_partition_graph(2, 60, 0.12, 0.02, seed=0)
 CLASSES = np.arange(120) // 60
 HINTS = CLASSES[:, None] + np.random.default_rng(0).normal(0, 1.2, (120, 2))

@@ -17,12 +17,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
 GRAPHS = random_graphs(90, labels=3)
 COUNTS = np.bincount(GRAPHS.graph_of_node, GRAPHS.node_labels == 0)
 MASS = 5000.5 + 100 * COUNTS  # far from 0 and 1, so that a lost scaler shows
-QUICK = {"preset": "full", "hops": 1, "width": 16, "readout": 16, "folds": 3, "batch_size": 8}
+QUICK = {"preset": "full", "hops": 1, "width": 16, "walks": 0, "folds": 3, "batch_size": 8}
 
 
 @pytest.fixture(scope="module")
 def run():
-    return lab.train(GRAPHS, MASS, epochs=20, learning_rate=0.01, progress=False, **QUICK)
+    return lab.train(GRAPHS, MASS, epochs=40, learning_rate=0.01, progress=False, **QUICK)
 
 
 @pytest.fixture(scope="module", params=["numbers", "classes"])
@@ -131,7 +131,9 @@ def test_a_probe_scores_unsupervised_embeddings():
 
 
 def test_the_regressor_fits_scikit_learn():
-    model = lab.U2GNNRegressor(preset="full", hops=1, epochs=15, learning_rate=0.01, batch_size=8)
+    model = lab.U2GNNRegressor(
+        preset="full", hops=1, walks=0, epochs=25, learning_rate=0.01, batch_size=8
+    )
     assert cross_val_score(model, GRAPHS.to_networkx(), 10 * COUNTS, cv=2).mean() > 0.7
 
 

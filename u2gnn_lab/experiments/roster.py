@@ -1,4 +1,4 @@
-"""The models that `compare` knows, and the settings that each may try."""
+"""The models that `compare` knows, and the settings that each may try. Light enough for --help."""
 
 from __future__ import annotations
 
@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, Any
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.loading import BUNDLED, load_model, load_object, name_of
-from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.levels import Graphs
 
 if TYPE_CHECKING:
     from u2gnn_lab.data.dataset import GraphDataset
@@ -35,7 +33,6 @@ LABELS = {
     "u2gnn-full": "U2GNN (full)",
     **BUNDLED,
 }
-DEFAULT_MODELS = Graphs.rivals
 _ONLY = dict.fromkeys(("features", "propagation"), "node") | dict.fromkeys(
     ("histogram", "wl", "graphlet", "gin", "fingerprint", "topological", *BUNDLED), "graph"
 )
@@ -110,6 +107,8 @@ def model_names(models: str | Iterable[str] | None) -> list[str]:
 
 def suitable(data: GraphDataset) -> list[str]:
     """Those of `LABELS` that can run on this data."""
+    from u2gnn_lab.tasks import Task
+
     noun = Task.of(data).level.noun
     names = [name for name in LABELS if _ONLY.get(name, noun) == noun]
     return [name for name in names if name != "fingerprint" or data.smiles]
@@ -118,7 +117,9 @@ def suitable(data: GraphDataset) -> list[str]:
 def entrants(models: Any) -> dict[str, Any]:
     """Each row's name, with what runs there: one of `LABELS`, a network's class or an estimator."""
     if models is None:
-        return {name: name for name in DEFAULT_MODELS}
+        from u2gnn_lab.tasks.levels import Graphs
+
+        return {name: name for name in Graphs.rivals}
     if isinstance(models, Mapping):
         given = [(str(name), _entrant(model)) for name, model in models.items()]
     else:
@@ -158,6 +159,7 @@ def candidates(
 ) -> list[tuple[dict[str, Any], Trial]]:
     """The settings that a model tries, each with its trial. A field that is set is not tuned."""
     from u2gnn_lab.experiments.trials import Trial
+    from u2gnn_lab.tasks import Task
     from u2gnn_lab.training.setup import is_u2gnn, settled
 
     known = model if isinstance(model, str) else ""

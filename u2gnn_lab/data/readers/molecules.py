@@ -50,7 +50,9 @@ def read_smi(path: Path, other: Sheet | None, options: Options) -> Sheet:
     if not rows or options.find("smiles", re.split(r"[\s,;]+", " ".join(rows[min(rows)]))):
         sheet = read_sheet(path, options)
     else:
-        cells = pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+        cells = pd.DataFrame(
+            [dict(enumerate(row)) for row in rows.values()], list(rows), dtype=object
+        )
         cells = cells.fillna("").map(str.strip)
         names = ["smiles", "name", *(f"column{n + 1}" for n in range(2, cells.shape[1]))]
         cells = cells.set_axis(names[: cells.shape[1]], axis=1)
