@@ -60,7 +60,7 @@ def test_predicting_graphs_that_were_trained_on_warns_once():
         assert not [one for one in caught if "nothing like" not in str(one.message)]
         run.predict(DATA.subset([4, 7]).to_networkx())
         run.predict_proba(DATA)
-    (said,) = (str(one.message) for one in caught)
+    (said,) = (str(one.message) for one in caught if "nothing like" not in str(one.message))
     assert "2 of these 2" in said and "run.predictions()" in said
 
 

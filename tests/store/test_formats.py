@@ -1,6 +1,7 @@
 """Runs saved by a release keep opening. The zip holds them, with what they gave when saved."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,25 +9,32 @@ import numpy as np
 import pytest
 
 import u2gnn_lab as lab
+from u2gnn_lab.cli import main
+from u2gnn_lab.config import PRESETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")
 
 
-@pytest.fixture(params=[1])
+FINISHED = [(number, name) for number in (1, 2) for name in ("supervised", "table", "masked")]
+
+
+@pytest.fixture
 def saved(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(f"format-{request.param}.zip"), tmp_path)
     return tmp_path
 
 
-@pytest.mark.parametrize("name", ["supervised", "table", "masked"])
+@pytest.mark.parametrize(
+    ("saved", "name"), [*FINISHED, (2, "numbers"), (2, "nodes")], indirect=["saved"]
+)
 def test_a_finished_run_gives_what_it_gave(saved, name):
     run, then = lab.load_run(saved / name), json.loads((saved / "expected.json").read_text())[name]
     assert {key: list(score.folds) for key, score in run.scores.items()} == then["scores"]
-    assert run.predictions()["predicted"].tolist() == then["predicted"]
+    assert run.predictions()["predicted"].tolist() == pytest.approx(then["predicted"])
     now = {
-        "probabilities": run.predict_proba(run.data),
+        "probabilities": (run.predict if name == "numbers" else run.predict_proba)(run.data),
         "embeddings": run.graph_embeddings(),
-        "attention": run.attention("team-01")["weight"],
+        "attention": run.attention(0)["weight"],
         "map": lab.explain.project(run).xy,
     }
     for what, values in now.items():
@@ -34,8 +42,33 @@ def test_a_finished_run_gives_what_it_gave(saved, name):
     assert [frame.name for frame in lab.figures.embedding_epochs(run).frames] == ["0", "1", "2"]
 
 
+@pytest.mark.parametrize("saved", [1, 2], indirect=True)
 def test_a_stopped_run_resumes_to_the_unbroken_result(saved):
     run, unbroken = lab.load_run(saved / "stopped"), lab.load_run(saved / "supervised")
     assert run.state == "stopped"
     run.resume(progress=False, device="cpu")
     np.testing.assert_allclose(run.history(), unbroken.history(), atol=1e-4)
+
+
+@pytest.mark.parametrize("saved", [1], indirect=True)
+def test_a_setting_that_is_newer_than_a_run_was_off_in_it(saved, monkeypatch):
+    monkeypatch.setitem(PRESETS["plus"]["unsupervised"], "prenorm", True)
+    assert lab.Config(preset="plus", mode="unsupervised").resolve().prenorm
+    assert lab.load_run(saved / "masked").config.prenorm is False
+
+
+@pytest.mark.parametrize("saved", [1], indirect=True)
+def test_an_old_run_on_one_split_keeps_its_final_model_and_says_so(saved):
+    run = lab.load_run(saved / "one-split")
+    assert not np.allclose(run.predict_proba(run.data), run.predict_proba(run.data, fold=0))
+    assert any("final model" in notice and "test" in notice for notice in run.notices)
+
+
+@pytest.mark.parametrize("saved", [2], indirect=True)
+def test_the_printed_resume_command_works_in_a_folder_with_spaces(saved):
+    run = lab.load_run((saved / "stopped").rename(saved / "Application Support"))
+    with pytest.raises(lab.LabError, match="u2gnn-lab resume") as error:
+        _ = run.scores
+    command = str(error.value).partition("u2gnn-lab ")[2].rstrip("`.")
+    assert main(shlex.split(command)) == 0
+    assert run.state == "finished"
