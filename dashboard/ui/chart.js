@@ -58,27 +58,19 @@ class Chart {
     const { figure, marks, subject, height } = this.data;
     const width = this.holder.clientWidth;
     const ink = getComputedStyle(this.holder).getPropertyValue("--st-text-color");
-    const added = JSON.parse(marks);
-    const names = added.map(trace => trace.name).join();
-    const wanted = { figure, names, subject, width, ink, frame: this.frame };
+    const wanted = { figure, marks, subject, width, ink, frame: this.frame };
     const same = Object.entries(wanted).every(([key, value]) => this.drawn?.[key] === value);
     if (width && !same) {
       const { data, layout, frames } = JSON.parse(figure);
-      data.push(...added);
+      data.push(...JSON.parse(marks));
       Object.assign(layout, { width, height, font: { ...layout.font, color: ink } });
       keepWhatTheUserDid(data, layout, subject);
       turnTo(this.frame, data, layout, frames);
       if (this.plot._transitionData) await Plotly.deleteFrames(this.plot);
       await Plotly.react(this.plot, { data, layout, frames, config: this.config() });
       if (!this.listening) this.listen();
-    } else if (width && marks !== this.drawn.marks) {
-      // Plotly's one way to move some traces without drawing the others again.
-      const traces = added.map((_, at) => this.plot.data.length - added.length + at);
-      const atOnce = { transition: { duration: 0 }, frame: { duration: 0, redraw: false } };
-      await Plotly.animate(this.plot, { data: added, traces }, atOnce);
-      if (this.plot.layout.selections?.length) await Plotly.relayout(this.plot, { selections: [] });
+      this.drawn = wanted;
     }
-    if (width) this.drawn = { ...wanted, marks };
     this.ring.remove();
   }
 

@@ -43,7 +43,7 @@ def chart(
 
     `on_pick` gets the `customdata` of the points that are clicked or circled. The frame that an
     animation stands at is kept in the address, as `frame`. `marks` are further traces, which
-    can change without the figure being drawn again.
+    can change without the figure being built again.
     """
 
     @guard()

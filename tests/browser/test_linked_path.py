@@ -276,8 +276,8 @@ def test_at_1024_pixels_no_text_is_cut_off_or_overprinted(page):
         )
 
     page.goto(f"/datasets?dataset={run.path.name}")
-    expect(part(page, "size_distribution")).to_contain_text("class, 5")
-    (title,), (legend,) = (boxes("size_distribution", one) for one in (".gtitle", ".legend .bg"))
+    expect(part(page, "sizes")).to_contain_text("class, 5")
+    (title,), (legend,) = (boxes("sizes", one) for one in (".gtitle", ".legend .bg"))
     assert legend[1] >= title[3]
 
 

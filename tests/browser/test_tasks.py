@@ -24,17 +24,19 @@ def visit_every_page(page, run, more=""):
     name = run.path.name
     addresses = [f"/result?id={name}", f"/side_by_side?runs={name},{name}"]
     addresses += [f"/attention?run={name}&view={view}{more}" for view in VIEWS]
-    addresses += [f"/embeddings?run={name}&color=error{more}", f"/datasets?dataset={run.data.name}"]
+    addresses += [f"/embeddings?run={name}&color=error{more}", f"/datasets?dataset={name}"]
     for address in addresses:
         page.goto(address)
-        expect(page.locator(".js-plotly-plot").first).to_be_visible()
+        expect(page.locator(".js-plotly-plot").first, address).to_be_visible()
         charts.settle(page)
         assert not page.get_by_test_id("stAlertContentError").count(), address
 
 
 def test_from_the_karate_club_to_one_nodes_arithmetic(page):
     page.goto("/datasets?dataset=KARATE")
-    expect(page.get_by_text("86%")).to_be_visible()  # 67 of its 78 edges stay on one side
+    expect(
+        page.get_by_text("85.9% of edges")
+    ).to_be_visible()  # 67 of its 78 edges stay on one side
     page.goto("/train?dataset=KARATE&preset=full&epochs=10&folds=2&width=8")
     charts.settle(page)
     button(page, "Train on KARATE").click()
