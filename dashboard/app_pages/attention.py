@@ -72,10 +72,10 @@ def titles(run: Run, which: Which, target: int, part: str, graph: int) -> dict[i
         lines = [(name, f" · {kind(one, v)}") for v, name in enumerate(one.names)]
     if part != level.noun:
         return {number: f"{name}{rest}" for number, (name, rest) in enumerate(lines)}
-    first = level.item(graph, 0)
+    said = said[level.item(graph, 0) :]
     return {
-        number: f"{name}{said[first + number]}{'' if said[first + number].endswith(rest) else rest}"
-        for number, (name, rest) in enumerate(lines)
+        number: f"{name}{remark}{'' if remark.endswith(rest.removeprefix(' ·')) else rest}"
+        for number, ((name, rest), remark) in enumerate(zip(lines, said, strict=False))
     }
 
 

@@ -102,6 +102,8 @@ def show_curves(runs: list[Run], live: bool) -> None:
             st.caption(f"Without this curve: run {', '.join(lacking)}.")
 
     draw()
+    if len({run.config.metric for run in runs}) > 1:
+        st.caption("These runs have different metrics, so their scores are not on one scale.")
 
 
 def lacks(run: Run, curve: str) -> bool:

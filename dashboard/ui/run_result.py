@@ -68,7 +68,7 @@ def _result(run: Run) -> None:
             plain(score.label), plain(score.brief), plain(score.over_seeds) or None, "off",
             help=plain(how), border=True, delta_arrow="off", height="stretch",
         )  # fmt: skip
-    st.caption(plain(f"{fair[0].metric.capitalize()}, {fair[0].protocol}. Trained in {took}."))
+    st.caption(plain(f"Scores are {fair[0].metric}: {fair[0].protocol}. Trained in {took}."))
 
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -49,6 +49,7 @@ def other_fields(data: GraphDataset, hide: Collection[str] = (), expanded: bool 
         if name not in (*FIRST, *hide) and option.only in ("", values["mode"])
     ]
     groups = list(dict.fromkeys(OPTIONS[name].group for name in names))
+    groups.sort(key="Task".__eq__)  # last, as the data usually decides it
     with st.expander("All settings", expanded, icon=":material/tune:"):
         for group, tab in zip(groups, st.tabs(groups), strict=True):
             members = [name for name in names if OPTIONS[name].group == group]

@@ -76,15 +76,20 @@ class Score:
     @property
     def brief(self) -> str:
         # "86.7 ± 3.2%". One fold has no spread to show.
-        spread = f" ± {self.number(self.std)}" if len(self.folds) > 1 else ""
+        spread = f" ± {self._spread(self.std)}" if len(self.folds) > 1 else ""
         return f"{self.number(self.mean)}{spread}{self.unit}"
+
+    def _spread(self, value: float) -> str:
+        """To as many decimals as the mean has."""
+        decimals = self.number(self.mean).partition(".")[2]
+        return self.number(value) if "e" in decimals else f"{value:,.{len(decimals)}f}"
 
     @property
     def over_seeds(self) -> str:
         # "± 0.8 over 3 seeds", or nothing.
         if self.seed_std is None:
             return ""
-        return f"± {self.number(self.seed_std)} over {len(self.repeats)} seeds"
+        return f"± {self._spread(self.seed_std)} over {len(self.repeats)} seeds"
 
     def __repr__(self) -> str:
         seeds = f", {self.over_seeds}" if self.repeats else ""

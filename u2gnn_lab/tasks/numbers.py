@@ -109,7 +109,7 @@ class Numbers(Target):
         return predictions[:, 0] if self.columns == 1 else predictions
 
     def phrase(self, value: Any) -> str:
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")
 
     def outcomes(self, predictions: np.ndarray) -> pd.DataFrame:
         error = pd.Series(np.abs(predictions - self.y)[:, 0])
