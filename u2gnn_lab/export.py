@@ -19,6 +19,7 @@ from scipy import sparse
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.spreadsheet import as_text, to_csv, write_text
+from u2gnn_lab.data.waiting import working
 from u2gnn_lab.errors import LabError, LabWarning
 from u2gnn_lab.explain.attention import attention_table
 from u2gnn_lab.explain.trace import Tracer
@@ -95,7 +96,8 @@ def attention(
 ) -> pd.DataFrame:
     """`run.attention` with a `graph` column, for the given positions or ids; by default, all."""
     data = _chosen(run, graphs)
-    table = attention_table(run.model(fold), data)
+    with working(f"Reading attention on {data.name}"):
+        table = attention_table(run.model(fold), data)
     rows = _node_rows(data)
     table.insert(0, "graph", rows["graph"].to_numpy()[table["node"]])
     names = rows["node"].to_numpy()

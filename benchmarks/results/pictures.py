@@ -23,7 +23,7 @@ def pictures() -> dict[str, go.Figure]:
         y=list(range(len(plan.ERRICA))),
         name="Best published",
         mode="markers",
-        marker={"symbol": "line-ns-open", "size": 26, "color": theme.INK, "line_width": 2},
+        marker={"symbol": "line-ns-open", "size": 26, "color": theme.GREY, "line_width": 2},
     )
     panels = {"RMSE: lower is better": plan.RMSE, "AUC, %: higher is better": plan.MOLECULES[2:]}
     return {

@@ -151,6 +151,12 @@ def test_an_exported_run_comes_back_under_a_fresh_id(path, original, tmp_path):
     assert copies[0].attention(1).equals(original.attention(1))
 
 
+def test_a_run_on_nodes_can_be_imported(tmp_path):
+    run = lab.train("KARATE", epochs=1, folds=2, hidden=4, progress=False)
+    export_run(run.path, tmp_path / "run.zip")
+    assert lab.load_run(import_run(tmp_path / "run.zip")).predictions().equals(run.predictions())
+
+
 def cut_weights(path):
     (path / "weights.safetensors").write_bytes((path / "weights.safetensors").read_bytes()[:-9])
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _BLOCK = 8_000_000  # most entries of a matrix power held at a time
 # Costs are counted in the multiplications of a sparse product.
-_EXACT = 1_000_000_000  # the most for one graph's exact values: about ten seconds
+_EXACT = 1_000_000_000  # the most for one graph's exact values: ten seconds to a minute or so
 _APPROXIMATE = 300_000_000  # what a graph past that is given
 _PER_EDGE = 300  # either grows to this much for each edge
 _DENSE_SPEEDUP, _DENSE_START = 200, 10_000
@@ -100,8 +100,14 @@ def _diagonals(rows: Any, s: Any, longest: int, floors: Any = None) -> np.ndarra
             far = (far if floors is None else _pruned(far, *floors)) @ s
         else:
             near = far
-        columns.append((near * far).sum(1))
+        columns.append(_row_products(near, far))
     return np.column_stack(columns)
+
+
+def _row_products(a: Any, b: Any) -> np.ndarray:
+    if a is b and sparse.issparse(a):  # SciPy would match up their unsorted columns, slowly
+        return sparse.csr_array((a.data**2, a.indices, a.indptr), shape=a.shape).sum(1)
+    return (a * b).sum(1)
 
 
 def _pruned(power: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:

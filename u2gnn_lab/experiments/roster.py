@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from u2gnn_lab.config import Config
@@ -98,11 +98,6 @@ _NETWORK_SHARED = (
     "epochs",
     "repeats",
 )
-
-
-def model_names(models: str | Iterable[str] | None) -> list[str]:
-    """Checked names, from a list or from text with commas."""
-    return list(entrants(models))
 
 
 def suitable(data: GraphDataset) -> list[str]:

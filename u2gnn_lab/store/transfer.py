@@ -17,6 +17,7 @@ from u2gnn_lab.paths import runs_folder
 from u2gnn_lab.store.folder import RunFolder, new_run_path
 from u2gnn_lab.store.manage import describe_run
 from u2gnn_lab.store.record import RunRecord
+from u2gnn_lab.tasks import Task
 
 _LOCAL = ("lock", "stop")  # meaningful only to processes on this machine
 
@@ -69,5 +70,5 @@ def _checked(path: Path) -> RunRecord:
             raise ValueError("an edge leaves its graph")
     with run.folder.reading("folds.json"):
         for fold in run.splits.folds:
-            data.sizes.take(np.r_[fold.known, fold.test])
+            np.arange(len(Task.of(data).level)).take(np.r_[fold.known, fold.test])
     return run
