@@ -112,11 +112,12 @@ def arithmetic(spot: Spot) -> None:
                 f"At hop {spot.stage['hop']}, {spot.name()} did not draw {spot.name(neighbor)}, "
                 "so there is no weight to follow. Each hop draws its own neighbours."
             )
+    fate = "is added to" if spot.run.config.residual else "replaces"
     right.caption(
         "Each row is a *token*: the node itself, or one draw of a neighbour. The node's **query** "
         "says what it looks for, a token's **key** what it offers, and its **value** what it "
         "passes on. All three are the token's vector h times a learned matrix: Q, K or V. The "
-        "weighted sum is added to the node's own vector (equations 3, 5 and 6 of the paper)."
+        f"weighted sum {fate} the node's own vector (equations 3, 5 and 6 of the paper)."
     )
     figure = figures.attention_arithmetic(one, node=spot.node, neighbor=neighbor, **spot.stage)
     chart(figure, "arithmetic")

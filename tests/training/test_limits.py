@@ -17,9 +17,7 @@ QUICK = {"epochs": 1, "folds": 2, "hidden": 8, "progress": False}
 def test_settings_that_cannot_fit_are_refused_before_a_folder_is_made(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda device: 24e9)
     huge = {"hidden": 8192, "neighbors": 128, "steps": 32, "batch_size": 65536, "folds": 100}
-    with pytest.raises(
-        LabError, match=r"GB of memory, and 24.0 GB is free. Set one of group_size="
-    ):
+    with pytest.raises(LabError, match=r"GB of memory, and 24.0 GB is free. Set group_size="):
         lab.train("MUTAG", path=tmp_path / "run", **huge)
     assert not (tmp_path / "run").exists()
     found = lab.compare(

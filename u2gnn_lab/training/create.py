@@ -44,6 +44,8 @@ def create_run(
         raise LabError(f"{target} already exists and is not empty. Choose another place.")
     setup = prepare(data, config, model, loss)
     data, resolved, vocabulary = setup.data, setup.config, setup.vocabulary
+    if splits is None and data.y is not None and data.own_splits is None:
+        require_memory(setup, resolved.folds)  # at once: making the folds takes seconds
     split = make_splits(data, resolved, groups, splits)
     if split.folds and splits is not None:
         resolved = resolved.replace(folds=min(max(len(split.folds), 2), 100))

@@ -31,7 +31,7 @@ def require_memory(setup: Setup, folds: int) -> None:
                 break
     if not config.width and estimate(setup, config.replace(width=64), models) < free:
         advice.append("width=64")
-    how = f"Set one of {', '.join(advice)}" if advice else f"Lower {', '.join(_TO_LOWER[:5])}"
+    how = f"Set {' or '.join(advice)}" if advice else f"Lower {', '.join(_TO_LOWER[:5])}"
     raise LabError(
         f"These settings need about {need / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
         f"free. {how}."
