@@ -6,6 +6,8 @@ import pytest
 
 # Before torch loads. Its threads otherwise spin as they wait, which crawls on a busy machine.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other core has tests of its own
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 BENCHMARKS = Path(os.environ.get("U2GNN_LAB_DATA") or Path(__file__).parents[2] / "shared/datasets")
 

@@ -96,6 +96,14 @@ def test_dgls_masks_make_its_label_the_target_and_wide_features_sparse():
 
 
 @needs_dgl
+@pytest.mark.parametrize("names", [("C", "O"), ("carbon", "oxygen")])
+def test_label_names_name_the_numbers_of_our_own_dgl_graphs(names):
+    graphs = GraphDataset.from_edges([3], [(0, 1), (1, 2)], node_labels=["C", "C", "O"]).to_dgl()
+    back = GraphDataset.from_dgl(graphs, label_names=names)
+    assert (back.label_names, back.node_labels.tolist()) == (names, [0, 0, 1])
+
+
+@needs_dgl
 def test_dgls_whole_numbers_and_lifescis_tuples():
     assert as_dataset([dgl_path(2, feat=torch.tensor([5, 7]))]).label_names == ("5", "7")
     graph = dgl_path(2, feat=torch.tensor([[5, 1], [7, 0]]))

@@ -43,7 +43,8 @@ def _tables(graphs: Any, name: str, options: Options) -> Tables:
     if _is_networkx(first):
         tables = read_networkx(graphs, name)
     elif tensors.is_dgl(first):
-        tables = tensors.read_dgl(graphs, name)
+        renamed = bool(options.label_names) and "label_names" not in options.inherited
+        tables = tensors.read_dgl(graphs, name, renamed)
     elif tensors.is_pyg(first):
         tables = tensors.read_pyg(graphs, name)
     elif isinstance(first, str) or _is_molecule(first):

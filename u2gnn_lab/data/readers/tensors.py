@@ -70,7 +70,8 @@ def _check_whole(path: Path) -> None:
     raise LabError(f"{path.name} is cut short, or from a DGL older than 0.5. Save it again.")
 
 
-def read_dgl(graphs: Sequence[Any], name: str) -> Tables:
+def read_dgl(graphs: Sequence[Any], name: str, renamed: bool = False) -> Tables:
+    """If the caller has `renamed` the node labels, they stay the numbers that the graphs hold."""
     for position, graph in enumerate(graphs):
         if not is_dgl(graph):
             raise LabError(f"Item {position} is a {type(graph).__name__}, not a DGL graph.")
@@ -93,10 +94,11 @@ def read_dgl(graphs: Sequence[Any], name: str) -> Tables:
             blocks = [_rows(frame[key]) if key in frame else None for frame in frames]
             words = [kept.get(table, {}).get(key, ()) for kept in names]
             values, where = stacked(blocks, counts), f"{table[:-1]} data"
+            decodes = key != "attr" and not (renamed and (table, key) == ("nodes", "label"))
             if key == "attr" and set(words) == {words[0]} and values.shape[1:] == (len(words[0]),):
                 for word, column in zip(words[0], values.T, strict=True):
                     columns[word] = Column(column, where, ATTRIBUTE)
-            elif key != "attr" and all(words) and values.dtype.kind == "i":
+            elif decodes and all(words) and values.dtype.kind == "i":
                 texts = [_decoded(*pair) for pair in zip(blocks, words, strict=True)]
                 columns[key] = Column(
                     stacked(texts, counts),
