@@ -2,18 +2,23 @@
 PYTHON ?= $(shell for p in python3.11 python3.12 python3; do $$p -c "" 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 READY := .venv/.ready
+# In their own order, the long browser files start first, and short ones fill the end.
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 QUICK := tests/model tests/engine tests/evaluation tests/data/readers tests/test_run.py
 
-.PHONY: dashboard test quick setup lab notebooks docs lint bench gpu results
+.PHONY: dashboard test test-all quick setup lab notebooks docs lint bench gpu results
 
 dashboard: $(READY)
 	$(BIN)/u2gnn-lab dashboard
 
 test: $(READY)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-all: $(READY)
+	$(PYTEST)
 
 quick: $(READY)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(QUICK)
+	$(PYTEST) $(QUICK)
 
 setup: $(READY)
 

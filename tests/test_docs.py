@@ -39,7 +39,7 @@ def test_the_commands_are_real():
     commands = [line.partition("#")[0].split() for line in lines]
     ours = [words[1:] for words in commands if words[:1] == ["u2gnn-lab"]]
     assert ours and all(build_parser().parse_args(words).handler for words in ours)
-    targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    targets = re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE)
     assert {words[1] for words in commands if words[:1] == ["make"]} <= set(targets)
 
 

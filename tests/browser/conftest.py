@@ -18,6 +18,7 @@ from u2gnn_lab.jobs.maps import compiled_marker
 
 APP = Path(__file__).parents[2] / "dashboard" / "app.py"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+FLAGS = ["--disable-3d-apis", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 PATIENCE = 40  # seconds; generous, as CI machines are slow
 
 
@@ -73,7 +74,16 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("no Chromium or Chrome on the PATH")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-3d-apis"])
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def context(browser, server):
+    """A file's tabs share one cache, which spares each of them megabytes of scripts."""
+    size = {"width": 1280, "height": 900}
+    with closing(browser.new_context(base_url=server.url, viewport=size)) as shared:
+        shared.set_default_timeout(PATIENCE * 1000)
+        yield shared
 
 
 @pytest.fixture(scope="module")
@@ -96,24 +106,17 @@ def no_work_left(server):
 
 
 @pytest.fixture
-def page(browser, server):
+def page(context, server):
     """A 1280 px tab without WebGL, in which `page.goto("/train")` opens that page.
 
     The test fails if the tab asks for anything outside the server, or a page or a chart raises.
     """
-    context = browser.new_context(base_url=server.url, viewport={"width": 1280, "height": 900})
-    context.set_default_timeout(PATIENCE * 1000)
-    outside, raised, logged = [], [], len(server.log.read_bytes())
-
-    def refuse(route):
-        outside.append(route.request.url)
-        route.abort()
-
-    context.route(lambda url: url.startswith("http") and not url.startswith(server.url), refuse)
-    with closing(context):
-        tab = context.new_page()
+    asked, raised, logged = [], [], len(server.log.read_bytes())
+    with closing(context.new_page()) as tab:
+        tab.on("request", lambda request: asked.append(request.url))
         tab.on("pageerror", lambda error: raised.append(error.stack))
         tab.on("console", lambda line: "plotly.min.js" in line.text and raised.append(line.text))
         yield tab
-    assert not outside and not raised
+    assert not [url for url in asked if url.startswith("http") and not url.startswith(server.url)]
+    assert not raised
     assert "Traceback" not in server.log.read_bytes()[logged:].decode()

@@ -60,6 +60,7 @@ def test_every_page_shows_a_regression(page, numbers):
     visit_every_page(page, numbers)
 
 
+@pytest.mark.slow
 def test_every_page_shows_tox21(page, benchmarks):
     run = lab.train(lab.load_dataset("Tox21").subset(range(600)), **QUICK)
     page.goto(f"/result?id={run.path.name}")

@@ -44,6 +44,7 @@ def test_the_server_listens_on_loopback_only(server):
     assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_the_first_button_leads_to_a_molecule_whose_attention_is_worth_a_look(page):
     page.goto("/")
     expect(page.get_by_role("img", name="sampled neighbours")).to_be_visible()

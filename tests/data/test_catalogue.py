@@ -66,7 +66,13 @@ def server(monkeypatch):
         served.shutdown()
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * name.startswith(("COLLAB", "REDDIT")))
+        for name in PUBLISHED
+    ],
+)
 def test_benchmarks_have_their_published_statistics(benchmarks, name):
     data = load_dataset(benchmarks / name if "/" in name else name)
     facts = data.describe()

@@ -12,6 +12,7 @@ distributed = pytest.importorskip("distributed")
 GRID = {"steps": [1, 2, 3], "learning_rate": [1e-3, 3e-3, 1e-2, 3e-2]}
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_equals_local_processes(molecules, quick, tmp_path):
     quick |= {"grid": GRID, "hidden": 32, "epochs": 10}
     local = sweep(molecules, **quick | {"workers": 2})

@@ -101,12 +101,14 @@ def test_a_hundred_trials_leave_memory_flat():
     data = random_graphs(8)
     config = lab.Config(epochs=1, folds=2, hidden=4, steps=1, device="cpu").resolve()
     splits, held = make_splits(data, config), []
+    gc.collect()  # the tracebacks of other tests hold trainers
+    others = [x for x in gc.get_objects() if type(x) is FastTrainer]
     for trial in range(100):
         if trial == 70:
             tracemalloc.start()
         assert not perform(data, splits, Trial("u2gnn", config.replace(seed=trial))).error
         if trial in (19, 99):
-            assert not [x for x in gc.get_objects() if type(x) is FastTrainer]
+            assert sum(type(x) is FastTrainer for x in gc.get_objects()) == len(others)
             gc.collect()
             held.append(sum(type(x) is torch.Tensor for x in gc.get_objects()))
     grown = tracemalloc.get_traced_memory()[0]

@@ -90,9 +90,10 @@ def test_other_text_finds_no_work(text):
         find_work(text)
 
 
-def test_what_the_release_stored_opens_and_goes_on(home):
+def test_what_the_release_stored_opens_and_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path))  # where no warm worker takes the queue
     with zipfile.ZipFile(RELEASED) as zipped:
-        zipped.extractall(home)
+        zipped.extractall(tmp_path)
     found = {one.kind: one for one in list_work()}
     states = {kind: control.status(one.path).state for kind, one in found.items()}
     assert states == {

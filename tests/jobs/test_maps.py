@@ -33,8 +33,8 @@ def asked(run, recipe):
     return until(outcome, 900)
 
 
+@pytest.mark.slow
 def test_umap_is_compiled_once_at_the_lowest_priority():
-    """The first test of an installation to use UMAP waits a minute or more for this."""
     child = maps.compile_umap(marker := maps.compiled_marker())
     assert psutil.Process(child.process.pid).nice() == 19
     assert maps.compile_umap(marker) is child

@@ -10,7 +10,11 @@ from nbformat.v4 import new_code_cell
 
 from notebooks.refresh import FIGURE, FOLDER, NOTEBOOKS, execute
 
-each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+BRIEF = "03", "06", "08"  # the other lessons train at length
+LESSONS = [
+    pytest.param(path, id=path.stem, marks=() if path.stem.startswith(BRIEF) else pytest.mark.slow)
+    for path in NOTEBOOKS
+]
 ASSIGNMENTS = sorted(FOLDER.glob("assignments/*.ipynb"))
 needs_mutag = pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, with MUTAG, is absent")
 
@@ -34,7 +38,7 @@ def solved(cells):
             yield new_code_cell(f"{solution[1]}\n{marker.source}")
 
 
-@each_notebook
+@pytest.mark.parametrize("path", LESSONS)
 @needs_mutag
 def test_it_runs_and_says_what_is_true(path):
     notebook = nbformat.read(path, as_version=4)
@@ -51,7 +55,7 @@ def test_it_runs_and_says_what_is_true(path):
     assert count(FIGURE, lesson) == pictures > 0, "run `python notebooks/refresh.py`"
 
 
-@each_notebook
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_it_is_small_and_its_saved_claims_hold(path):
     cells = nbformat.read(path, as_version=4).cells
     assert path.stat().st_size < 300_000

@@ -5,7 +5,7 @@ import u2gnn_lab as lab
 SETTINGS = {"mode": "unsupervised", "steps": 1, "epochs": 20, "progress": False}
 
 
-@pytest.mark.parametrize("name", ["NOISE", "PTC"])
+@pytest.mark.parametrize("name", ["NOISE", pytest.param("PTC", marks=pytest.mark.slow)])
 def test_log_uniform_negatives_inflate_the_table_and_the_defaults_do_not(name, request):
     if name == "PTC":
         request.getfixturevalue("benchmarks")
