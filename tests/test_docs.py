@@ -22,7 +22,9 @@ def blocks(path, language):
 
 def each_page(language):
     pages = [path for path in PAGES if blocks(path, language)]
-    return pytest.mark.parametrize("path", pages, ids=lambda path: str(path.relative_to(ROOT)))
+    marks = {ROOT / "README.md": pytest.mark.slow}  # it trains at full length
+    cases = [pytest.param(path, marks=marks.get(path, ())) for path in pages]
+    return pytest.mark.parametrize("path", cases, ids=lambda path: str(path.relative_to(ROOT)))
 
 
 @each_page("python")

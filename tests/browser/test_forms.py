@@ -108,6 +108,7 @@ def test_a_comparison_keeps_its_choices_and_is_found_after_a_restart(page, serve
     assert table.loc["histogram", "mean"] > table.loc["majority", "mean"]
 
 
+@pytest.mark.slow
 def test_a_sweep_is_stopped_resumed_and_its_best_is_trained_on_its_folds(page, teams):
     groups = [graph // 3 for graph in range(30)]
     grouped = lab.train(teams.open(), groups=groups, progress=False, **QUICK)

@@ -56,6 +56,7 @@ def test_from_the_karate_club_to_one_nodes_arithmetic(page):
     assert_allclose([row[0] for row in weights[1:-1]], expected.weights, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_every_page_shows_a_regression(page, numbers):
     visit_every_page(page, numbers)
 

@@ -65,6 +65,7 @@ def test_the_first_button_leads_to_a_molecule_whose_attention_is_worth_a_look(pa
     expect(part(page, "headline")).to_contain_text(re.compile(f"Graph {graph} · (not )?mutagenic"))
 
 
+@pytest.mark.slow
 def test_curves_grow_in_place_and_training_survives_a_restart_and_a_killed_worker(page, server):
     data = lab.load_dataset(example_path("teams"))
     upload = keep_upload(data, example_path("teams"), {})

@@ -47,6 +47,7 @@ def test_umap_is_compiled_once_at_the_lowest_priority():
     assert maps.compile_umap(marker) is None
 
 
+@pytest.mark.slow
 def test_the_worker_makes_umap_maps_and_outlives_being_killed():
     run = trained(lab.example_path("teams"), preset="plus")
     recipe = projection.Recipe("umap", neighbors=100).settled(run)

@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell
 
 from notebooks.refresh import FIGURE, FOLDER, NOTEBOOKS, execute
 
-BRIEF = "03", "06", "08"  # the other lessons train at length
+BRIEF = "06", "08"  # the other lessons train at length
 LESSONS = [
     pytest.param(path, id=path.stem, marks=() if path.stem.startswith(BRIEF) else pytest.mark.slow)
     for path in NOTEBOOKS
