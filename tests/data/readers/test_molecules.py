@@ -147,9 +147,10 @@ def test_a_row_without_a_label_is_a_gap(write):
     np.testing.assert_array_equal(data.labels, [-0.5, np.nan, np.nan, 2])
 
 
-def test_a_few_words_among_numbers_are_pointed_out(write):
-    rows = "".join(f"C,{number}.5\n" for number in range(30))
-    with pytest.warns(LabWarning, match="31 classes. Not numbers: '>100'"):
+@pytest.mark.parametrize("count", [3, 30])
+def test_a_few_words_among_numbers_are_pointed_out(write, count):
+    rows = "".join(f"C,{number}.5\n" for number in range(count))
+    with pytest.warns(LabWarning, match=f"{count + 1} classes. Not numbers: '>100'"):
         load_dataset(write({"m.csv": f"smiles,y\n{rows}N,>100\n"}))
 
 

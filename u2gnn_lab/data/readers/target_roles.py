@@ -189,7 +189,8 @@ def _remarks(fields: dict[str, Any]) -> list[str]:
         unit = fields["level"][:-1] if y.ndim == 1 else "value"
         notes.append(f"The target is missing for {gaps:,} of {counted(y.size, unit)}.")
     numbers = pd.to_numeric(pd.Series(classes, dtype=object), errors="coerce")
-    if len(classes) > FEW_CLASSES and numbers.notna().mean() > 0.5:
+    spoilt = numbers.isna().any() and (numbers % 1 > 0).any()  # measurements, and a stray cell
+    if (len(classes) > FEW_CLASSES or spoilt) and numbers.notna().mean() >= 0.5:
         words = [repr(classes[position]) for position in np.flatnonzero(numbers.isna())]
         cause = f"Not numbers: {listed(words, 3)}." if words else "Its values are whole numbers."
         way = "Correct or blank those" if words else "Train with the task regression"
