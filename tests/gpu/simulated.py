@@ -23,6 +23,10 @@ _COPIES = aten.copy_.default, aten._to_copy.default
 _READS_VALUES = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
 
 
+def _no_card(*_, **__):
+    return None
+
+
 class OnCard(Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
@@ -94,6 +98,8 @@ class Card(TorchDispatchMode):
         }
         with ExitStack() as stack:
             stack.enter_context(mock.patch.multiple(torch.cuda, **cuda))
+            # In a build for CUDA, the optimisers would otherwise ask the real driver.
+            stack.enter_context(mock.patch("torch.accelerator.current_accelerator", _no_card))
             stack.enter_context(mock.patch("torch.optim.SparseAdam", _SparseAdam))
             for mode in _Placing(self), self:
                 stack.enter_context(mode)

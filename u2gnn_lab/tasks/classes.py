@@ -113,6 +113,7 @@ class Classes(Target):
             else:
                 model = LogisticRegression(solver="liblinear", tol=1e-3, random_state=0)
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                    warnings.filterwarnings("ignore", "The solver 'liblinear'", FutureWarning)
                     model.fit(x[rows], member, importance[rows, column] * self.columns)
                 weight[column, c], bias[column, c] = model.coef_[0], model.intercept_[0]
         return Probe(weight.reshape(self.width, -1), bias.ravel())
