@@ -1,5 +1,7 @@
 import os
+import shutil
 import socket
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,9 @@ def private_home(tmp_path_factory):
         patch.setenv("U2GNN_LAB_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
         patch.setenv("U2GNN_LAB_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("U2GNN_LAB_DATA", raising=False)
+        if not find_spec("grakel") and (BENCHMARKS / "MUTAG.zip").exists():  # GraKeL carries it
+            shutil.copy(BENCHMARKS / "MUTAG.zip", only := tmp_path_factory.mktemp("mutag"))
+            patch.setenv("U2GNN_LAB_DATA", str(only))
         yield
 
 
