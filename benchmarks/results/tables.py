@@ -50,7 +50,7 @@ class Tables:
         rows = []
         for s in plan.MOLECULES[:4]:
             both = [self._found.get((s, model)) for model in ("u2gnn-full", "chemprop")]
-            if both[0] and both[1]:
+            if both[0] and both[1] and both[0]["hardware"] == both[1]["hardware"]:
                 ours, theirs = (np.mean(one["cpu_seconds"]) for one in both if one)
                 rows.append([s, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}"])
         return _table(["CPU seconds a model", "`full`", "Chemprop", "Ratio"], rows)
