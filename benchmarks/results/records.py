@@ -17,7 +17,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.measure import hardware
 from benchmarks.results import chemprop
-from benchmarks.results.plan import MOLECULES, Cell, cells
+from benchmarks.results.plan import LARGE, MOLECULES, Cell, cells
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import load_dataset
@@ -117,6 +117,8 @@ def _finished(cell: Cell, data: GraphDataset, splits: Splits, device: str) -> tu
         run = load_run(folder).resume(progress=False, device=device, callback=tick)
     else:
         config = cell.trials(device, data)[0].config
+        if cell.dataset in LARGE and config.resolve().width and pick_device(device) == "cpu":
+            config = config.replace(group_size=1)  # one fold's step already overflows the cache
         run = train(data, config, splits=splits, path=folder, progress=False, callback=tick)
     return run, float(clock.read_text())
 

@@ -16,6 +16,14 @@ LESSONS = [
     for path in NOTEBOOKS
 ]
 ASSIGNMENTS = sorted(FOLDER.glob("assignments/*.ipynb"))
+# Likely mistakes, by the name that the answer cell defines.
+MISTAKES = {
+    "honest_score": "lambda history: history.groupby('fold')['test_score'].max().mean()",
+    "shared_patients": "lambda folds, patients: 1.0",
+    "gcn_propagate": "lambda x, edge_index: x + neighbour_sum(x, edge_index)",
+    "wl_colours": "lambda graph, rounds: sorted(degree for _, degree in graph.degree)",
+    "Sparse": "U2GNN",
+}
 needs_mutag = pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, with MUTAG, is absent")
 
 
@@ -64,15 +72,21 @@ def test_it_is_small_and_its_saved_claims_hold(path):
 
 @needs_mutag
 @pytest.mark.parametrize("path", ASSIGNMENTS, ids=lambda path: path.stem)
-def test_an_assignment_runs_blank_and_its_solutions_pass(path):
-    notebook, cells = nbformat.read(path, as_version=4), []
+def test_an_assignment_marks_blanks_mistakes_and_its_solutions(path):
+    notebook, cells, expected = nbformat.read(path, as_version=4), [], []
     text = (path.parent / "solutions" / f"{path.stem}.md").read_text("utf-8")
     solutions = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     for before, cell in pairwise([notebook.cells[0], *notebook.cells]):
         cells.append(cell)
         if "answer" in before.metadata.get("tags", ()):
+            expected.append("Not answered")
+            if (name := re.match(r"(?:def )?(\w+)", before.source)[1]) in MISTAKES:
+                cells.append(new_code_cell(f"{name} = {MISTAKES[name]}\n{cell.source}"))
+                expected.append("✗")
             cells += [new_code_cell(solutions.pop(0)), new_code_cell(cell.source)]
+            expected.append("✓")
     notebook.cells = cells
-    marks = re.findall(r"^(?:✓|✗|Not answered).*", printed(execute(notebook).cells), re.MULTILINE)
-    assert marks == ["Not answered yet.", "✓ Correct."] * 6
+    marks = re.findall(r"^(?:✓|✗|Not answered)", printed(execute(notebook).cells), re.MULTILINE)
+    assert marks == expected
+    assert marks.count("✓") == 6 and "✗" in marks
     assert not solutions
