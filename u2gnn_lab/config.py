@@ -17,7 +17,7 @@ from typing import Any
 
 from u2gnn_lab.display import html_table
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.files import atomic
+from u2gnn_lab.files import write_output
 
 
 @dataclass(frozen=True)
@@ -253,11 +253,7 @@ class Config:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fields that are set as JSON, which `Config.load` and `--config` read."""
-        try:
-            with atomic(Path(path).expanduser()) as scratch:
-                scratch.write_text(json.dumps(self.to_dict(), indent=2) + "\n")
-        except OSError as error:
-            raise LabError(f"Could not write {path}: {error.strerror}.") from error
+        write_output(path, json.dumps(self.to_dict(), indent=2) + "\n")
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> Config:

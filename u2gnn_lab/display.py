@@ -4,10 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 from html import escape
-from pathlib import Path
 from typing import Any
 
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.files import write_output
 
 
 def html_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
@@ -48,8 +47,5 @@ def latex_table(table: Any, caption: str, path: str | os.PathLike[str] | None) -
         r"\hline", r"\end{tabular}", r"\end{table}", "",
     ]  # fmt: skip
     if path is not None:
-        try:
-            Path(path).expanduser().write_text("\n".join(lines), encoding="utf-8")
-        except OSError as error:
-            raise LabError(f"Could not write {path}: {error.strerror}.") from error
+        write_output(path, "\n".join(lines))
     return "\n".join(lines)

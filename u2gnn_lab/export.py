@@ -18,11 +18,12 @@ import torch
 from scipy import sparse
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
-from u2gnn_lab.data.spreadsheet import as_text, to_csv, write_text
+from u2gnn_lab.data.spreadsheet import as_text, to_csv
 from u2gnn_lab.data.waiting import working
 from u2gnn_lab.errors import LabError, LabWarning
 from u2gnn_lab.explain.attention import attention_table
 from u2gnn_lab.explain.trace import Tracer
+from u2gnn_lab.files import write_output
 from u2gnn_lab.run import Run
 from u2gnn_lab.tasks.levels import Graphs
 
@@ -122,7 +123,7 @@ def to_projector(
     }
     if folder is not None:
         for name, text in files.items():
-            write_text(Path(folder, name), text)
+            write_output(Path(folder, name), text)
     return files
 
 

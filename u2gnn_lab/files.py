@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from u2gnn_lab.errors import LabError
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -51,6 +53,19 @@ def atomic(path: Path, flush: bool = False) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # the first error is the one to report
             scratch.unlink()
+
+
+def write_output(path: str | os.PathLike[str], content: str | bytes) -> None:
+    """Write a file that the user has named, whole or not at all, and make its folder."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise LabError(f"{path} is a folder. Give the name of a file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic(path) as scratch:
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    except OSError as error:
+        raise LabError(f"Could not write {path}: {error.strerror}.") from error
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:

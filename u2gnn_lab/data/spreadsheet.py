@@ -2,13 +2,11 @@
 
 import os
 import re
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from u2gnn_lab.errors import LabError
-from u2gnn_lab.files import atomic
+from u2gnn_lab.files import write_output
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
@@ -21,7 +19,7 @@ def to_csv(table: pd.DataFrame, path: str | os.PathLike[str] | None = None) -> s
     """
     text = as_text(table).to_csv(index=False, lineterminator="\r\n")
     if path is not None:
-        write_text(Path(path), text)
+        write_output(path, text)
     return text
 
 
@@ -31,18 +29,6 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     for column in table.select_dtypes(exclude=["number", "bool"]):
         table[column] = pd.Series(map(_disarmed, table[column]), table.index, object)
     return table.rename(columns=_disarmed)
-
-
-def write_text(path: Path, text: str) -> None:
-    path = path.expanduser()
-    if path.is_dir():
-        raise LabError(f"{path} is a folder. Give the name of a file.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="")
-    except OSError as error:
-        raise LabError(f"Could not write {path}: {error.strerror}.") from error
 
 
 def _disarmed(value: Any) -> Any:

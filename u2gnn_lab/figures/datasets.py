@@ -231,9 +231,6 @@ def _rows(data: GraphDataset, length: int, page: int) -> list[tuple[str, np.ndar
     lap, part = divmod(page, -(-len(present) // MOST_CLASSES))
     names = theme.shortened([class_phrase(data, value) for value in data.classes], 18)
     return [
-        (
-            f"<b>{names[c]}</b>",
-            take(np.flatnonzero(y == c), lap, length),
-        )
+        (f"<b>{names[c]}</b>", take(np.flatnonzero(y == c), lap, length))
         for c in present[part * MOST_CLASSES :][:MOST_CLASSES]
     ]

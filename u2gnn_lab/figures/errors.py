@@ -102,10 +102,8 @@ def calibration(run: Run, *, target: int | str = 0, height: int = 320) -> go.Fig
 def parity(run: Run, *, target: int | str = 0, height: int = 320) -> go.Figure:
     """For numbers: predicted against true values. A perfect model lies on the dashed line."""
     table = _tested(run, target, "parity")
-    ends = [
-        table[["label", "predicted"]].min(axis=None),
-        table[["label", "predicted"]].max(axis=None),
-    ]
+    both = table[["label", "predicted"]]
+    ends = [both.min(axis=None), both.max(axis=None)]
     name = theme.short(run.task.target.column(target).names[0], 36)
     return theme.build(
         [_guide(ends, ends), _dots(run, table, "label", "predicted")], height, "Parity",

@@ -204,7 +204,7 @@ def palette(one: GraphDataset) -> list[str]:
     """A colour for each name of the dataset's `colouring`."""
     if one.colouring is None or one.colouring.kind == "label":
         return theme.label_colors(one.label_names or [""])
-    return [*(theme.pale(theme.color(code)) for code in range(len(one.classes))), "#F2F0EB"]
+    return [*(theme.pale(theme.color(code)) for code in range(len(one.classes))), theme.NEUTRAL]
 
 
 def label_colours(one: GraphDataset, drawing: Drawing) -> list[str]:

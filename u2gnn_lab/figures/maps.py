@@ -37,12 +37,9 @@ _QUANTITIES = ("degree", "size", "position")
 _NAMED = {  # the colour of each value, and its name
     "error": {False: ("right", theme.SKY), True: ("wrong", theme.RED)},
     "split": {
-        part: (part, colour)
-        for part, colour in {
-            "test": theme.SKY,
-            "validation": theme.GREEN,
-            "train": theme.RED,
-        }.items()
+        "test": ("test", theme.SKY),
+        "validation": ("validation", theme.GREEN),
+        "train": ("train", theme.RED),
     },
 }
 _LEFT_OVER = {"class": "unlabelled", "value": "unlabelled", "split": "unused"}
@@ -78,12 +75,7 @@ def embedding_map(
         for number, axis in enumerate("xy", 1)
     }
     return theme.build(
-        traces,
-        520,
-        hovermode="closest",
-        showlegend=True,
-        legend=_UNDER_THE_TOOLS,
-        **axes,
+        traces, 520, hovermode="closest", showlegend=True, legend=_UNDER_THE_TOOLS, **axes
     )
 
 
@@ -160,7 +152,7 @@ def embedding_epochs(
     play = {
         "type": "buttons", "buttons": [{"label": "▶ Play", **animate(None, 600)}],
         "x": 0, "xanchor": "left", "y": 0, "yanchor": "top", "pad": {"t": 36},
-        "showactive": False, "bgcolor": "#F2F0EB", "font": {"color": "#111111"},
+        "showactive": False, "bgcolor": theme.NEUTRAL, "font": {"color": theme.INK},
     }  # fmt: skip
     everything = np.concatenate(list(maps.values()))
     x, y = (

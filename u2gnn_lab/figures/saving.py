@@ -9,22 +9,17 @@ from pathlib import Path
 import plotly.graph_objects as go
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.files import atomic
+from u2gnn_lab.files import write_output
 
 KINDS = "html", "svg", "pdf", "png"
 
 
 def save(figure: go.Figure, path: str | os.PathLike[str], *, width: int = 900) -> None:
     """Write a figure as HTML, SVG, PDF or PNG, by the file's ending. All but HTML need Chrome."""
-    path = Path(path).expanduser()
+    path = Path(path)
     if (kind := path.suffix.lower().lstrip(".")) not in KINDS:
         raise LabError(f"A figure's file must end in .{', .'.join(KINDS)}; got {path.name}.")
-    content = figure.to_html().encode() if kind == "html" else _picture(figure, kind, width)
-    try:
-        with atomic(path) as scratch:
-            scratch.write_bytes(content)
-    except OSError as error:
-        raise LabError(f"Could not write {path}: {error.strerror}.") from error
+    write_output(path, figure.to_html() if kind == "html" else _picture(figure, kind, width))
 
 
 def _picture(figure: go.Figure, kind: str, width: int) -> bytes:

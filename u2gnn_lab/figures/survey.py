@@ -88,12 +88,11 @@ def same_class_attention(run: Run, *, fold: int | None = None) -> go.Figure:
         f"hop {hop}, head {head}" for hop, head in zip(table["hop"], table["head"], strict=True)
     ]
     error = {"array": 1.96 * table["error"].fillna(0), "color": theme.GREY}
-    diamond = {"symbol": "diamond", "size": 9, "color": theme.YELLOW, "line": {"width": 1}}
     gain = table["trained"] - table["uniform"]
     traces = [
         panels.bars(gain, "trained", theme.RED, names, error_x=error),
         {
-            "type": "scatter", "mode": "markers", "name": "untrained", "marker": diamond,
+            "type": "scatter", "mode": "markers", "name": "untrained", "marker": theme.UNTRAINED,
             "x": table["untrained"] - table["uniform"], "y": np.arange(len(table)),
             **panels.hover("untrained", names),
         },

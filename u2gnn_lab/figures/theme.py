@@ -17,12 +17,13 @@ PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, "#882255", "#999933", "#
 GREY = "#7A7F8A"  # text and reference marks: about 4:1 on white and on near-black
 FAINT = "rgba(128,132,143,0.22)"
 INK = "#111111"  # text on a light fill
+NEUTRAL = "#F2F0EB"  # a light fill that means nothing
 CLEAR = "rgba(0,0,0,0)"
 
 SEQUENTIAL = [[0, "#EAF2F9"], [0.5, "#6BAED6"], [1, "#08467F"]]
 # Light enough to carry dark text from end to end.
 AMOUNT = [[0, "#FBF3EA"], [1, "#EE8A3C"]]
-SIGNED = [[0, "#3E9BD6"], [0.5, "#F2F0EB"], [1, "#E97B2E"]]
+SIGNED = [[0, "#3E9BD6"], [0.5, NEUTRAL], [1, "#E97B2E"]]
 ORDERED = "Viridis"  # for points, which a pale end would hide
 
 # Node labels take Paul Tol's light colours, so that they differ from classes and from attention.
@@ -30,8 +31,9 @@ LIGHT = (
     "#77AADD", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#EE8866", "#BBCC33", "#AAAA00",
     "#C2A5CF", "#C4C8CE",
 )  # fmt: skip
-_ELEMENTS = {"C": LIGHT[9], "N": LIGHT[0], "O": LIGHT[3], "H": "#F2F0EB", "S": LIGHT[1]}
+_ELEMENTS = {"C": LIGHT[9], "N": LIGHT[0], "O": LIGHT[3], "H": NEUTRAL, "S": LIGHT[1]}
 
+UNTRAINED = {"symbol": "diamond", "size": 9, "color": YELLOW, "line": {"color": INK, "width": 1}}
 BELOW = {"y": 0, "yref": "container", "yanchor": "bottom"}  # a legend's place, under everything
 
 _AXIS: dict[str, Any] = {

@@ -47,11 +47,10 @@ def attention_weights(
 
     ends = np.stack([np.column_stack([table[end], y + 0.33]) for end in ("low", "high")], axis=1)
     tick = {"symbol": "line-ns", "size": 22, "line": {"color": theme.BLUE, "width": 3}}
-    diamond = {"symbol": "diamond", "size": 9, "color": theme.YELLOW}
     traces = [
         panels.bars(table["weight"], "trained", theme.RED, whole, width=0.44, **pickable),
         marks("uniform", "uniform", tick),
-        marks("untrained", "untrained", diamond | {"line": {"color": "#333333", "width": 1}}),
+        marks("untrained", "untrained", theme.UNTRAINED),
         graphs.segments(ends, {"color": theme.GREY, "width": 2}, "other samples")
         | {"mode": "lines+markers", "marker": {"size": 5, "color": theme.GREY}},
     ]
@@ -152,7 +151,7 @@ def what_if(
     old = old[panels.listed((old.notna() | new.reindex(old.index).notna()).to_numpy())]
     names = panels.node_names(before, old.index, v)
     whole = panels.node_names(before, old.index, v, whole=True)
-    pairs = [(old, new.reindex(old.index))]
+    lengths = [list(side.reindex(old.index)) for side in (old, new)]
     notes = [
         panels.note(_NOT_DRAWN if u in side.index else "<i>removed</i>", 0, row + shift)
         | {"xanchor": "left", "font": {"size": 11}}
@@ -160,8 +159,7 @@ def what_if(
         for row, u in enumerate(old.index)
         if np.isnan(side.get(u, np.nan))
     ]
-    written = [[f"{x:.3f}" if np.isfinite(x) else "" for x in side] for side in pairs[0]]
-    lengths = [list(side) for side in pairs[0]]
+    written = [[f"{x:.3f}" if np.isfinite(x) else "" for x in side] for side in lengths]
     if (known := before.model.setup.task.known) is not None:
         sides = np.array([known.part(one.prediction.to_numpy(), target) for one in (before, after)])
         likely = np.sort(np.argsort(-sides.sum(0))[:5])
