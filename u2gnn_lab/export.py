@@ -51,7 +51,7 @@ def predictions(
             raise LabError("fold and trust are for new graphs. Pass graphs, or leave them out.")
         return run.predictions()
     data = run.read_new(graphs)
-    parts = [_item_rows(run, data), run.task.target.table(run.apply(data, fold), None)]
+    parts = [_item_rows(run, data), run.task.target.table(run.apply(data, fold, trust), None)]
     if trust:
         parts.append(run.trust(data).drop(columns=["graph", "node"], errors="ignore"))
     return pd.concat(parts, axis=1)

@@ -234,16 +234,18 @@ class Run(RunReadings):
         model = self.model(fold)
         return model.embeddings(self._new(graphs, model))
 
-    def apply(self, graphs: Any, fold: int | None) -> np.ndarray:
-        # `Fitted.predictions` for new graphs, with every warning that they deserve.
+    def apply(self, graphs: Any, fold: int | None, flagged: bool = False) -> np.ndarray:
+        # `Fitted.predictions` for new graphs, with every warning that they deserve. `flagged` says
+        # that the caller marks the unfamiliar ones itself.
         model = self.model(fold)
         _ = model.target
         inputs = self._new(graphs, model)
         embeddings, outputs = model.read(inputs)
         predictions, level = model.decode(outputs), type(self.task.level)(inputs.data)
         self._warn_if_seen(inputs, fold)
-        distance = self._familiar(fold).distance(embeddings) if level.pooled else np.empty(0)
-        if far := np.flatnonzero(distance > 1).tolist():
+        if flagged or not level.pooled:
+            return predictions
+        if far := np.flatnonzero(self._familiar(fold).distance(embeddings) > 1).tolist():
             warn(
                 f"The model trained on nothing like {listed(map(level.name, far), 3)}, so there "
                 "it is guessing, however sure it seems. run.trust(graphs), or --trust, says more."

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import warnings
 
 import networkx as nx
 import numpy as np
@@ -79,6 +80,15 @@ def test_a_double_bond_is_drawn_with_two_strokes(run):
     assert [strokes(smiles) for smiles in ("CC", "C=C", "C#C")] == [1, 2, 3]
 
 
+@pytest.mark.parametrize("smiles", ["c1ccccc1", "Cc1ccc(O)cc1", "Clc1ccsc1"])
+def test_the_dots_of_aromatic_bonds_lie_inside_their_ring(run, smiles):
+    traces = [t for t in figures.graph(run.read_new(smiles)).data if t.mode == "lines"]
+    points = {t.line.dash: np.column_stack([t.x, t.y])[~np.isnan(t.x)] for t in traces}
+    solid, dotted = points.pop("solid"), points.popitem()[1]
+    middles = [ends.reshape(-1, 2, 2).mean(1) - dotted.mean(0) for ends in (dotted, solid)]
+    assert np.hypot(*middles[0].T).max() < np.hypot(*middles[1].T).min()
+
+
 def test_new_molecules_come_in_any_form(run):
     new = ["CCc1ccccn1", "OC1CCCC1"]
     forms = new, [Chem.MolFromSmiles(one) for one in new], pd.DataFrame({"SMILES": new})
@@ -96,7 +106,9 @@ def test_a_strange_molecule_is_flagged_and_the_spread_is_over_the_folds(run):
     new = ["C" * 60, "CCc1ccccc1"]
     with pytest.warns(LabWarning, match="nothing like graph C{9}"):
         run.predict(new)
-    table = export.predictions(run, new, trust=True)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        table = export.predictions(run, new, trust=True)
+    assert not [one for one in caught if "nothing like" in str(one.message)]  # the table says it
     assert table["unfamiliar"].tolist() == [True, False]
     chances = [run.predict_proba(new, fold)[:, 0] for fold in range(3)]
     np.testing.assert_allclose(table["spread"], np.std(chances, axis=0, ddof=1), atol=1e-6)

@@ -1,10 +1,11 @@
-"""One line on stderr while something takes long, so that nobody wonders whether it hangs."""
+"""One passing line while something takes long, so that nobody wonders whether it hangs."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+
+from tqdm.auto import tqdm
 
 _QUIET = 1.5  # seconds before the line appears, and between its changes
 _progress: dict[int, str] = {}  # by the thread that works
@@ -30,22 +31,23 @@ def ticking(tick: Callable[[], object]) -> Iterator[None]:
 
 @contextmanager
 def working(what: str, shown: bool = True) -> Iterator[None]:
-    worker, start, line = threading.get_ident(), time.monotonic(), ""
+    worker, start, line = threading.get_ident(), time.monotonic(), None
 
     def show() -> None:
         nonlocal line
-        if shown:
-            text = f"{what}: {time.monotonic() - start:.0f} s{_progress.get(worker, '')}"
-            line = text.ljust(len(line))
-            print(f"\r{line}", end="", file=sys.stderr, flush=True)
+        text = f"{what}: {time.monotonic() - start:.0f} s{_progress.get(worker, '')}"
+        if line is None:
+            line = tqdm(desc=text, bar_format="{desc}", leave=False, disable=not shown)
+        else:
+            line.set_description_str(text)
 
     try:
         with ticking(show):
             yield
     finally:
         _progress.pop(worker, None)
-        if line:
-            print(f"\r{' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+        if line is not None:
+            line.close()
 
 
 def reading(name: str) -> AbstractContextManager[None]:

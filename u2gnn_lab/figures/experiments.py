@@ -68,7 +68,7 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
         figure.add_annotation(text="failed", x=0.5, xref="x domain", y=row, showarrow=False)
     against = theme.text(comparison.entries[reference].label) if reference else "the reference"
     figure.update_xaxes(title=f"Test {with_unit(comparison.metric)}", col=1)
-    figure.update_xaxes(title=f"Less {against}, 95% interval", col=2)
+    figure.update_xaxes(title=f"Difference from {against}, 95% interval", col=2)
     figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
     _name_rows(figure, theme.texts(table["label"]))
     return theme.style(figure, 150 + 34 * len(table), theme.text(comparison.title))

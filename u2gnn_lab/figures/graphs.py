@@ -150,7 +150,7 @@ def edge_traces(one: GraphDataset, drawing: Drawing, width: float = 1.5) -> list
     if one.edge_labels is not None:
         kinds = np.array(one.edge_label_names, object)[one.edge_labels[entries]]
     if set(kinds) <= _BONDS.keys():
-        traces = _bonds(ends, kinds, line | {"color": theme.GREY})
+        traces = _bonds(drawing, kinds, line | {"color": theme.GREY})
     else:
         widths = width * _thickness(one, entries)
         dashes = dict(zip(sorted(set(kinds)), cycle(_DASHES), strict=False))
@@ -166,8 +166,13 @@ def edge_traces(one: GraphDataset, drawing: Drawing, width: float = 1.5) -> list
     return [*traces, rings(np.column_stack([x, y]), 0, theme.CLEAR) | {"marker": unseen} | words]
 
 
-def _bonds(ends: np.ndarray, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
+def _bonds(drawing: Drawing, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
+    ends, ring = drawing.xy[drawing.edges], drawing.edges[kinds == "aromatic"]
     aside = 0.09 * (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [1, -1]
+    # Dots go inside their ring, which is where the next aromatic bonds lead.
+    inward = np.zeros_like(drawing.xy)
+    np.add.at(inward, ring, drawing.xy[ring[:, ::-1]] - drawing.xy[ring])
+    aside[(inward[drawing.edges] * aside).sum((1, 2)) < 0] *= -1
     strokes: dict[str, list[np.ndarray]] = {}
     for kind in sorted(set(kinds)):
         for shift, dash in _BONDS[kind]:
