@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
@@ -167,12 +168,11 @@ def edge_traces(one: GraphDataset, drawing: Drawing, width: float = 1.5) -> list
 
 
 def _bonds(drawing: Drawing, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
-    ends, ring = drawing.xy[drawing.edges], drawing.edges[kinds == "aromatic"]
+    ends = drawing.xy[drawing.edges]
     aside = 0.09 * (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [1, -1]
-    # Dots go inside their ring, which is where the next aromatic bonds lead.
-    inward = np.zeros_like(drawing.xy)
-    np.add.at(inward, ring, drawing.xy[ring[:, ::-1]] - drawing.xy[ring])
-    aside[(inward[drawing.edges] * aside).sum((1, 2)) < 0] *= -1
+    for ring in nx.chordless_cycles(nx.Graph(drawing.edges[kinds == "aromatic"].tolist()), 7):
+        outward = ((drawing.xy[ring].mean(0) - ends) * aside).sum((1, 2)) < 0
+        aside[outward & np.isin(drawing.edges, ring).all(1)] *= -1  # so that the dots go inside
     strokes: dict[str, list[np.ndarray]] = {}
     for kind in sorted(set(kinds)):
         for shift, dash in _BONDS[kind]:
