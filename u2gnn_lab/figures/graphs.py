@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import networkx as nx
@@ -170,7 +170,8 @@ def edge_traces(one: GraphDataset, drawing: Drawing, width: float = 1.5) -> list
 def _bonds(drawing: Drawing, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
     ends = drawing.xy[drawing.edges]
     aside = 0.09 * (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [1, -1]
-    for ring in nx.chordless_cycles(nx.Graph(drawing.edges[kinds == "aromatic"].tolist()), 7):
+    aromatic = nx.Graph(drawing.edges[kinds == "aromatic"].tolist())
+    for ring in islice(nx.chordless_cycles(aromatic, 7), len(aromatic)):  # no molecule has more
         outward = ((drawing.xy[ring].mean(0) - ends) * aside).sum((1, 2)) < 0
         aside[outward & np.isin(drawing.edges, ring).all(1)] *= -1  # so that the dots go inside
     strokes: dict[str, list[np.ndarray]] = {}
