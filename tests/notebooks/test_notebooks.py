@@ -79,14 +79,16 @@ def test_an_assignment_marks_blanks_mistakes_and_its_solutions(path):
     for before, cell in pairwise([notebook.cells[0], *notebook.cells]):
         cells.append(cell)
         if "answer" in before.metadata.get("tags", ()):
-            expected.append("Not answered")
+            expected.append("Not answered yet.")
             if (name := re.match(r"(?:def )?(\w+)", before.source)[1]) in MISTAKES:
                 cells.append(new_code_cell(f"{name} = {MISTAKES[name]}\n{cell.source}"))
-                expected.append("✗")
+                expected.append("✗ Not yet.")
             cells += [new_code_cell(solutions.pop(0)), new_code_cell(cell.source)]
-            expected.append("✓")
+            expected.append("✓ Correct.")
     notebook.cells = cells
-    marks = re.findall(r"^(?:✓|✗|Not answered)", printed(execute(notebook).cells), re.MULTILINE)
+    marks = re.findall(
+        r"(?m)^(?:✗ Not yet\.|(?:✓|✗|Not answered).*)", printed(execute(notebook).cells)
+    )
     assert marks == expected
-    assert marks.count("✓") == 6 and "✗" in marks
+    assert marks.count("✓ Correct.") == 6 and "✗ Not yet." in marks
     assert not solutions
