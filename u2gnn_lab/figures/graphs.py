@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from itertools import cycle, islice
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
@@ -168,6 +167,8 @@ def edge_traces(one: GraphDataset, drawing: Drawing, width: float = 1.5) -> list
 
 
 def _bonds(drawing: Drawing, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
+    import networkx as nx
+
     ends = drawing.xy[drawing.edges]
     aside = 0.09 * (ends[:, 1] - ends[:, 0])[:, None, ::-1] * [1, -1]
     aromatic = nx.Graph(drawing.edges[kinds == "aromatic"].tolist())
