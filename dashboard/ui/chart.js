@@ -105,6 +105,9 @@ class Chart {
       const items = points.map(point => point.customdata).filter(Number.isInteger);
       if (items.length && this.data.picks) this.send("picked", [...new Set(items)]);
     };
+    // Plotly looks for the point under the mouse only every 50 ms, so a quick click would get the
+    // point before, or none. After `unhover`, it looks at once.
+    this.plot.addEventListener("pointerdown", () => Plotly.Fx.unhover(this.plot));
     this.plot.on("plotly_click", ({ points: [point] }) => {
       if (this.data.picks && point.data.type === "scatter") this.mark(point);
       pick([point]);

@@ -66,3 +66,19 @@ def download(page, name, within=None):
     with page.expect_download() as started:
         button(within or page, name).click()
     return started.value.path()
+
+
+def hasty_click(page, start, end):
+    """Move over a chart and click, all before Plotly would next look at what the mouse is on."""
+    page.evaluate(
+        """async ([start, end]) => {
+            const send = (type, [clientX, clientY]) =>
+                document.elementFromPoint(clientX, clientY).dispatchEvent(
+                    new PointerEvent(type, {clientX, clientY, bubbles: true, cancelable: true}));
+            await new Promise(rested => setTimeout(rested, 200));
+            send("mousemove", start);
+            for (const type of ["mousemove", "pointerdown", "mousedown", "mouseup"])
+                send(type, end);
+        }""",
+        [start, end],
+    )

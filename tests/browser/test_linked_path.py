@@ -10,7 +10,17 @@ from playwright.sync_api import expect
 
 import u2gnn_lab as lab
 from benchmarks import charts
-from tests.browser.actions import arrived, download, link, navigate, part, pick, switch, url
+from tests.browser.actions import (
+    arrived,
+    download,
+    hasty_click,
+    link,
+    navigate,
+    part,
+    pick,
+    switch,
+    url,
+)
 from u2gnn_lab import explain
 
 pytestmark = [pytest.mark.browser, pytest.mark.filterwarnings("ignore::u2gnn_lab.LabWarning")]
@@ -85,6 +95,15 @@ def test_follow_a_point_down_to_its_arithmetic(page):
         assert_allclose(np.ravel(weights[1:-1]), numbers.weights, atol=1e-5)
         assert (url(page)["graph"], url(page)["node"]) == (str(graph), str(node))
         page.reload()
+
+
+def test_a_quick_click_picks_the_point_under_it_and_not_the_one_just_left(page, run):
+    page.goto(f"/embeddings?run={run.path.name}")
+    spots = charts.places(page, "map")
+    left, clicked = charts.loneliest(spots)[:2]
+    hasty_click(page, spots[left], spots[clicked])
+    expect(page).to_have_url(re.compile("graph="))
+    assert url(page)["graph"] == str(clicked)
 
 
 def test_contributions_add_up_and_an_edit_moves_the_prediction(page, run):

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 import u2gnn_lab as lab
+from tests.browser.actions import hasty_click
 from tests.jobs.waiting import until
 
 pytestmark = pytest.mark.browser
@@ -84,3 +85,7 @@ def test_the_widget_is_drawn_every_time_and_follows_a_click(browser, jupyter, tm
     expect(picture.locator(".hovertext")).to_contain_text("node 6")
     dot.click(force=True)
     shows(TRIES - 1, 6)
+
+    boxes = [picture.locator(".trace").last.locator(".point").nth(n).bounding_box() for n in (0, 4)]
+    hasty_click(page, *[(b["x"] + b["width"] / 2, b["y"] + b["height"] / 2) for b in boxes])
+    shows(TRIES - 1, 4)

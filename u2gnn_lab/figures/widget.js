@@ -10,6 +10,8 @@ function render({ model, el }) {
     return plot;
   });
   let listening = false;
+  // Or a quick click would get the point that Plotly last saw under the mouse, up to 50 ms ago.
+  plots[0].addEventListener("pointerdown", () => Plotly.Fx.unhover(plots[0]));
 
   function draw() {
     if (!el.clientWidth) return; // not on the page yet, or hidden: its resizing will draw it
