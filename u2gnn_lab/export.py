@@ -44,14 +44,15 @@ def predictions(
 ) -> pd.DataFrame:
     """A row for each new graph, or node; without `graphs`, the run's out-of-fold predictions.
 
-    `trust` adds the columns of `run.trust`.
+    `trust` adds the columns of `run.trust`, which judges by the final model whatever `fold` is.
     """
     if graphs is None:
         if fold is not None or trust:
             raise LabError("fold and trust are for new graphs. Pass graphs, or leave them out.")
         return run.predictions()
     data = run.read_new(graphs)
-    parts = [_item_rows(run, data), run.task.target.table(run.apply(data, fold, trust), None)]
+    predicted = run.apply(data, fold, flagged=trust and fold is None)
+    parts = [_item_rows(run, data), run.task.target.table(predicted, None)]
     if trust:
         parts.append(run.trust(data).drop(columns=["graph", "node"], errors="ignore"))
     return pd.concat(parts, axis=1)

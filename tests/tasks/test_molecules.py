@@ -110,6 +110,8 @@ def test_a_strange_molecule_is_flagged_and_the_spread_is_over_the_folds(run):
         table = export.predictions(run, new, trust=True)
     assert not [one for one in caught if "nothing like" in str(one.message)]  # the table says it
     assert table["unfamiliar"].tolist() == [True, False]
+    with pytest.warns(LabWarning, match="nothing like graph C{9}"):  # no column says it of a fold
+        export.predictions(run, new, fold=0, trust=True)
     chances = [run.predict_proba(new, fold)[:, 0] for fold in range(3)]
     np.testing.assert_allclose(table["spread"], np.std(chances, axis=0, ddof=1), atol=1e-6)
 
