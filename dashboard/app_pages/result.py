@@ -44,7 +44,9 @@ def settings_facts(dataset: str, chosen: Config) -> dict[str, str]:
 
 
 def show_facts(facts: dict[str, str], more: str = "") -> None:
-    parts = [f"**{name}:** {plain(text)}" for name, text in facts.items() if text]
+    parts = [
+        f"**{name}:** ".replace(" ", "&nbsp;") + plain(text) for name, text in facts.items() if text
+    ]
     with st.container(key="produced-by", gap=None):
         st.markdown(" &emsp; ".join(parts))
         if more:

@@ -177,5 +177,5 @@ def _in_words(spot: Spot, edit: str) -> str:
     if kind == "edge":
         return f"cut {spot.name(first)} from {spot.name(last)}"
     if kind == "label":
-        return f"made {spot.name(first)} {plain(spot.one.graph.label_names[last])}"
+        return f"changed {spot.name(first)} to {plain(spot.one.graph.label_names[last])}"
     return f"removed {spot.name(first)}"

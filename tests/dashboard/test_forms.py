@@ -145,7 +145,7 @@ def test_every_part_of_a_result_opens(teams, kind):
     fair = [score for score in run.scores.values() if score.kind != "optimistic"]
     app = visit("train", run=run.path.name)  # as release 0.1 linked to it
     assert all(f"{s.mean:.1f} ± {s.std:.1f}%" in said(app.metric) for s in fair)
-    assert "**Changed:** hidden = 8, epochs = 2" in said(app.markdown)
+    assert "**Changed:**&nbsp;hidden = 8, epochs = 2" in said(app.markdown)
     for tab in "Result", "Downloads", "New graphs", "Repeat it":
         app = visit("result", id=run.path.name, tab=tab)
         assert not app.error
