@@ -29,7 +29,7 @@ from playwright.sync_api import Page, sync_playwright
 import u2gnn_lab as lab
 from benchmarks import charts
 from benchmarks.measure import hardware, print_header, print_row
-from u2gnn_lab._util.paths import bundled, runs_folder
+from u2gnn_lab._util.files import bundled, runs_folder
 from u2gnn_lab.app.jobs.maps import compiled_marker
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
@@ -118,7 +118,7 @@ def clicks(page: Page, what: str, key: str, answer: str, text: Callable[[int], s
     items = charts.loneliest(charts.places(page, key))
     shown = "".join(current.all_text_contents())
     for item in [item for item in items[: CLICKS + 2] if text(item) not in shown][: CLICKS + 1]:
-        charts.aim(page, key, item)
+        charts.set_batch(page, key, item)
         before = processor_seconds()
         times.append(charts.timed_click(page, key, answer, text(item)))
         used.append(processor_seconds() - before)

@@ -26,11 +26,11 @@ def time_baseline(name: str, config: Config, seconds: float) -> dict[str, float]
     from benchmarks.baseline import Baseline
     from u2gnn_lab import load_dataset
     from u2gnn_lab.evaluation.folds import make_splits
-    from u2gnn_lab.training.setup import prepare
+    from u2gnn_lab.training.plan import prepare
 
     data = load_dataset(name)
-    setup = prepare(data, config)
-    config, vocabulary = setup.config, setup.vocabulary
+    plan = prepare(data, config)
+    config, vocabulary = plan.config, plan.vocabulary
     folds, model = make_splits(data, config).folds, Baseline(data, config, vocabulary)
 
     def train(number: int, items: int) -> float:

@@ -29,7 +29,7 @@ UNLISTED = ("result", "side_by_side", "upload")
 @st.cache_resource(show_spinner="Loading PyTorch")
 def load_library() -> None:
     """The slow imports: once, by one tab at a time, and before any click waits for them."""
-    import_module("u2gnn_lab.app.jobs.start")
+    import_module("u2gnn_lab.app.jobs.control")
     import_module("u2gnn_lab.runs.run")
     import_module("sklearn.model_selection")
     import_module("torch").set_num_threads(1)  # pages do little arithmetic; the cores are workers'

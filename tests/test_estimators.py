@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from u2gnn_lab import LabError, LabWarning
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.estimators import U2GNNClassifier, U2GNNEmbedder
 
 SIZES = [6, 7, 8] * 4

@@ -6,8 +6,10 @@ Names are imported on first use, so that `import u2gnn_lab` does not wait for to
 from importlib import import_module
 from typing import Any
 
-from u2gnn_lab._util import edits  # noqa: F401 (it notes the files as they are now)
-from u2gnn_lab._util.lazy import lazy_exports
+from u2gnn_lab._util import (
+    edits,  # noqa: F401 (it notes the files as they are now)
+    lazy_exports,
+)
 
 __version__ = "0.2.0"
 
@@ -23,8 +25,7 @@ _EXPORTS = {
     "experiments.compare": ["compare"],
     "experiments.comparison": ["Comparison"],
     "experiments.label_curve": ["LabelCurve", "label_curve"],
-    "experiments.published": ["published"],
-    "experiments.ranking": ["Ranking"],
+    "experiments.ranking": ["Ranking", "published"],
     "experiments.sweep": ["Sweep", "sweep"],
     "runs.model": ["Model"],
     "runs.model_file": ["load_model"],

@@ -61,8 +61,8 @@ class _Estimator(BaseEstimator):
 
     def _new(self, X: Any) -> GraphDataset:
         check_is_fitted(self)
-        setup = self.model_.setup
-        data = as_new_graphs(X, setup.data, needed=setup.vocabulary.attributes)
+        plan = self.model_.plan
+        data = as_new_graphs(X, plan.data, needed=plan.vocabulary.attributes)
         self.model_.vocabulary.check(data)
         return data
 

@@ -18,8 +18,8 @@ import pandas as pd
 import torch
 from scipy import sparse
 
+from u2gnn_lab._util.display import working
 from u2gnn_lab._util.files import write_output
-from u2gnn_lab._util.waiting import working
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.spreadsheet import as_text, to_csv
 from u2gnn_lab.errors import LabError, LabWarning

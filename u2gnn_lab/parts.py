@@ -13,17 +13,16 @@ import torch
 from numpy.typing import ArrayLike
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation import paired
+from u2gnn_lab.evaluation import scores
 from u2gnn_lab.evaluation.folds import Fold, Splits, make_splits
-from u2gnn_lab.evaluation.paired import Difference
+from u2gnn_lab.evaluation.scores import Difference
 from u2gnn_lab.model.batch import Batch, Reads
 from u2gnn_lab.tasks import metrics
 from u2gnn_lab.training import sampler
-from u2gnn_lab.training.arguments import data_and_config, with_splits
 from u2gnn_lab.training.inputs import Keys
 from u2gnn_lab.training.objectives import Objective
+from u2gnn_lab.training.plan import Plan, data_and_config, prepare, with_splits
 from u2gnn_lab.training.sampler import Sampler
-from u2gnn_lab.training.setup import Setup, prepare
 
 __all__ = [
     "Batch",
@@ -39,9 +38,9 @@ __all__ = [
 
 def features(data: Any, config: Any = None, **settings: Any) -> pd.DataFrame:
     """X, as these settings make it: a row for each node, and named columns. Not standardised."""
-    setup = _setup(data, config, settings)
-    x = setup.inputs.rows(torch.arange(setup.data.num_nodes))
-    return pd.DataFrame(x.numpy(), columns=setup.vocabulary.columns)
+    plan = _plan(data, config, settings)
+    x = plan.inputs.rows(torch.arange(plan.data.num_nodes))
+    return pd.DataFrame(x.numpy(), columns=plan.vocabulary.columns)
 
 
 def folds(
@@ -111,7 +110,7 @@ def paired_test(
     splits = folds if isinstance(folds, Splits) else Splits(list(folds), "")
     if not len(first) == len(second) == len(splits.folds):
         raise LabError(f"Give each model's score on each of the {len(splits.folds)} folds.")
-    return paired.paired_difference(first, second, paired.overlap(splits))
+    return scores.paired_difference(first, second, scores.overlap(splits))
 
 
 class Batches:
@@ -124,18 +123,18 @@ class Batches:
     def __init__(
         self, data: Any, config: Any = None, *, train: ArrayLike | None = None, **settings: Any
     ) -> None:
-        self._setup = setup = _setup(data, config, settings)
-        level, target = setup.task.level, setup.task.known
+        self._plan = plan = _plan(data, config, settings)
+        level, target = plan.task.level, plan.task.known
         self._train = np.arange(len(level)) if train is None else self._checked(train)
-        self._shift, self._spread = setup.inputs.scalers(level.visible_nodes(self._train))
+        self._shift, self._spread = plan.inputs.scalers(level.visible_nodes(self._train))
         self._y = torch.tensor(target.truth(self._train)) if target else None
-        self.features, self.outputs = setup.vocabulary.width, target.width if target else 0
+        self.features, self.outputs = plan.vocabulary.width, target.width if target else 0
 
     def epoch(self, number: int) -> Iterator[Batch]:
         """The training positions in a new order, `batch_size` at a time, with fresh neighbours."""
-        keys = partial(sampler.stream, self._setup.config.seed, 0, number)
+        keys = partial(sampler.stream, self._plan.config.seed, 0, number)
         order = sampler.shuffled(torch.tensor(self._train), keys("order"))
-        for items in order.split(self._setup.config.batch_size):
+        for items in order.split(self._plan.config.batch_size):
             yield self._batch(items.numpy(), keys)
 
     def of(self, positions: ArrayLike) -> Batch:
@@ -143,12 +142,12 @@ class Batches:
         return self._batch(self._checked(positions), None)
 
     def _batch(self, items: np.ndarray, keys: Keys | None) -> Batch:
-        batch = self._setup.task.level.batch(self._setup.inputs, items, keys, Reads())
+        batch = self._plan.task.level.batch(self._plan.inputs, items, keys, Reads())
         y = None if self._y is None else self._y[torch.tensor(items)]
         return replace(batch, x=(batch.x - self._shift) / self._spread, y=y)
 
     def _checked(self, positions: ArrayLike) -> np.ndarray:
-        items, count = np.ravel(positions), len(self._setup.task.level)
+        items, count = np.ravel(positions), len(self._plan.task.level)
         if (
             items.dtype.kind not in "iu"
             or not len(items)
@@ -158,6 +157,6 @@ class Batches:
         return items.astype(np.int64)
 
 
-def _setup(data: Any, config: Any, settings: dict[str, Any]) -> Setup:
+def _plan(data: Any, config: Any, settings: dict[str, Any]) -> Plan:
     data, config = data_and_config(data, config, settings)
     return prepare(data, config.replace(mode="unsupervised") if data.y is None else config)

@@ -9,7 +9,7 @@ import numpy as np
 
 from u2gnn_lab import Config, load_dataset, train
 from u2gnn_lab.evaluation.folds import make_splits
-from u2gnn_lab.training.threads import threads
+from u2gnn_lab.training.trainer import threads
 
 
 def coverage(dataset: str, kept_out: str) -> dict[str, Any]:

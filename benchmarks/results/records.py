@@ -13,9 +13,9 @@ from typing import Any
 from benchmarks.measure import hardware
 from benchmarks.results import chemprop, intervals
 from u2gnn_lab import explain, load_run
-from u2gnn_lab._util.paths import home
+from u2gnn_lab._util.files import home
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.training.threads import threads
+from u2gnn_lab.training.trainer import threads
 
 FILE = Path(__file__).with_name("records.jsonl")
 _OF_A_SCORE = "label", "folds", "metric", "protocol", "kind", "repeats", "also"

@@ -23,7 +23,7 @@ from u2gnn_lab.explain.inspection import Inspection
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.explain.outcomes import outcomes, predicts
 from u2gnn_lab.explain.wording import mistakes, phrase
-from u2gnn_lab.figures.panels import kind
+from u2gnn_lab.figures.graphs import kind
 from u2gnn_lab.runs.run import Run
 
 # Each view's title, what it needs of the model, and what draws it.

@@ -8,8 +8,8 @@ from ui.form import Form, recent, require_targets
 from ui.runs import choose_run
 from ui.text import guard, header, plain
 
+from u2gnn_lab.app.jobs.control import start_experiment
 from u2gnn_lab.app.jobs.experiment import Request
-from u2gnn_lab.app.jobs.start import start_experiment
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.report import with_direction

@@ -9,13 +9,13 @@ from ui.overview import show_gallery, show_statistics
 from ui.text import for_page, guard, header, plain
 
 from u2gnn_lab.app.jobs import models
-from u2gnn_lab.app.jobs.start import start_run
+from u2gnn_lab.app.jobs.control import start_run
+from u2gnn_lab.app.uploads import Upload, find_upload
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.figures.datasets import overview
-from u2gnn_lab.runs.uploads import Upload, find_upload
 
 
 @st.dialog("Remove this upload?", on_dismiss=work.close)

@@ -17,14 +17,13 @@ from ui.text import download, guard, header, plain
 from u2gnn_lab import figures
 from u2gnn_lab.app.jobs import maps as jobs
 from u2gnn_lab.data.spreadsheet import to_csv
-from u2gnn_lab.explain import projection, reducers, space
-from u2gnn_lab.explain.epochs import epoch_table
+from u2gnn_lab.explain import projection, space
 from u2gnn_lab.explain.outcomes import placing_title, predicts
-from u2gnn_lab.explain.projection import PARAMETERS, Projection, Recipe
+from u2gnn_lab.explain.projection import PARAMETERS, Projection, Recipe, epoch_table
 from u2gnn_lab.figures import maps
 from u2gnn_lab.runs.run import Run
 
-METHODS = reducers.NAMES | {"epochs": "Over the epochs"}
+METHODS = projection.NAMES | {"epochs": "Over the epochs"}
 SOURCES = {"table": "The table of node rows, as in the paper", "encoder": "The encoder's outputs"}
 TITLES = {"perplexity": "Perplexity", "neighbors": "Neighbours", "min_dist": "Least distance"}
 # The map that is on the screen: its method, and what makes its exports.
@@ -75,7 +74,7 @@ def open_map(run: Run, recipe: Recipe, look: dict[str, Any]) -> tuple[Projection
 def wait_for(run: Run, recipe: Recipe) -> None:
     if projection.saved(run, recipe):
         view.refresh()
-    status, name = jobs.request(run, recipe), reducers.NAMES[recipe.method]
+    status, name = jobs.request(run, recipe), projection.NAMES[recipe.method]
     if status is None or status.active:
         stage = status.stage if status and status.stage else "Waiting for its turn"
         st.progress(status.progress if status else 1.0, f"{name}: {stage}. Meanwhile, this is PCA.")

@@ -12,16 +12,15 @@ from ui.settings import spelled
 from ui.text import guard, plain
 
 from u2gnn_lab.app.jobs import models
-from u2gnn_lab.app.jobs.experiment import Experiment
-from u2gnn_lab.app.jobs.listing import find_work, open_work
+from u2gnn_lab.app.jobs.experiment import Experiment, find_work, open_work
+from u2gnn_lab.app.recipe import source_of, special_splits
+from u2gnn_lab.app.uploads import list_uploads
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.runs.manage import Listing, list_runs
 from u2gnn_lab.runs.naming import changes
-from u2gnn_lab.runs.recipe import source_of, special_splits
 from u2gnn_lab.runs.run import Run
-from u2gnn_lab.runs.uploads import list_uploads
 
 
 def heading(one: Listing) -> None:

@@ -9,10 +9,10 @@ from ui.upload import Received
 from ui.welcome import offer_first_runs
 
 from u2gnn_lab.app.jobs.control import Status
-from u2gnn_lab.app.jobs.listing import list_work
+from u2gnn_lab.app.jobs.experiment import list_work
+from u2gnn_lab.app.uploads import import_run
 from u2gnn_lab.experiments.report import with_direction
 from u2gnn_lab.runs.manage import Listing
-from u2gnn_lab.runs.transfer import import_run
 
 PER_PAGE = 10
 WIDTHS = [0.3, 5, 4, 2.4]

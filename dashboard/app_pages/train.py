@@ -9,9 +9,9 @@ from ui.runs import open_run
 from ui.text import guard, header, plain
 
 from u2gnn_lab.app.jobs import models
-from u2gnn_lab.app.jobs.start import start_run
+from u2gnn_lab.app.jobs.control import start_run
+from u2gnn_lab.app.recipe import Recipe, Source
 from u2gnn_lab.runs.pretrained import SHAPE
-from u2gnn_lab.runs.recipe import Recipe, Source
 
 
 def offer_code(form: Form) -> None:

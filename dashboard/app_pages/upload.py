@@ -11,9 +11,9 @@ from ui.overview import show_gallery, show_statistics
 from ui.text import download, header
 from ui.upload import Reading, read_upload
 
+from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.data.load import example_path
 from u2gnn_lab.runs.naming import LONGEST_NAME
-from u2gnn_lab.runs.uploads import keep_upload
 
 
 def example() -> bytes:

@@ -4,11 +4,11 @@ from contextlib import suppress
 
 import streamlit as st
 
-from u2gnn_lab.app.jobs.listing import find_work
+from u2gnn_lab.app.jobs.experiment import find_work
+from u2gnn_lab.app.uploads import find_upload
 from u2gnn_lab.data.catalogue import list_datasets
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs.manage import list_runs
-from u2gnn_lab.runs.uploads import find_upload
 from ui import view
 
 _PLACE = ("run", "graph", "node", "fold")

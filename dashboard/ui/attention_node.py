@@ -13,7 +13,7 @@ from u2gnn_lab.app.jobs import models
 from u2gnn_lab.explain.inspection import RESAMPLES, Inspection
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.trace import Arithmetic
-from u2gnn_lab.figures.panels import kind
+from u2gnn_lab.figures.graphs import kind
 from u2gnn_lab.runs.run import Run
 from ui import view
 from ui.chart import chart

@@ -6,13 +6,13 @@ import numpy as np
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from u2gnn_lab._util.paths import home
-from u2gnn_lab.app.jobs.listing import find_work, open_work
+from u2gnn_lab._util.files import home
+from u2gnn_lab.app.jobs.experiment import find_work, open_work
+from u2gnn_lab.app.uploads import find_upload, list_uploads
 from u2gnn_lab.data.catalogue import find_entry, list_datasets
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import load_dataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.runs.uploads import find_upload, list_uploads
 from ui import view
 from ui.text import plain
 

@@ -9,7 +9,7 @@ from u2gnn_lab.app.jobs import models
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.models import Which, held_out_fold
-from u2gnn_lab.figures.panels import kind
+from u2gnn_lab.figures.graphs import kind
 from u2gnn_lab.runs.run import Run
 from ui import view
 from ui.text import for_page, plain

@@ -9,18 +9,17 @@ import streamlit as st
 
 from u2gnn_lab._util.devices import fallback_notice
 from u2gnn_lab.app.jobs import models
-from u2gnn_lab.app.jobs.experiment import Request
-from u2gnn_lab.app.jobs.listing import list_work, open_work
-from u2gnn_lab.app.jobs.start import start_experiment
+from u2gnn_lab.app.jobs.control import start_experiment
+from u2gnn_lab.app.jobs.experiment import Request, list_work, open_work
 from u2gnn_lab.app.jobs.workers import devices
+from u2gnn_lab.app.uploads import find_splits, keep_splits
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.fingerprint import fingerprint
 from u2gnn_lab.data.published_splits import has_errica_splits
+from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.runner import shared_splits
-from u2gnn_lab.runs.uploads import find_splits, keep_splits
 from ui import settings, view, work
 from ui.text import for_page, plain
 

@@ -11,8 +11,7 @@ from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain import inspect, nearest
-from u2gnn_lab.explain.editing import with_label_names
-from u2gnn_lab.explain.inspection import Inspection
+from u2gnn_lab.explain.inspection import Inspection, with_label_names
 from u2gnn_lab.explain.outcomes import ranked_outputs
 from u2gnn_lab.explain.wording import number, phrase
 from u2gnn_lab.figures import graphs, theme

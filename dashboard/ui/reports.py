@@ -6,15 +6,15 @@ import pandas as pd
 import streamlit as st
 
 from u2gnn_lab.app.jobs import control
+from u2gnn_lab.app.jobs.control import start_run
 from u2gnn_lab.app.jobs.experiment import Experiment
-from u2gnn_lab.app.jobs.start import start_run
+from u2gnn_lab.app.recipe import special_splits
 from u2gnn_lab.experiments.audit import Audit
 from u2gnn_lab.experiments.comparison import Comparison
-from u2gnn_lab.experiments.published import SOURCES, published
+from u2gnn_lab.experiments.ranking import SOURCES, published
 from u2gnn_lab.experiments.report import Report, spelled
 from u2gnn_lab.experiments.sweep import Sweep
 from u2gnn_lab.export import to_csv
-from u2gnn_lab.runs.recipe import special_splits
 from ui import view, work
 from ui.chart import chart
 from ui.progress import follow

@@ -9,12 +9,12 @@ import streamlit as st
 
 from u2gnn_lab import export, figures
 from u2gnn_lab.app.jobs import control, models
-from u2gnn_lab.app.jobs.start import start_run
+from u2gnn_lab.app.jobs.control import start_run
+from u2gnn_lab.app.recipe import Recipe, special_splits
+from u2gnn_lab.app.review import verdict
 from u2gnn_lab.data.advice import for_form
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.outcomes import final_title, predicts
-from u2gnn_lab.runs.recipe import Recipe, special_splits
-from u2gnn_lab.runs.review import verdict
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks.metrics import METRICS
 from ui import focus, molecule, view, work

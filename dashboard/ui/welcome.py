@@ -15,7 +15,7 @@ def offer_first_runs() -> None:
         )
     if asked:
         # Only now, as they import torch, and the first page is shown before that is loaded.
-        from u2gnn_lab.app.jobs.start import start_presets
+        from u2gnn_lab.app.jobs.control import start_presets
         from ui.datasets import open_data
 
         paths = start_presets(open_data("MUTAG"), ["paper", "full"])

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import streamlit as st
 
 from u2gnn_lab.app.jobs import control
-from u2gnn_lab.app.jobs.listing import rename
+from u2gnn_lab.app.jobs.experiment import rename
+from u2gnn_lab.app.uploads import export_run
 from u2gnn_lab.runs.manage import Listing
 from u2gnn_lab.runs.naming import LONGEST_NAME
-from u2gnn_lab.runs.transfer import export_run
 from ui import view
 from ui.text import download, guard, plain
 

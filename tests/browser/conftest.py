@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.actions import listen_for_errors
 from u2gnn_lab.app.jobs import control
-from u2gnn_lab.app.jobs.listing import list_work
+from u2gnn_lab.app.jobs.experiment import list_work
 from u2gnn_lab.app.jobs.maps import compiled_marker
 
 APP = Path(__file__).parents[2] / "dashboard" / "app.py"

@@ -31,9 +31,9 @@ from tests.browser.actions import (
     url,
 )
 from u2gnn_lab.app.jobs import control
-from u2gnn_lab.app.jobs.listing import list_work
+from u2gnn_lab.app.jobs.experiment import list_work
+from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.runs.manage import list_runs
-from u2gnn_lab.runs.uploads import keep_upload
 
 pytestmark = [
     pytest.mark.browser,
@@ -77,7 +77,7 @@ def test_what_is_typed_is_what_trains_and_is_shown(page, teams):
     expect(page.get_by_test_id("stMetricValue").first).to_have_text(new.score.brief)
     assert url(page) == {"id": new.path.name} and len(list_work()) == 2
 
-    page.go_back()
+    page.restore_best_weights()
     expect(part(page, "changed")).to_contain_text(re.compile("neighbors = 3.*epochs = 2"))
     expect(page.get_by_role("spinbutton", name="Neighbors")).to_have_value("3")
     with delayed_answers(page):  # the second click still carries the settings of before the first
@@ -299,7 +299,7 @@ def test_the_list_leads_to_an_import_and_to_two_runs_side_by_side(page, teams, t
     navigate(page, "Results")
     button(row, "Delete").click()
     expect(button(page, "Delete for good")).to_be_visible()
-    page.go_back()
+    page.restore_best_weights()
     arrived(page, "Side by side")
     navigate(page, "Results")
     expect(page.get_by_role("dialog")).to_have_count(0)  # one that was left by Back stays closed

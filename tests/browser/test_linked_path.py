@@ -28,8 +28,8 @@ from tests.browser.actions import (
 from tests.dashboard.pages import short_runs
 from tests.notices import may_warn
 from u2gnn_lab import explain, export
-from u2gnn_lab.app.jobs.queue import MAPS
-from u2gnn_lab.explain.epochs import epoch_maps
+from u2gnn_lab.app.jobs.workers import MAPS
+from u2gnn_lab.explain.projection import epoch_maps
 
 pytestmark = [pytest.mark.browser, short_runs]
 
@@ -112,7 +112,7 @@ def test_follow_a_point_down_to_its_arithmetic(page, run):
 
 def test_a_click_on_an_atom_and_at_once_on_a_tab_are_both_kept(page, run):
     page.goto(f"/attention?run={run.path.name}&graph=3&node=1")
-    charts.aim(page, "graph", 5)
+    charts.set_batch(page, "graph", 5)
     with delayed_answers(page):
         charts.press(page)
         page.wait_for_function("held.length > 30")
@@ -224,7 +224,7 @@ def test_a_map_is_exported_as_shown_and_keeps_its_zoom_tool_and_selection(page, 
 
     link(page, "Open in Attention").click()
     arrived(page, "Attention")
-    page.go_back()
+    page.restore_best_weights()
     expect(part(page, "caught")).to_have_text(said, use_inner_text=True)
     assert page.url == address and plot(page, "map", how) == kept
     assert len(ringed(page)) == int(said.split()[0])

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from u2gnn_lab._util.paths import bundled
+from u2gnn_lab._util.files import bundled
 
 # A run of a few epochs may or may not have learned anything yet.
 short_runs = pytest.mark.filterwarnings("ignore:In each fold, the model predicts one")

@@ -18,7 +18,7 @@ from tests.dashboard.pages import (
     visit,
 )
 from tests.notices import may_warn
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.app.jobs import models, workers
 from u2gnn_lab.model.u2gnn import U2GNN
 

@@ -11,14 +11,13 @@ from tests.app.jobs.test_experiments import RELEASED
 from tests.dashboard.pages import address, charts, follow, open_link, press, said, short_runs, visit
 from tests.dashboard.pages import control as field
 from tests.notices import may_warn, warns
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.app.jobs import control
-from u2gnn_lab.app.jobs.experiment import Experiment
-from u2gnn_lab.app.jobs.listing import list_work
+from u2gnn_lab.app.jobs.experiment import Experiment, list_work
+from u2gnn_lab.app.uploads import keep_splits, keep_upload, list_uploads
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.data.load import example_path
 from u2gnn_lab.runs.manage import list_runs
-from u2gnn_lab.runs.uploads import keep_splits, keep_upload, list_uploads
 
 pytestmark = short_runs
 

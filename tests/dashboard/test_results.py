@@ -8,9 +8,8 @@ import u2gnn_lab as lab
 from tests.dashboard.pages import address, press, said, visit
 from tests.notices import may_warn, warns
 from u2gnn_lab.app.jobs import control, models, worker
-from u2gnn_lab.app.jobs.experiment import Request, create_experiment
-from u2gnn_lab.app.jobs.listing import list_work
-from u2gnn_lab.app.jobs.queue import Queue
+from u2gnn_lab.app.jobs.experiment import Request, create_experiment, list_work
+from u2gnn_lab.app.jobs.workers import Queue
 from u2gnn_lab.runs.create import create_run
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 4}

@@ -5,7 +5,7 @@ import pytest
 
 from u2gnn_lab import LabError, load_dataset
 from u2gnn_lab.data import checks
-from u2gnn_lab.data.archive import extract
+from u2gnn_lab.data.readers.text import extract
 
 
 @pytest.fixture

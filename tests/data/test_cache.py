@@ -3,7 +3,7 @@ import time
 import pytest
 
 from u2gnn_lab import LabWarning, load_dataset
-from u2gnn_lab._util import waiting
+from u2gnn_lab._util import display
 from u2gnn_lab.data import load, storage
 
 EDGES = "graph,source,target\n" + "".join(f"g{n},a,b\ng{n},b,a\n" for n in range(2000))
@@ -46,10 +46,10 @@ def test_only_a_few_copies_of_users_files_are_kept(kept, write):
 
 
 def test_a_slow_read_says_how_far_it_has_come(monkeypatch, capsys):
-    monkeypatch.setattr(waiting, "_QUIET", 0.05)
+    monkeypatch.setattr(display, "_QUIET", 0.05)
     said = ""
-    with waiting.reading("big.csv"):
-        waiting.reached(1500, "molecules", 2000)
+    with display.reading("big.csv"):
+        display.reached(1500, "molecules", 2000)
         for _ in range(500):
             if "molecules" not in (said := said + capsys.readouterr().err):
                 time.sleep(0.02)

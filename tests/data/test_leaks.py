@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from u2gnn_lab import GraphDataset
-from u2gnn_lab.data.leaks import class_revealing_features
+from u2gnn_lab.evaluation.notices import class_revealing_features
 
 RANDOM = np.random.default_rng(0)
 Y = np.arange(30) % 2

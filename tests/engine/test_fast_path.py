@@ -7,22 +7,20 @@ from hypothesis import strategies as st
 from tests.samples import random_graphs
 from tests.training.cases import SETTINGS, fast, make_setup, plain, trajectory
 from u2gnn_lab import GraphDataset, engine
-from u2gnn_lab.engine import inference, packing, visits
+from u2gnn_lab.engine import packing, stack
 from u2gnn_lab.engine.layers import Transition
 from u2gnn_lab.engine.layout import Buckets
-from u2gnn_lab.engine.resident import Resident
+from u2gnn_lab.engine.packing import Resident
 from u2gnn_lab.model.u2gnn import sum_pool
 
 pytestmark = pytest.mark.usefixtures("float64")
 
 
 def assert_learns_what_autograd_does(name, padded=False):
-    setup = make_setup(SETTINGS[name])
-    trainer = fast(setup)
+    plan = make_setup(SETTINGS[name])
+    trainer = fast(plan)
     trainer.buckets = Buckets() if padded else None
-    torch.testing.assert_close(
-        trajectory([trainer]), trajectory(plain(setup)), rtol=1e-6, atol=1e-7
-    )
+    torch.testing.assert_close(trajectory([trainer]), trajectory(plain(plan)), rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize("padded", [False, True], ids=["cpu layout", "gpu layout"])
@@ -35,19 +33,19 @@ def test_three_epochs_equal_autograds(name, padded):
 def test_they_still_do_model_by_model_and_planned_in_chunks(name, monkeypatch):
     monkeypatch.setattr(Transition, "_CALLS", -1)
     monkeypatch.setattr(Transition, "_ROWS", 5)
-    monkeypatch.setitem(visits._CHUNK_TOKENS, "cpu", 400)
+    monkeypatch.setitem(packing._CHUNK_TOKENS, "cpu", 400)
     assert_learns_what_autograd_does(name)
 
 
 @pytest.mark.parametrize("name", ["paper", "coordinates", "plus", "plus, two steps"])
 def test_embeddings_equal_the_plain_models(name, monkeypatch):
-    monkeypatch.setattr(inference, "_BATCH_NODES", 20)
-    setup = make_setup(SETTINGS[name])
-    model, inputs, data = setup.learner().model, setup.inputs, setup.data
-    nodes = model.whole().encode(setup.everything()).detach()
+    monkeypatch.setattr(stack, "_BATCH_NODES", 20)
+    plan = make_setup(SETTINGS[name])
+    model, inputs, data = plan.learner().model, plan.inputs, plan.data
+    nodes = model.whole().encode(plan.everything()).detach()
     graphs = sum_pool(nodes, torch.tensor(data.graph_of_node), len(data))
-    np.testing.assert_allclose(inference.embeddings(model, inputs, False, "cpu"), nodes, atol=1e-10)
-    np.testing.assert_allclose(inference.embeddings(model, inputs, True, "cpu"), graphs, atol=1e-10)
+    np.testing.assert_allclose(stack.embeddings(model, inputs, False, "cpu"), nodes, atol=1e-10)
+    np.testing.assert_allclose(stack.embeddings(model, inputs, True, "cpu"), graphs, atol=1e-10)
 
 
 def sizes(settings):
@@ -92,13 +90,13 @@ def test_the_worked_example_of_the_manual():
         [3, 2, 1], [(0, 1), (1, 2), (3, 4)], [0, 1, 0], node_labels=[*"CCOCCO"]
     )
     inputs = Resident(make_setup({"neighbors": 2}, data).inputs, "cpu")
-    schedule = visits.make_schedule([torch.tensor([0, 1, 2]), torch.tensor([2, 0])], 2)
-    (visit,) = visits.visits(inputs, schedule)
+    schedule = packing.make_schedule([torch.tensor([0, 1, 2]), torch.tensor([2, 0])], 2)
+    (visit,) = packing.visits(inputs, schedule)
     assert visit.seat.tolist() == [0, 0, 0, 1, 1, 2, 3, 3, 3, 4]
     assert visit.cell.tolist() == [0, 0, 0, 0, 0, 1, 1, 1, 1, 2]
     drawn = torch.tensor([[0, 1, 1], [1, 0, 2], [2, 1, 1], [3, 4, 4], [4, 3, 3], [5, 5, 5]])
     first, second = packing.pack(
-        inputs, visit, visits.unfold(inputs, visit, lambda nodes, *_: drawn[nodes])
+        inputs, visit, packing.unfold(inputs, visit, lambda nodes, *_: drawn[nodes])
     ).batches()
     assert (first.lengths["0.sequences"], first.lengths["0.tokens"]) == ([3, 4], [5, 6])
     assert first["0.last.bias"][:5].exp().tolist() == pytest.approx([3, 2, 1, 1, 2])
@@ -137,6 +135,6 @@ def small_datasets(draw):
     ),
 )
 def test_the_engine_agrees_with_autograd_on_any_graphs_and_settings(data, chosen):
-    setup = make_setup(chosen | {"width": 6}, data)
-    ours, theirs = trajectory([fast(setup)], 2), trajectory(plain(setup), 2)
+    plan = make_setup(chosen | {"width": 6}, data)
+    ours, theirs = trajectory([fast(plan)], 2), trajectory(plain(plan), 2)
     torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-6)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import u2gnn_lab as lab
-from u2gnn_lab.evaluation.estimators import svm_outputs
-from u2gnn_lab.evaluation.kernels import graphlets, weisfeiler_lehman
+from u2gnn_lab.evaluation.probe import svm_outputs
+from u2gnn_lab.experiments.methods import graphlets, weisfeiler_lehman
 from u2gnn_lab.tasks import Task
 
 pytest.importorskip("grakel")

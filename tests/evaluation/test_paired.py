@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from u2gnn_lab.evaluation.folds import Fold, Splits
-from u2gnn_lab.evaluation.paired import overlap, paired_difference
+from u2gnn_lab.evaluation.scores import overlap, paired_difference
 
 
 def test_the_interval_is_nadeau_and_bengios():

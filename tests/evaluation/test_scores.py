@@ -7,10 +7,10 @@ from sklearn.multiclass import OneVsRestClassifier
 from tests.samples import random_graphs
 from u2gnn_lab import Config
 from u2gnn_lab.evaluation.probe import fit_probe
-from u2gnn_lab.evaluation.selection import optimistic_readings
+from u2gnn_lab.evaluation.scores import optimistic_readings
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.metrics import measure
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training.plan import prepare
 
 CONFIG = Config(preset="paper").resolve()
 

@@ -6,7 +6,7 @@ import pytest
 import u2gnn_lab as lab
 from tests.notices import may_warn
 from u2gnn_lab.evaluation.folds import Fold, Splits
-from u2gnn_lab.experiments import checks
+from u2gnn_lab.experiments import audit as checks
 from u2gnn_lab.experiments.audit import ORDER_CHECKS, Audit, audit
 
 PAPER = {"preset": "paper", "progress": False}
@@ -84,7 +84,7 @@ def test_a_check_that_cannot_decide_says_so():
     splits = Splits([Fold(k, halves[k][:8], halves[k][8:], halves[1 - k]) for k in (0, 1)], "")
     fall = checks.shuffled_order(filed, shuffled, splits)
     assert "from 91.6% to 54.7%" in fall.finding and fall.status == "inconclusive"
-    found = Audit("", filed, [fall, checks.baseline(filed, shuffled, splits, False)], "")
+    found = Audit("", filed, [fall, checks.against_baseline(filed, shuffled, splits, False)], "")
     assert found.summary().startswith("Inconclusive") and not found.order_leak
 
     stored = found.to_json()  # as release 0.1.0 wrote it

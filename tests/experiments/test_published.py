@@ -9,7 +9,7 @@ import pytest
 
 import u2gnn_lab as lab
 from u2gnn_lab.data.published_splits import errica_splits
-from u2gnn_lab.experiments.published import SOURCES, published
+from u2gnn_lab.experiments.ranking import SOURCES, published
 
 NAMES = {
     "IMDB-B": "IMDB-BINARY",

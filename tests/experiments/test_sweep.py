@@ -5,8 +5,7 @@ import pytest
 
 import u2gnn_lab as lab
 from u2gnn_lab.experiments import methods
-from u2gnn_lab.experiments.grids import expand, read_grid, read_values
-from u2gnn_lab.experiments.sweep import Sweep, sweep
+from u2gnn_lab.experiments.sweep import Sweep, expand, read_grid, read_values, sweep
 from u2gnn_lab.experiments.trials import Reading, Record
 from u2gnn_lab.runs.migrate import experiment_result
 

@@ -13,9 +13,9 @@ from sklearn.decomposition import PCA
 
 import u2gnn_lab as lab
 from u2gnn_lab import explain, figures
+from u2gnn_lab.app.highlight import highlight
 from u2gnn_lab.explain import space
-from u2gnn_lab.explain.epochs import epoch_maps
-from u2gnn_lab.explain.highlight import highlight
+from u2gnn_lab.explain.projection import epoch_maps
 from u2gnn_lab.figures import theme
 from u2gnn_lab.figures.on_graph import without_node
 

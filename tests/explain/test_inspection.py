@@ -99,7 +99,7 @@ def test_resampling_follows_the_training_sampler(runs):
 def test_the_untrained_model_is_where_that_fold_started(runs, name):
     run = runs[name]
     model = run.model(1)
-    start = run.setup.learner(run.splits.folds[1]).model.network
+    start = run.plan.learner(run.splits.folds[1]).model.network
     torch.testing.assert_close(untrained(model).network.state_dict(), start.state_dict())
     view = explain.inspect(run, 0, fold=1)
     alpha = forward(untrained(model), view.graph)[0]

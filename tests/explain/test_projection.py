@@ -8,7 +8,7 @@ from sklearn.manifold import trustworthiness
 
 import u2gnn_lab as lab
 from u2gnn_lab import explain
-from u2gnn_lab.explain import epochs, projection, space
+from u2gnn_lab.explain import projection, space
 
 
 def paths(sizes, train):
@@ -84,12 +84,12 @@ def test_nearest_graphs_are_found_in_the_original_space(run):
 
 
 def test_the_last_epoch_has_the_shape_of_the_final_map(runs):
-    items, maps = epochs.epoch_maps(runs["table"])
+    items, maps = projection.epoch_maps(runs["table"])
     assert list(maps) == [0, 1, 2, 3] and list(items) == list(range(30))
     ratio = pdist(maps[3]) / pdist(explain.project(runs["table"]).xy)
     assert_allclose(ratio, ratio[0], rtol=1e-3)
     assert not np.allclose(maps[0], maps[3])
-    assert len(epochs.epoch_table(runs["table"], "nodes", "encoder")) == 4 * 300
+    assert len(projection.epoch_table(runs["table"], "nodes", "encoder")) == 4 * 300
 
 
 @pytest.mark.parametrize(

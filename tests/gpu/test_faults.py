@@ -28,16 +28,15 @@ from u2gnn_lab.evaluation.folds import make_splits
 from u2gnn_lab.experiments.methods import perform
 from u2gnn_lab.experiments.trials import Trial
 from u2gnn_lab.model.u2gnn import sum_pool
-from u2gnn_lab.training.memory import free_memory
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training.plan import free_memory, prepare
 
 SMALL = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 8, "progress": False}
 
 
 def learns_as_on_the_cpu():
-    setup = make_setup({"schedule": "cosine", "epochs": 3})
-    found = trajectory([fast(setup, device="cuda:0")])
-    torch.testing.assert_close(found, trajectory(plain(setup)), rtol=1e-6, atol=1e-7)
+    plan = make_setup({"schedule": "cosine", "epochs": 3})
+    found = trajectory([fast(plan, device="cuda:0")])
+    torch.testing.assert_close(found, trajectory(plain(plan)), rtol=1e-6, atol=1e-7)
 
 
 def plant(monkeypatch, change):
@@ -126,8 +125,8 @@ def test_a_model_that_uses_dgl_stays_on_the_cpu(simulated):
 
 
 def test_groups_of_folds_share_one_pool(simulated):
-    setup = make_setup({"group_size": 1})
-    trajectory(engine.trainers(learners(setup), "cuda:0"), epochs=1)
+    plan = make_setup({"group_size": 1})
+    trajectory(engine.trainers(learners(plan), "cuda:0"), epochs=1)
     assert len(simulated.pools) >= 3 and len(set(simulated.pools)) == 1
 
 

@@ -9,7 +9,7 @@ from tests.notices import may_warn, warns
 from tests.samples import random_graphs
 from tests.training.cases import PLAIN_ONLY, SETTINGS, fast, make_setup, plain, trajectory
 
-TRAINERS = {"fast": lambda setup, device: [fast(setup, device=device)], "autograd": plain}
+TRAINERS = {"fast": lambda plan, device: [fast(plan, device=device)], "autograd": plain}
 ON_AUTOGRAD = "paper", "block dropout", "table", "masked", "numbers", *PLAIN_ONLY
 SMALL = {
     "preset": "paper",
@@ -26,9 +26,9 @@ SMALL = {
     [("fast", name) for name in SETTINGS] + [("autograd", name) for name in ON_AUTOGRAD],
 )
 def test_it_learns_what_the_plain_model_learns_on_the_cpu(gpu, trainer, name, float64):
-    setup = make_setup({"batch_size": 8} | (SETTINGS | PLAIN_ONLY)[name])
-    found = trajectory(TRAINERS[trainer](setup, gpu), epochs=2)
-    torch.testing.assert_close(found, trajectory(plain(setup), epochs=2), rtol=1e-6, atol=1e-7)
+    plan = make_setup({"batch_size": 8} | (SETTINGS | PLAIN_ONLY)[name])
+    found = trajectory(TRAINERS[trainer](plan, gpu), epochs=2)
+    torch.testing.assert_close(found, trajectory(plain(plan), epochs=2), rtol=1e-6, atol=1e-7)
 
 
 @warns("disagree in their targets")

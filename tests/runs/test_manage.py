@@ -15,13 +15,13 @@ import pytest
 
 import u2gnn_lab as lab
 from tests.notices import may_warn
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import runs_folder
+from u2gnn_lab.app.uploads import export_run, import_run
 from u2gnn_lab.data import checks
 from u2gnn_lab.data.load import example_path
 from u2gnn_lab.data.storage import save_dataset
 from u2gnn_lab.runs.folder import RunFolder, new_run_path
 from u2gnn_lab.runs.manage import delete_folder, list_runs, rename_run, run_path
-from u2gnn_lab.runs.transfer import export_run, import_run
 
 SPOILED = [None, b"", b"[1]", b"{}", b"\xff\xfe{"]
 

@@ -9,9 +9,9 @@ import pytest
 import u2gnn_lab as lab
 from tests.notices import warns
 from u2gnn_lab.app.cli import main
+from u2gnn_lab.app.recipe import Recipe
+from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.runs.recipe import Recipe
-from u2gnn_lab.runs.uploads import keep_upload
 
 QUICK = lab.Config(epochs=2, folds=3, hidden=8, learning_rate=0.02, coordinates=False)
 FOLDS = {

@@ -5,8 +5,8 @@ import numpy as np
 
 import u2gnn_lab as lab
 from u2gnn_lab._util.files import checked_json
+from u2gnn_lab.app.review import differences, head_to_head, verdict
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.runs.review import differences, head_to_head, verdict
 
 QUICK = lab.Config(preset="paper", epochs=1, folds=3, hidden=8, seed=5)
 TEAMS = str(example_path("teams"))

@@ -15,7 +15,7 @@ import u2gnn_lab as lab
 from tests.notices import may_warn, warns
 from u2gnn_lab import LabError, LabWarning, explain, export, figures
 from u2gnn_lab._util.display import latex_table
-from u2gnn_lab.evaluation import descriptors
+from u2gnn_lab.evaluation import baselines
 
 CORES = ["c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CCNCC1", "c1ccoc1", "C1CCOC1"]
 SIDES = ["", "C", "CC", "O", "N", "Cl", "OC", "NC", "CCC", "F"]
@@ -132,7 +132,7 @@ def test_the_curves_of_two_classes(run):
 @warns("the obvious target")
 def test_the_topological_profile_is_networkxs():
     graph = nx.karate_club_graph()
-    profile = descriptors.topological_profiles(lab.GraphDataset.from_networkx(graph)).reshape(8, -1)
+    profile = baselines.topological_profiles(lab.GraphDataset.from_networkx(graph)).reshape(8, -1)
     around = [[graph.degree[u] for u in graph[v]] for v in graph]
     expected = [
         [degree for _, degree in graph.degree],

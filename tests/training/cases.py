@@ -8,7 +8,7 @@ from scipy import sparse
 from tests.samples import random_graphs
 from u2gnn_lab import Config, engine
 from u2gnn_lab.evaluation.folds import Fold
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training.plan import prepare
 from u2gnn_lab.training.trainer import AutogradTrainer
 
 SETTINGS = {  # that the engine has
@@ -60,21 +60,21 @@ def make_setup(settings, data=None, **code):
     return prepare(data, Config(**usual | settings), **code)
 
 
-def learners(setup, folds=(0, 1, 2)):
+def learners(plan, folds=(0, 1, 2)):
     """Of different sizes, so that some run out of batches before the others."""
-    if not setup.supervised:
-        return [setup.learner()]
-    items = setup.task.target.labelled
+    if not plan.supervised:
+        return [plan.learner()]
+    items = plan.task.target.labelled
     parts = ((k, items[k : len(items) - 2 * k], items[-4:], np.roll(items, k)[:5]) for k in folds)
-    return [setup.learner(Fold(*part)) for part in parts]
+    return [plan.learner(Fold(*part)) for part in parts]
 
 
-def fast(setup, folds=(0, 1, 2), device="cpu"):
-    return engine.trainers(learners(setup, folds), device)[0]
+def fast(plan, folds=(0, 1, 2), device="cpu"):
+    return engine.trainers(learners(plan, folds), device)[0]
 
 
-def plain(setup, device="cpu"):
-    return [AutogradTrainer(one, device) for one in learners(setup)]
+def plain(plan, device="cpu"):
+    return [AutogradTrainer(one, device) for one in learners(plan)]
 
 
 def trajectory(trainers, epochs=3):
@@ -83,8 +83,8 @@ def trajectory(trainers, epochs=3):
         trainer.run_epoch()
     found = {"history": [one.history for trainer in trainers for one in trainer.learners]}
     for trainer in trainers:
-        trainer.go_back()
-    models = [t.fitted(k).wrapped for t in trainers for k in range(len(t.learners))]
+        trainer.restore_best_weights()
+    models = [t.trained_network(k).wrapped for t in trainers for k in range(len(t.learners))]
     if trainers[0].learners[0].config.has_table:  # no objective reaches the head
         table = trainers[0].objective_state()["table.weight"].cpu()
         return found | {"table": table, "blocks": models[0].network.blocks.state_dict()}

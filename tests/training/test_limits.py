@@ -6,15 +6,15 @@ import u2gnn_lab as lab
 from tests.notices import warns
 from tests.samples import random_graphs
 from u2gnn_lab import LabError, LabWarning
-from u2gnn_lab.model.zoo import kernel_ops
-from u2gnn_lab.training import memory
+from u2gnn_lab.model.zoo import kernels
+from u2gnn_lab.training import plan
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 8, "progress": False}
 
 
 @warns("fewer than the")
 def test_settings_that_cannot_fit_are_refused_before_a_folder_is_made(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "free_memory", lambda device: 8e9)
+    monkeypatch.setattr(plan, "free_memory", lambda device: 8e9)
     huge = {"hidden": 8192, "neighbors": 128, "steps": 32, "batch_size": 65536, "folds": 100}
     huge["preset"] = "paper"
     with pytest.raises(LabError, match=r"GB of memory, and 8.0 GB is free. Lower batch_size"):
@@ -27,7 +27,7 @@ def test_settings_that_cannot_fit_are_refused_before_a_folder_is_made(tmp_path, 
 
 
 def test_a_kernel_of_too_many_graphs_is_skipped_with_the_reason(monkeypatch, tmp_path):
-    monkeypatch.setattr(kernel_ops, "MOST_GRAPHS", 20)
+    monkeypatch.setattr(kernels, "MOST_GRAPHS", 20)
     how = {"workers": 0, "cache": tmp_path, "budget": 1}
     found = lab.compare(random_graphs(30), models="wl,histogram", **QUICK | how)
     assert "every pair of graphs" in found.entries["wl"].error

@@ -14,7 +14,7 @@ from tests.notices import may_warn, warns
 from tests.samples import random_graphs
 from u2gnn_lab import parts
 from u2gnn_lab.model.u2gnn import U2GNN, sum_pool
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training.plan import prepare
 
 DATA = random_graphs(40, attributes=2)
 QUICK = {"epochs": 2, "folds": 2, "progress": False}
@@ -183,8 +183,8 @@ def test_an_own_node_network_takes_few_steps_however_large_the_graph():
 
 
 def test_the_shortcut_to_the_centre_changes_nothing():
-    setup = prepare(DATA, lab.Config(preset="full", steps=2), U2GNN)
-    model, batch = setup.learner().model.eval(), setup.everything()
+    plan = prepare(DATA, lab.Config(preset="full", steps=2), U2GNN)
+    model, batch = plan.learner().model.eval(), plan.everything()
     torch.testing.assert_close(model(batch), model.whole()(batch))
     assert [x.attend(batch)[1].shape[-2] for x in (model, model.whole())] == [
         1,

@@ -13,7 +13,7 @@ from tests.notices import warns
 from tests.samples import random_graphs
 from tests.training.cases import fast, make_setup, plain, trajectory
 from u2gnn_lab.model.batch import Reads
-from u2gnn_lab.training.dropout import KeyedDropout
+from u2gnn_lab.training.learner import KeyedDropout
 
 pytestmark = [
     pytest.mark.usefixtures("float64"),
@@ -21,22 +21,22 @@ pytestmark = [
 LOPSIDED = random_graphs(14).with_labels(["common"] * 11 + ["rare"] * 3)
 
 
-def first_losses(setup):
+def first_losses(plan):
     """Of an epoch of one step, by each trainer."""
-    found = (trajectory([one], 1) for one in (plain(setup)[0], fast(setup, [0])))
+    found = (trajectory([one], 1) for one in (plain(plan)[0], fast(plan, [0])))
     return [one["history"][0][0]["train_loss"] for one in found]
 
 
 @pytest.mark.parametrize("balanced", [False, True])
 def test_cross_entropy_with_smoothing_and_class_weights(balanced):
     settings = {"batch_size": 14, "dropout": 0, "label_smoothing": 0.2, "class_weights": balanced}
-    setup = make_setup(settings, LOPSIDED)
-    learner = plain(setup)[0].learner
-    batch = setup.inputs.graphs(np.arange(14), partial(learner.key, 1), Reads())
+    plan = make_setup(settings, LOPSIDED)
+    learner = plain(plan)[0].learner
+    batch = plan.inputs.graphs(np.arange(14), partial(learner.key, 1), Reads())
     logs = special.log_softmax(learner.model(batch).detach().numpy(), 1)
     each = -0.8 * logs[np.arange(14), LOPSIDED.y] - 0.2 * logs.mean(1)
     weights = compute_sample_weight("balanced" if balanced else None, LOPSIDED.y)
-    assert first_losses(setup) == pytest.approx([np.mean(each * weights)] * 2)
+    assert first_losses(plan) == pytest.approx([np.mean(each * weights)] * 2)
 
 
 @warns("the same features", "has no edges")
@@ -59,8 +59,8 @@ def test_class_weights_make_alike_graphs_an_even_bet(trainer):
 def test_masked_nodes_are_hidden_from_the_model_and_alone_in_the_loss():
     data = random_graphs(attributes=1)
     settings = {"mode": "unsupervised", "objective": "masked", "mask_rate": 0.5, "batch_size": 14}
-    setup = make_setup(settings, data)
-    trainer, seen = plain(setup)[0], []
+    plan = make_setup(settings, data)
+    trainer, seen = plain(plan)[0], []
     network, order = trainer.model.network, next(trainer.learner.batches(trainer.model, 1)).items
     network.project.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     network.head.register_forward_hook(lambda *call: seen.append(call[2].detach().numpy()))
@@ -71,7 +71,7 @@ def test_masked_nodes_are_hidden_from_the_model_and_alone_in_the_loss():
     each = -special.log_softmax(guess[:, :4], 1)[np.arange(len(guess)), shown.node_labels]
     each += (guess[:, 4] - values) ** 2
     assert 0.3 < hidden.mean() < 0.7
-    assert first_losses(setup) == pytest.approx([each[hidden].mean()] * 2, rel=1e-5)
+    assert first_losses(plan) == pytest.approx([each[hidden].mean()] * 2, rel=1e-5)
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

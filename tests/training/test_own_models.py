@@ -11,7 +11,7 @@ import u2gnn_lab as lab
 from tests import own_models as own
 from tests.notices import may_warn, warns
 from tests.samples import random_graphs
-from u2gnn_lab.training.threads import threads
+from u2gnn_lab.training.trainer import threads
 
 DATA = random_graphs(24, attributes=1)
 QUICK = {"epochs": 3, "folds": 2, "hidden": 8, "learning_rate": 0.01, "progress": False}

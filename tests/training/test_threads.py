@@ -7,23 +7,23 @@ from tests.samples import random_graphs
 from u2gnn_lab import Config
 from u2gnn_lab.evaluation.folds import make_splits
 from u2gnn_lab.runs.acceleration import new_session as start_session
-from u2gnn_lab.training import threads
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training import trainer
+from u2gnn_lab.training.plan import prepare
 
 DATA = random_graphs(24)
 
 
 def new_session(**settings):
-    setup = prepare(DATA, Config(preset="paper", folds=4, hidden=16, device="cpu", **settings))
-    return start_session(setup, make_splits(DATA, setup.config), "fast", "cpu")
+    plan = prepare(DATA, Config(preset="paper", folds=4, hidden=16, device="cpu", **settings))
+    return start_session(plan, make_splits(DATA, plan.config), "fast", "cpu")
 
 
 def test_groups_trained_at_once_learn_what_one_group_does(monkeypatch, float64):
     whole, steps = new_session(), []
     whole.advance()
-    monkeypatch.setattr(threads, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(trainer, "_WORTH_SHARING", 0)
     halves = new_session()
-    with threads.threads(2):
+    with trainer.threads(2):
         halves.advance(lambda: steps.append(1))
         assert torch.get_num_threads() == 2
     assert [len(one.trainers) for one in (whole, halves)] == [1, 2]
@@ -50,10 +50,10 @@ def test_an_interruption_ends_both_jobs():
     def interrupt():
         raise KeyboardInterrupt
 
-    with threads.threads(2), pytest.raises(KeyboardInterrupt):
-        threads.two_at_a_time([endless, endless], interrupt)
+    with trainer.threads(2), pytest.raises(KeyboardInterrupt):
+        trainer.two_at_a_time([endless, endless], interrupt)
 
 
 def test_a_jobs_error_reaches_the_caller():
-    with threads.threads(2), pytest.raises(ZeroDivisionError):
-        threads.two_at_a_time([lambda step: 1, lambda step: 1 / 0], lambda: None)
+    with trainer.threads(2), pytest.raises(ZeroDivisionError):
+        trainer.two_at_a_time([lambda step: 1, lambda step: 1 / 0], lambda: None)

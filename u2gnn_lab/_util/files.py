@@ -1,4 +1,4 @@
-"""The one safe way to write a file, and arrays that know when they are damaged."""
+"""Where things live on disk, and how to write them safely and detect damage."""
 
 from __future__ import annotations
 
@@ -16,6 +16,27 @@ from u2gnn_lab.errors import LabError
 
 if TYPE_CHECKING:
     import numpy as np
+
+
+def home() -> Path:
+    """The folder that holds runs and downloads."""
+    if chosen := os.environ.get("U2GNN_LAB_HOME"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_data_path
+
+    return user_data_path("u2gnn-lab", appauthor=False)
+
+
+def runs_folder() -> Path:
+    return home() / "runs"
+
+
+def bundled(name: str) -> Path:
+    """The `data` or `dashboard` folder: inside the package in a wheel, beside it in a clone."""
+    package = Path(__file__).parents[1]
+    inside = package / "_bundled" / name
+    return inside if inside.exists() else package.parent / name
+
 
 T = TypeVar("T")
 _WAITS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # seconds

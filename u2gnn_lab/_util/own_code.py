@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from u2gnn_lab._util.paths import bundled
+from u2gnn_lab._util.files import bundled
 from u2gnn_lab.errors import LabError, out_of_memory
 
 _NOT_THEIRS = Path(__file__).parents[1], bundled("dashboard"), Path(sysconfig.get_path("stdlib"))

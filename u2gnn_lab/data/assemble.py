@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from u2gnn_lab.data import advice, checks
-from u2gnn_lab.data.checks import counted
-from u2gnn_lab.data.values import Name, encode, narrowed, numbered, plain
+from u2gnn_lab.data.checks import Name, counted, encode, narrowed, numbered, plain
 from u2gnn_lab.errors import LabError
 
 PER_GRAPH = ("graph_ids", "groups", "smiles")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from u2gnn_lab._util import waiting
+from u2gnn_lab._util import display
 from u2gnn_lab.errors import LabError
 
 T = TypeVar("T")
@@ -121,7 +121,7 @@ def _in_batches(work: Callable[..., T], smiles: Sequence[str], *more: Any) -> li
     done = []
     for result in results:
         done.append(result)
-        waiting.reached(min(len(done) * _BATCH, len(smiles)), "molecules", len(smiles))
+        display.reached(min(len(done) * _BATCH, len(smiles)), "molecules", len(smiles))
     return done
 
 

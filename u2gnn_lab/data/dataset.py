@@ -12,12 +12,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from u2gnn_lab.data import chemistry, convert, parts, summary, targets
-from u2gnn_lab.data.assemble import DIRECTION, assemble
-from u2gnn_lab.data.readers.memory import read_objects
+from u2gnn_lab.data import chemistry, convert, summary, targets
+from u2gnn_lab.data.assemble import DIRECTION, PER_EDGE, PER_GRAPH, PER_NODE, assemble
+from u2gnn_lab.data.checks import Name, spans
+from u2gnn_lab.data.readers.detect import read_objects
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.roles import announce
-from u2gnn_lab.data.values import Name, spans
 from u2gnn_lab.errors import LabError
 
 __all__ = ["UNLABELLED", "GraphDataset", "Name", "spans"]
@@ -174,7 +174,7 @@ class GraphDataset:
             **given,
             target_candidates=(),
             own_splits=self.own_splits if given["level"] == self.level else None,
-            reading=parts.changed(self.reading),
+            reading=changed(self.reading),
         )
 
     def _given(self, labels: Any, missing: Sequence[Any] | None = None) -> dict[str, Any]:
@@ -324,12 +324,87 @@ class GraphDataset:
 
     def subset(self, graphs: ArrayLike) -> GraphDataset:
         """The graphs at these positions, in this order. Label and class codes are kept."""
-        return parts.subset(self, np.asarray(graphs, dtype=np.int64))
+        return subset(self, np.asarray(graphs, dtype=np.int64))
 
     # The subgraphs on these dataset-wide nodes, listed graph by graph. Other graphs are dropped.
     def piece(self, nodes: ArrayLike) -> GraphDataset:
-        return parts.piece(self, np.asarray(nodes, dtype=np.int64))
+        return piece(self, np.asarray(nodes, dtype=np.int64))
 
     # `pairs` holds dataset-wide node numbers, in either order.
     def without_edges(self, pairs: ArrayLike) -> GraphDataset:
-        return parts.without_edges(self, np.asarray(pairs, dtype=np.int64).reshape(-1, 2))
+        return without_edges(self, np.asarray(pairs, dtype=np.int64).reshape(-1, 2))
+
+
+# Parts of a dataset, with every field kept in step.
+
+
+def subset(data: GraphDataset, graphs: np.ndarray) -> GraphDataset:
+    nodes = spans(data.graph_ptr[:-1][graphs], data.sizes[graphs])
+    entries = spans(data.indptr[nodes], data.degrees[nodes])
+    sources = np.repeat(np.arange(len(nodes)), data.degrees[nodes])
+    indices = data.indices[entries] + sources - nodes[sources]
+    part = _taken(data, (graphs, nodes, entries), data.sizes[graphs], sources, indices)
+    part.per_node_memo.update({key: kept[nodes] for key, kept in data.per_node_memo.items()})
+    return part
+
+
+def piece(data: GraphDataset, nodes: np.ndarray) -> GraphDataset:
+    owners = data.graph_of_node[nodes]
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    graphs, sizes = owners[starts], np.diff(starts, append=len(nodes))
+    moved_to = np.full(data.num_nodes, -1)
+    moved_to[nodes] = np.arange(len(nodes))
+    entries = spans(data.indptr[nodes], data.degrees[nodes])
+    sources = np.repeat(moved_to[nodes], data.degrees[nodes])
+    indices = moved_to[data.indices[entries]]
+    kept = np.flatnonzero(indices >= 0)
+    kept = kept[np.lexsort([indices[kept], sources[kept]])]
+    part = _taken(data, (graphs, nodes, entries[kept]), sizes, sources[kept], indices[kept])
+    if data.node_ids is None:  # the nodes keep the numbers that they had
+        return replace(part, node_ids=(nodes - data.graph_ptr[owners]).astype(object))
+    return part
+
+
+def without_edges(data: GraphDataset, pairs: np.ndarray) -> GraphDataset:
+    nodes = np.arange(data.num_nodes)
+    sources = np.repeat(nodes, data.degrees)
+    gone = np.concatenate([pairs, pairs[:, ::-1]]) @ [len(nodes), 1]
+    entries = np.flatnonzero(~np.isin(sources * len(nodes) + data.indices, gone))
+    rows = np.arange(len(data)), nodes, entries
+    return _taken(data, rows, data.sizes, sources[entries], data.indices[entries])
+
+
+def changed(reading: dict[str, Any]) -> dict[str, Any]:
+    """`reading`, marked to say that its call no longer gives this data."""
+    return reading | {"changed": True} if "source" in reading else reading
+
+
+def _taken(
+    data: GraphDataset, kept: tuple, sizes: np.ndarray, sources: np.ndarray, indices: np.ndarray
+) -> GraphDataset:
+    """`kept` holds the old graphs, nodes and entries that stay. The rest is the new shape."""
+    graphs, nodes, entries = kept
+    if data.pairs is not None:  # they are about the whole graph
+        blank: Any = dict.fromkeys(("pairs", "y", "own_splits")) | dict.fromkeys(
+            ("pairs_from", "classes"), ()
+        )
+        data = replace(data, **blank)
+    items = nodes if data.level == "nodes" else graphs
+    picks = dict.fromkeys(PER_GRAPH, graphs) | dict.fromkeys(PER_NODE, nodes)
+    picks |= dict.fromkeys(PER_EDGE, entries) | {"y": items}
+    fields: dict[str, Any] = {}
+    for key, rows in picks.items():
+        values = getattr(data, key)
+        if isinstance(values, tuple):
+            fields[key] = tuple(values[row] for row in rows) if values else ()
+        elif values is not None:
+            fields[key] = values[rows]
+    return replace(
+        data,
+        graph_ptr=np.concatenate([[0], np.cumsum(sizes)]),
+        indptr=np.concatenate([[0], np.bincount(sources, minlength=len(nodes)).cumsum()]),
+        indices=indices.astype(np.int32),
+        own_splits=None if data.own_splits is None else data.own_splits[:, items],
+        reading=changed(data.reading),
+        **fields,
+    )

@@ -12,15 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from u2gnn_lab._util import waiting
-from u2gnn_lab._util.paths import bundled, home
+from u2gnn_lab._util import display
+from u2gnn_lab._util.files import bundled, home
 from u2gnn_lab.data import advice, chemistry, synthetic
-from u2gnn_lab.data.catalogue import Entry, entry_for, find_entry, listed_names
+from u2gnn_lab.data.catalogue import Entry, download, entry_for, find_entry, listed_names
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.download import download
-from u2gnn_lab.data.readers.detect import headers, read_path
-from u2gnn_lab.data.readers.memory import read_objects
+from u2gnn_lab.data.readers.detect import headers, read_objects, read_path
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.roles import announce, decide
 from u2gnn_lab.data.spreadsheet import to_csv
@@ -168,7 +166,7 @@ def _read(path: Path, options: Options, entry: Entry | None = None) -> GraphData
 
     def read() -> GraphDataset:
         chosen = entry.options(options) if entry else options
-        with waiting.reading(entry.name if entry else path.name):
+        with display.reading(entry.name if entry else path.name):
             tables = read_path(path, chosen, entry.files if entry else ())
             data = GraphDataset(**decide(tables, chosen))
         # A copy of a benchmark is that benchmark, wherever it lies.

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from u2gnn_lab._util import waiting
-from u2gnn_lab._util.paths import bundled, home
+from u2gnn_lab._util import display
+from u2gnn_lab._util.files import bundled, home
 from u2gnn_lab.data import chemistry
+from u2gnn_lab.data.catalogue import download
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.download import download
 from u2gnn_lab.errors import LabError
 
 
@@ -51,7 +51,7 @@ def scaffold_split(data: GraphDataset) -> tuple[np.ndarray, np.ndarray, np.ndarr
             f"A scaffold split needs molecules read from SMILES, and {data.name} is not."
         )
     groups: dict[str, list[int]] = {}
-    with waiting.reading(f"the scaffolds of {data.name}"):
+    with display.reading(f"the scaffolds of {data.name}"):
         for position, scaffold in enumerate(chemistry.chiral_scaffolds(data.smiles)):
             groups.setdefault(scaffold, []).append(position)
     parts: tuple[list[int], ...] = [], [], []

@@ -1,4 +1,6 @@
-"""A dataset as one safetensors file: in a run's folder, or cached so that it is parsed once."""
+"""A dataset as one safetensors file, and the digests that show two datasets to be the same."""
+
+from __future__ import annotations
 
 import hashlib
 import json
@@ -9,14 +11,14 @@ from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
-from u2gnn_lab._util.files import Damaged, load_arrays, save_arrays
-from u2gnn_lab._util.paths import bundled, home
-from u2gnn_lab.data.archive import files_in
+from u2gnn_lab._util.files import Damaged, bundled, home, load_arrays, save_arrays
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.readers.text import files_in
 from u2gnn_lab.errors import warn
 
 _SPARSE = ("data", "indices", "indptr")
@@ -99,3 +101,33 @@ def _readers() -> str:
     """A digest of the code and the catalogue that decide what a file becomes."""
     files = [*sorted(Path(__file__).parent.rglob("*.py")), bundled("data") / "catalogue.toml"]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+_DESCRIPTIVE = (
+    "name",
+    "grouped_by",
+    "credit",
+    "notes",
+    "positions",
+    "reading",
+    "skipped",
+    "class_titles",
+)
+_fingerprints: WeakKeyDictionary[GraphDataset, dict[str, str]] = WeakKeyDictionary()
+
+
+def fingerprint(data: GraphDataset) -> dict[str, str]:
+    """A short digest of each field that can change a result."""
+    if data not in _fingerprints:
+        names = [one.name for one in fields(data) if one.name not in _DESCRIPTIVE]
+        _fingerprints[data] = {name: digest(getattr(data, name)) for name in names}
+    return _fingerprints[data]
+
+
+def digest(value: Any) -> str:
+    if sparse.issparse(value):
+        value = [digest(part) for part in (value.data, value.indices, value.indptr)]
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        value = [value.shape, hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()]
+    plain = value.tolist() if isinstance(value, np.ndarray) else value
+    return hashlib.sha256(json.dumps(plain, default=str).encode()).hexdigest()[:20]

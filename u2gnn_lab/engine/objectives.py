@@ -12,26 +12,32 @@ from torch import Tensor
 from torch.nn import functional
 
 from u2gnn_lab._util.hashing import scramble
-from u2gnn_lab.engine.layout import Buckets, Layout, Packed
+from u2gnn_lab.engine.layout import Buckets, Layout, Packed, count_along
 from u2gnn_lab.engine.optimizers import RowAdam
-from u2gnn_lab.engine.ordering import count_along
-from u2gnn_lab.engine.packing import pack
-from u2gnn_lab.engine.resident import Resident
+from u2gnn_lab.engine.packing import (
+    NOBODY,
+    Hop,
+    Resident,
+    Visit,
+    make_schedule,
+    pack,
+    unfold,
+    visits,
+)
 from u2gnn_lab.engine.stack import Stack
-from u2gnn_lab.engine.visits import NOBODY, Hop, Visit, make_schedule, unfold, visits
 from u2gnn_lab.training import sampler
 from u2gnn_lab.training.learner import Learner
-from u2gnn_lab.training.setup import Setup
+from u2gnn_lab.training.plan import Plan
 
 
 class Objective(ABC):
     pooled = True  # whether the loss reads an encoding for each item, or for each of its nodes
 
-    def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
+    def __init__(self, plan: Plan, inputs: Resident, learners: list[Learner]) -> None:
         self.inputs, self.config, self.learners = inputs, inputs.config, learners
         self.items = [inputs.tensor(learner.train) for learner in learners]
-        self.outputs = setup.outputs
-        self.width = self.config.hops * (self.config.width or setup.vocabulary.width)
+        self.outputs = plan.outputs
+        self.width = self.config.hops * (self.config.width or plan.vocabulary.width)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -92,9 +98,9 @@ class Objective(ABC):
 class Supervised(Objective):
     """Algorithm 2: a loss on a linear function of the embedding."""
 
-    def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
-        super().__init__(setup, inputs, learners)
-        target, balanced = setup.task.target, self.config.class_weights
+    def __init__(self, plan: Plan, inputs: Resident, learners: list[Learner]) -> None:
+        super().__init__(plan, inputs, learners)
+        target, balanced = plan.task.target, self.config.class_weights
         y = np.stack([target.truth(one.train).reshape(target.y.shape) for one in learners])
         self.y = inputs.tensor(np.where(target.known, y, 0))  # (models, items, columns)
         weights = np.stack([target.importance(one.train, balanced) for one in learners])
@@ -125,8 +131,8 @@ class Supervised(Objective):
 class NodeTable(Objective):
     """Algorithm 1: each node owns a row of a table, which its encoding must pick out."""
 
-    def __init__(self, setup: Setup, inputs: Resident, learners: list[Learner]) -> None:
-        super().__init__(setup, inputs, learners)
+    def __init__(self, plan: Plan, inputs: Resident, learners: list[Learner]) -> None:
+        super().__init__(plan, inputs, learners)
         table = learners[0].initial_table(inputs.data.num_nodes, self.width)
         self.table = table.to(inputs.device, inputs.dtype)
         self.optimizer = RowAdam(self.table)
@@ -207,7 +213,7 @@ def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     return loss, logs.exp_().mul_(target.sum(-1, keepdim=True)).sub_(target)
 
 
-def make_objective(setup: Setup, inputs: Resident, learners: list[Learner]) -> Objective:
+def make_objective(plan: Plan, inputs: Resident, learners: list[Learner]) -> Objective:
     kinds: dict[str, type[Objective]] = {"table": NodeTable, "masked": MaskedFeatures}
-    kind = Supervised if setup.supervised else kinds[setup.config.objective]
-    return kind(setup, inputs, learners)
+    kind = Supervised if plan.supervised else kinds[plan.config.objective]
+    return kind(plan, inputs, learners)

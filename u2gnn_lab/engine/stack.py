@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.engine.layers import (
@@ -18,12 +20,44 @@ from u2gnn_lab.engine.layers import (
     carry,
     join,
 )
-from u2gnn_lab.engine.layout import Packed
-from u2gnn_lab.engine.resident import Resident
-from u2gnn_lab.engine.weights import Weights
+from u2gnn_lab.engine.layout import Buckets, Packed
+from u2gnn_lab.engine.packing import Resident, make_schedule, pack, unfold, visits
 from u2gnn_lab.model.u2gnn import coordinate_embedding
 from u2gnn_lab.model.wrapped import Wrapped
+from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.sampler import kept
+
+# Many models' parameters as the rows of one matrix, so that one call can update them all.
+
+
+class Weights:
+    """Row m of `values` is all of model m's parameters, and row m of `grads` their gradients."""
+
+    def __init__(self, models: list[nn.Module], device: torch.device) -> None:
+        self.shapes = {name: x.shape for name, x in models[0].named_parameters()}
+        self._spans, stop = {}, 0
+        for name, shape in self.shapes.items():
+            self._spans[name] = slice(stop, stop := stop + math.prod(shape))
+        values = next(models[0].parameters()).detach().new_empty(len(models), stop)
+        for model, row in zip(models, values, strict=True):
+            for name, view in self.named(row).items():
+                view.copy_(model.get_parameter(name).detach())
+        self.values = values.to(device)
+        self.grads = torch.zeros_like(self.values)
+
+    def named(self, row: Tensor) -> dict[str, Tensor]:
+        """Views of one row. W1 is kept transposed, so that b1 follows as one more row of it."""
+        return {
+            name: row[self._spans[name]].view(shape[::-1]).T
+            if name.endswith("expand.weight")
+            else row[self._spans[name]].view(shape)
+            for name, shape in self.shapes.items()
+        }
+
+    def matrix(self, first: str, columns: int, last: str | None = None) -> Weight:
+        """The parameters from `first` to `last`, viewed as (models, rows, columns)."""
+        span = slice(self._spans[first].start, self._spans[last or first].stop)
+        return Weight(*(x[:, span].unflatten(1, (-1, columns)) for x in (self.values, self.grads)))
 
 
 class Stack:
@@ -145,3 +179,38 @@ class _Block:
             like
         )
         return lambda x: x * keep
+
+
+# Embeds graphs with their prediction-time neighbourhoods.
+
+_BATCH_NODES = 16_384
+
+
+def plan_inference(
+    inputs: Resident, graphs: list[np.ndarray], pooled: bool = True
+) -> Iterator[Packed]:
+    """Batches that show each model its own graphs. They can be used again and again."""
+    batch_size = max(1, int(_BATCH_NODES / len(graphs) / inputs.data.sizes.mean()))
+    buckets = None if inputs.device.type == "cpu" else Buckets()
+    schedule = make_schedule(list(map(inputs.tensor, graphs)), batch_size)
+    for visit in visits(inputs, schedule):
+        hops = unfold(
+            inputs, visit, lambda nodes, _, hop: inputs.eval_sequences[hop].index_select(0, nodes)
+        )
+        yield from pack(inputs, visit, hops, pooled).batches(buckets)
+
+
+@torch.no_grad()
+def embed(stack: Stack, batches: Iterable[Packed]) -> Tensor:
+    """(models, outputs, width), in the planned order. Zeros may follow a model's graphs."""
+    parts = [
+        stack.encode(one, training=False)[0][:, : max(one.lengths["outputs"])] for one in batches
+    ]
+    return torch.cat(parts, dim=1)
+
+
+def embeddings(model: Wrapped, inputs: Inputs, pooled: bool, device: str) -> Tensor:
+    """On the CPU, a row for each graph of the dataset if `pooled`, and otherwise for each node."""
+    resident, count = Resident(inputs, device), len(inputs.data)
+    batches = plan_inference(resident, [np.arange(count)], pooled)
+    return embed(Stack([model], resident), batches)[0, : count if pooled else None].cpu()

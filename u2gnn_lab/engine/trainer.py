@@ -12,33 +12,31 @@ import torch
 from torch import Tensor
 
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.engine.inference import embed, embeddings, plan_inference
 from u2gnn_lab.engine.layout import Buckets, Packed
 from u2gnn_lab.engine.objectives import make_objective
 from u2gnn_lab.engine.optimizers import StackAdam
+from u2gnn_lab.engine.packing import Resident
 from u2gnn_lab.engine.replay import Pool, Replay
-from u2gnn_lab.engine.resident import Resident
-from u2gnn_lab.engine.stack import Stack
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.engine.stack import Stack, embed, embeddings, plan_inference
 from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.learner import Learner
-from u2gnn_lab.training.threads import group_size
-from u2gnn_lab.training.trainer import Trainer
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.trainer import Trainer, group_size
 
 
 def trainers(learners: list[Learner], device: str) -> list[Trainer]:
     """A trainer for each group of them. They take turns on a GPU, and so share memory there."""
-    setup = learners[0].setup
-    inputs = Resident(setup.inputs, device)
+    plan = learners[0].plan
+    inputs = Resident(plan.inputs, device)
     pool = None if device == "cpu" else Pool(inputs.device)
-    size = group_size(setup, len(learners), device) if setup.supervised else 1
+    size = group_size(plan, len(learners), device) if plan.supervised else 1
     return [
         FastTrainer(inputs, learners[k : k + size], pool) for k in range(0, len(learners), size)
     ]
 
 
 @dataclass
-class FastFitted(Fitted):
+class EngineNetwork(TrainedNetwork):
     """Only for the embeddings that a run stores as it trains."""
 
     device: str = "cpu"
@@ -57,7 +55,7 @@ class FastTrainer:
 
     def __init__(self, inputs: Resident, learners: list[Learner], pool: Pool | None) -> None:
         self.config, self.learners, self.inputs = inputs.config, learners, inputs
-        self.objective = make_objective(learners[0].setup, inputs, learners)
+        self.objective = make_objective(learners[0].plan, inputs, learners)
         self.steps_per_epoch = self.objective.steps_per_epoch
         self.stack = Stack([learner.model for learner in learners], inputs)
         values, grads = self.stack.weights.values, self.stack.weights.grads
@@ -96,7 +94,7 @@ class FastTrainer:
         self.optimizer.step(batch["active"], self._rate)
         self.objective.update(batch, self._rate)
 
-    def go_back(self) -> None:
+    def restore_best_weights(self) -> None:
         self.stack.weights.values.copy_(self._best)
         self._read_held_out()
 
@@ -119,12 +117,12 @@ class FastTrainer:
     def outputs(self, part: str) -> list[np.ndarray]:
         return self._outputs[part]
 
-    def fitted(self, k: int) -> Fitted:
+    def trained_network(self, k: int) -> TrainedNetwork:
         learner, weights = self.learners[k], self.stack.weights
         model = copy.deepcopy(learner.model)
         model.network.load_state_dict(weights.named(weights.values[k].cpu()), strict=False)
         device = "cpu" if self.replay is None else str(self.inputs.device)
-        return FastFitted(learner.setup, model.eval(), learner.fold, device=device)
+        return EngineNetwork(learner.plan, model.eval(), learner.fold, device=device)
 
     def objective_state(self) -> dict[str, Tensor]:
         state = self.objective.state()

@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from u2gnn_lab._util.files import checked_json
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import checked_json, runs_folder
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset

@@ -14,9 +14,13 @@ import torch
 from scipy import sparse
 
 from u2gnn_lab.config import Config
-from u2gnn_lab.data import chemistry, colours
+from u2gnn_lab.data import chemistry, duplicates
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.evaluation.scores import Score, score_folds
+from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.classes import Classes
+from u2gnn_lab.tasks.metrics import METRICS
 from u2gnn_lab.tasks.targets import Target
 
 _TREES, _AT_ONCE = 200, 25
@@ -63,14 +67,14 @@ def describe(data: GraphDataset, molecules: bool) -> Description:
         keys = np.arange(counted.shape[1])
         names, numbers = [*names, *described], [*numbers, *descriptors.T]
     else:
-        nodes, edges = colours.by_name(data)
-        kinds = [*colours.refined(data, nodes, _HOPS, edges), -1 - torch.tensor(data.degrees)]
+        nodes, edges = duplicates.by_name(data)
+        kinds = [*duplicates.refined(data, nodes, _HOPS, edges), -1 - torch.tensor(data.degrees)]
         keys, columns = np.unique_inverse(torch.cat(kinds).numpy())
         cells = np.tile(owners, len(kinds)), columns
         counted = sparse.csr_array((np.ones(len(columns), np.float32), cells))
     plain = np.nan_to_num(np.column_stack(numbers)).clip(-1e30, 1e30).astype(np.float32)
     x = sparse.hstack([sparse.csr_array(plain), counted], format="csr")
-    return Description(np.r_[colours.hashes(names).numpy(), keys], x)
+    return Description(np.r_[duplicates.hashes(names).numpy(), keys], x)
 
 
 class Forest(NamedTuple):
@@ -162,3 +166,64 @@ def _as_arrays(tree: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...
 def _mean(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     counts = (~np.isnan(values)).sum(0)
     return np.where(counts > 0, np.nansum(values, 0) / counts.clip(1), otherwise)
+
+
+# The network, the forest and their mean, and which of the three validation prefers.
+
+PREDICTORS = "blend", "network", "forest"  # a tie goes to the first
+
+
+class HeldOut(NamedTuple):
+    """Each fold's predictions for the items that it did not train on."""
+
+    validation: list[np.ndarray]
+    test: list[np.ndarray]
+
+
+def mixed(by: str, network: np.ndarray, trees: np.ndarray) -> np.ndarray:
+    return {"network": network, "forest": trees, "blend": (network + trees) / 2}[by]
+
+
+def compete(
+    network: HeldOut, trees: HeldOut, task: Task, splits: Splits, config: Config
+) -> tuple[dict[str, Score], str]:
+    """The scores of the forest, the blend and each fold's own choice; and the overall choice."""
+    tests, merits = [], []
+    for by in PREDICTORS:
+        validation, test = (
+            [mixed(by, *pair) for pair in zip(*part, strict=True)]
+            for part in zip(network, trees, strict=True)
+        )
+        tests.append(score_folds(test, task, splits, config))
+        pairs = zip(validation, splits.folds, strict=True)
+        merits.append([_merit(task.target, x, fold.validation, config) for x, fold in pairs])
+    # One fold's validation graphs are another's test graphs. So only each fold's own choice is
+    # scored, and never the overall one.
+    chosen = np.take_along_axis(np.array(tests), np.argmax(merits, 0)[None], 0)[0].tolist()
+    readings = {
+        "forest": ("Forest", tests[2], f"extra trees on {reads(task.level.data)}"),
+        "blend": ("Blend", tests[0], "the mean of the network and the forest"),
+        "best": ("Validation's choice", chosen, "network, forest or blend, as each fold chose"),
+    }
+    scores = {
+        name: Score(
+            label,
+            folds,
+            config.metric,
+            f"{splits.description}; {how}",
+            "baseline" if name == "forest" else "blend",
+        )
+        for name, (label, folds, how) in readings.items()
+    }
+    return scores, PREDICTORS[np.mean(merits, 1).argmax()]
+
+
+def _merit(target: Target, predictions: np.ndarray, items: np.ndarray, config: Config) -> float:
+    """The metric. But accuracy is coarse on a few dozen graphs, so the Brier score stands in."""
+    if not len(items):
+        return 0.0
+    if "accuracy" not in config.metric:
+        return METRICS[config.metric].sign * target.measure(predictions, items, config)
+    errors = (predictions - target.perfect()[items]).reshape(len(items), target.columns, -1)
+    weights = target.importance(items, config.metric == "balanced-accuracy")[items]
+    return -float(np.average(np.square(errors).sum(-1), weights=weights))

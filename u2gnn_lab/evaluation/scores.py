@@ -1,16 +1,20 @@
-"""Scores, each with the protocol that produced it."""
+"""Scores with the protocol that produced them, the choice of epoch, and paired differences."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from u2gnn_lab._util.display import html_table, latex_table, text_table
+from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -171,3 +175,66 @@ class Scores(dict[str, Score]):
             for s in self.values()
         ]
         return ["", first.metric, *first.also, folds], rows
+
+
+def rank(score: float, loss: float, config: Config) -> tuple[float, ...]:
+    """Of a validation reading. The lowest is the best, and the earliest wins a tie."""
+    return (loss,) if config.selection == "loss" else (-METRICS[config.metric].sign * score, loss)
+
+
+def optimistic_readings(test: np.ndarray, metric: str, folds: str, items: str) -> Scores:
+    """From the (epochs, repeats, folds) test scores. `folds` and `items` are words for them."""
+    merit = METRICS[metric].sign * test
+    return Scores(
+        optimistic_mean_epoch=Score.of(
+            "Optimistic: best mean test epoch",
+            test[merit.mean(2).argmax(0), np.arange(test.shape[1])],
+            metric,
+            f"{folds}; one epoch chosen on the test folds, as the authors did",
+            "optimistic",
+        ),
+        optimistic_per_fold=Score.of(
+            "Optimistic: best test epoch per fold",
+            METRICS[metric].sign * merit.max(0),
+            metric,
+            f"{folds}; each fold's epoch chosen on its test {items}",
+            "optimistic",
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Difference:
+    """In the metric's unit. A single fold gives no interval: `low` and `high` are then NaN."""
+
+    mean: float
+    low: float
+    high: float
+
+    def verdict(self, metric: str) -> str:
+        """Whether the first is clearly "better", clearly "worse", or that is "unclear"."""
+        if not (self.low > 0 or self.high < 0):
+            return "unclear"
+        return "better" if METRICS[metric].sign * self.mean > 0 else "worse"
+
+
+def overlap(splits: Splits) -> float:
+    """Test graphs per training graph."""
+    return float(np.mean([len(fold.test) / len(fold.known) for fold in splits.folds]))
+
+
+def paired_difference(
+    first: Sequence[float], second: Sequence[float], overlap: float, level: float = 0.95
+) -> Difference:
+    """First minus second, with the corrected interval of Nadeau and Bengio (2003).
+
+    Folds share most of their training graphs, so their scores are not independent. The usual
+    variance of a mean, s²/k, is too small, and becomes s²(1/k + test/train).
+    """
+    gaps = np.subtract(first, second)
+    k, mean = len(gaps), float(gaps.mean())
+    if k < 2:
+        return Difference(mean, np.nan, np.nan)
+    error = np.sqrt(gaps.var(ddof=1) * (1 / k + overlap))
+    margin = float(stats.t.ppf((1 + level) / 2, k - 1) * error)
+    return Difference(mean, mean - margin, mean + margin)

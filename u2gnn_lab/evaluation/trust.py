@@ -21,7 +21,7 @@ _BEYOND = 0.2  # of the training values' range
 
 
 @dataclass(frozen=True)
-class Experience:
+class Calibration:
     """What a model met in training, and how it then did on held-out items. It holds no item."""
 
     labels: list[str]  # of nodes
@@ -30,7 +30,9 @@ class Experience:
     errors: list[list[float]]  # for each target: the held-out items' nonconformity, ascending
 
     @staticmethod
-    def of(task: Task, train: np.ndarray, items: np.ndarray, predictions: np.ndarray) -> Experience:
+    def of(
+        task: Task, train: np.ndarray, items: np.ndarray, predictions: np.ndarray
+    ) -> Calibration:
         """`predictions` are those for the held-out `items`."""
         target, data, errors, ranges = task.target, task.level.data, [], []
         for column in range(target.columns):
@@ -45,7 +47,7 @@ class Experience:
                 ranges.append((float(f"{ends[0]:.3g}"), float(f"{ends[1]:.3g}")))
         nodes = np.zeros(data.num_nodes, bool)
         nodes[task.level.visible_nodes(train)] = True
-        return Experience(
+        return Calibration(
             _present(data.node_labels, data.label_names, nodes),
             _present(data.edge_labels, data.edge_label_names, nodes.repeat(data.degrees)),
             ranges, errors,
@@ -97,7 +99,7 @@ def spread(target: Target, mean: np.ndarray, others: Sequence[np.ndarray]) -> pd
     )
 
 
-class Familiar:
+class ApplicabilityDomain:
     """The embeddings of the training items, or of an even sample, and how far apart they lie."""
 
     def __init__(self, known: np.ndarray) -> None:

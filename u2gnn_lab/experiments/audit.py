@@ -10,27 +10,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.leaks import revealing_features_read
 from u2gnn_lab.data.pairs import asking
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.baselines import BASELINES, baseline
 from u2gnn_lab.evaluation.folds import PARTS, Fold, Splits
+from u2gnn_lab.evaluation.notices import revealing_features_read, revealing_notice
 from u2gnn_lab.evaluation.probe import probe_folds
-from u2gnn_lab.evaluation.scores import Score, Scores, score_folds
-from u2gnn_lab.experiments import checks
-from u2gnn_lab.experiments.checks import Check
+from u2gnn_lab.evaluation.scores import Score, Scores, overlap, paired_difference, score_folds
 from u2gnn_lab.experiments.report import Report, with_direction
 from u2gnn_lab.experiments.runner import Progress, reporting, shared_splits
 from u2gnn_lab.runs.fit import session_for
 from u2gnn_lab.runs.run import Run
+from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
-from u2gnn_lab.tasks.metrics import METRICS
-from u2gnn_lab.training.arguments import data_and_config, with_splits
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.tasks.metrics import METRICS, measure
+from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.outcome import Outcome, outcome
-from u2gnn_lab.training.setup import Setup, prepare
+from u2gnn_lab.training.plan import Plan, data_and_config, prepare, with_splits
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -69,28 +68,28 @@ def audit(
         data, config, folds = run.data, run.config.replace(device=run.chosen.device), run.splits
         run = Run(run.path, *run.code(model, loss))
         model, loss = run.models.builder, run.models.loss
-    init = run.setup.init if run else None
-    setup = replace(prepare(data, config, model, loss), init=init)
-    if (count := len(setup.task.target.labelled)) < FEWEST_GRAPHS:
+    init = run.plan.init if run else None
+    plan = replace(prepare(data, config, model, loss), init=init)
+    if (count := len(plan.task.target.labelled)) < FEWEST_GRAPHS:
         raise LabError(
-            f"An audit needs {FEWEST_GRAPHS} {setup.task.level.noun}s to tell a leak from luck; "
+            f"An audit needs {FEWEST_GRAPHS} {plan.task.level.noun}s to tell a leak from luck; "
             f"{data.name} has {count}."
         )
-    config, trainings = setup.config, 3 if setup.supervised and run is None else 2
+    config, trainings = plan.config, 3 if plan.supervised and run is None else 2
     with reporting(progress, data.name, trainings * config.epochs, "epoch") as advance:
-        score, predictions, epoch_choice, models = _as_filed(setup, folds, run, advance)
-        shuffled, order = _order_checks(setup, folds, score, advance)
+        score, predictions, epoch_choice, models = _as_filed(plan, folds, run, advance)
+        shuffled, order = _order_checks(plan, folds, score, advance)
     leak = any(check.status == "flagged" for check in order)
-    simple = baseline(setup.task.level.baselines[0], setup.task, folds, config)
+    simple = baseline(plan.task.level.baselines[0], plan.task, folds, config)
     rest = [
-        checks.duplicates(setup.task, folds, predictions, score),
+        duplicates(plan.task, folds, predictions, score),
         epoch_choice,
-        checks.baseline(shuffled if leak else score, simple, folds, leak),
+        against_baseline(shuffled if leak else score, simple, folds, leak),
     ]
-    if (level := setup.task.level).seen_by(folds.folds[0].train) is not level.data:
-        rest[0] = _edges_left_in(setup, folds, models, score, simple)
-    if revealing := revealing_features_read(data, setup.vocabulary):
-        rest.insert(0, checks.revealing_features(revealing))
+    if (level := plan.task.level).seen_by(folds.folds[0].train) is not level.data:
+        rest[0] = _edges_left_in(plan, folds, models, score, simple)
+    if revealing := revealing_features_read(data, plan.vocabulary):
+        rest.insert(0, revealing_features(revealing))
     advice = ""
     if config.has_table and config.negatives == "log-uniform":
         advice = "Use negatives=uniform" + ("." if leak else ": log-uniform ones can leak.")
@@ -98,42 +97,42 @@ def audit(
 
 
 def _as_filed(
-    setup: Setup, splits: Splits, run: Run | None, advance: Callable
-) -> tuple[Score, np.ndarray, Check, list[Fitted]]:
+    plan: Plan, splits: Splits, run: Run | None, advance: Callable
+) -> tuple[Score, np.ndarray, Check, list[TrainedNetwork]]:
     """The score under audit, its predictions, what other epochs would read, and its models."""
     curve: list[list[float]] = []
-    config, sign = setup.config, METRICS[setup.config.metric].sign
+    config, sign = plan.config, METRICS[plan.config.metric].sign
 
     def probe(session: Any) -> None:
         if (config.epochs - session.epoch) % -(-config.epochs // _MOST_PROBES) == 0:
             embeddings = map(session.probed, range(config.repeats))
-            scores = [probe_folds(x, setup.task, splits, config)[0] for x in embeddings]
+            scores = [probe_folds(x, plan.task, splits, config)[0] for x in embeddings]
             curve.append(np.mean(scores, axis=0).tolist())
 
-    if run is None or not setup.supervised:  # an unsupervised run keeps no earlier scores
-        found = _train(setup, splits, advance, None if setup.supervised else probe)
+    if run is None or not plan.supervised:  # an unsupervised run keeps no earlier scores
+        found = _train(plan, splits, advance, None if plan.supervised else probe)
     if run is not None:
         scores, predictions = run.scores, run.array("outputs", "probabilities")
     else:
-        scores, predictions = found.scores, splits.in_rows(setup.task.level, found.test)
-    if setup.supervised:
+        scores, predictions = found.scores, splits.in_rows(plan.task.level, found.test)
+    if plan.supervised:
         names = "u2gnn", "optimistic_mean_epoch", "optimistic_per_fold"
         readings = [scores[name].mean for name in names]
     else:
         merit = sign * np.array(curve)
         readings = [sign * x for x in (merit[-1].mean(), merit.mean(1).max(), merit.max(0).mean())]
     models = run.models.networks(None).members if run else list(found.models.values())
-    epochs = checks.epoch_choice(_first(scores), *map(float, readings))
+    epochs = epoch_choice(_first(scores), *map(float, readings))
     return _first(scores), predictions, epochs, models
 
 
 def _order_checks(
-    setup: Setup, splits: Splits, score: Score, advance: Callable
+    plan: Plan, splits: Splits, score: Score, advance: Callable
 ) -> tuple[Score, list[Check]]:
     """The score of the shuffled file, and the three checks that use that file."""
-    config, level = setup.config, setup.task.level
+    config, level = plan.config, plan.task.level
     data, order = level.shuffled(np.random.default_rng(config.seed))
-    shuffled, moved_to = replace(setup, data=data), order.argsort()
+    shuffled, moved_to = replace(plan, data=data), order.argsort()
     folds = [
         Fold(fold.number, *(np.sort(moved_to[getattr(fold, part)]) for part in PARTS))
         for fold in splits.folds
@@ -142,31 +141,31 @@ def _order_checks(
     found = _train(shuffled, moved, advance)
     embeddings = next(iter(found.embeddings.values()))
 
-    survives = checks.shuffled_order(score, _first(found.scores), splits, level.mapped.noun)
+    survives = shuffled_order(score, _first(found.scores), splits, level.mapped.noun)
     if level.mapped is not level:  # the items have no embeddings, and no place in a file
         return _first(found.scores), [survives]
     blocks_y = (np.arange(len(level)) >= len(level) / 2).astype(np.int64)
     labelled = replace(
         data, y=blocks_y, classes=("first", "second"), target_names=(), class_titles=()
     )
-    halves = replace(setup, data=labelled, config=config.replace(metric="accuracy", task="auto"))
-    if setup.supervised:  # with our loss, as the user's may be written for other targets
+    halves = replace(plan, data=labelled, config=config.replace(metric="accuracy", task="auto"))
+    if plan.supervised:  # with our loss, as the user's may be written for other targets
         blocks = _first(_train(replace(halves, loss=None), moved, advance).scores).folds
     else:  # training never saw the classes, so only the probe need be fitted again
         blocks = probe_folds(embeddings, halves.task, moved, halves.config)[0]
     tested = np.unique(np.concatenate([fold.test for fold in folds]))
     return _first(found.scores), [
         survives,
-        checks.position(embeddings, config.seed, level.noun),
-        checks.block_labels(float(np.mean(blocks)), len(tested)),
+        position(embeddings, config.seed, level.noun),
+        block_labels(float(np.mean(blocks)), len(tested)),
     ]
 
 
 def _edges_left_in(
-    setup: Setup, splits: Splits, models: list[Fitted], score: Score, simple: Score
+    plan: Plan, splits: Splits, models: list[TrainedNetwork], score: Score, simple: Score
 ) -> Check:
-    task, config = setup.task, setup.config
-    asked = [asking(setup.data, Links(setup.data).pairs[fold.test]) for fold in splits.folds]
+    task, config = plan.task, plan.config
+    asked = [asking(plan.data, Links(plan.data).pairs[fold.test]) for fold in splits.folds]
     leaked = [model.predictions(pairs) for model, pairs in zip(models, asked, strict=False)]
     predict = BASELINES[task.level.baselines[0]][2](task.target, config)
     untrained = [
@@ -175,16 +174,16 @@ def _edges_left_in(
     first, second = (
         float(np.mean(score_folds(x, task, splits, config))) for x in (leaked, untrained)
     )
-    return checks.edges_left_in(score, first, simple, second)
+    return edges_left_in(score, first, simple, second)
 
 
 def _train(
-    setup: Setup,
+    plan: Plan,
     splits: Splits,
     advance: Callable,
     watch: Callable[[Any], None] | None = None,
 ) -> Outcome:
-    with session_for(setup, splits) as session:
+    with session_for(plan, splits) as session:
 
         def after_epoch() -> None:
             if watch:
@@ -277,3 +276,178 @@ class Audit(Report):
             for check in self.checks
         ]
         return "\n\n".join([f"{self.title}\n{textwrap.fill(self.summary(), 100)}", *parts])
+
+
+# The questions of an audit. Each sets a measurement beside what it would be if all were well.
+
+CHANCE = 50.0
+SIGMAS = 4  # how far past chance a reading must be, so that a sound method is almost never flagged
+DOUBTFUL_SIGMAS = 2.5  # from which it is inconclusive
+LEAST_DROP = 3.0  # points, or percent of a score that is no percentage
+MOST_DUPLICATES = 5.0  # percent of test items
+_PERMUTATIONS, _MOST_PLACED = 100, 6000
+
+
+@dataclass(frozen=True)
+class Check:
+    """`status` is passed, flagged, inconclusive, or note for what does not bear on the score."""
+
+    name: str
+    question: str
+    status: str
+    finding: str
+    measured: float
+    measured_as: str
+    control: float
+    control_as: str
+    metric: str = "accuracy"  # whose unit the two values have
+
+
+def shuffled_order(filed: Score, shuffled: Score, splits: Splits, noun: str = "graph") -> Check:
+    gap = paired_difference(filed.folds, shuffled.folds, overlap(splits), level=0.99)
+    lost = filed.merit - shuffled.merit
+    large = lost >= LEAST_DROP * (1 if filed.unit else abs(filed.mean) / 100)
+    status, meaning = "passed", "That is no real drop."
+    if large and gap.verdict(filed.metric) == "better":
+        amount = filed.number(lost) + (" points" if filed.unit else "")
+        status = "flagged"
+        meaning = f"The lost {amount} came from the file's order, not from the graphs."
+    elif large:
+        status = "inconclusive"
+        meaning = "These folds are too few or too varied to tell that drop from luck."
+    return Check(
+        "shuffled_order", "Does the score survive shuffling the file?", status,
+        f"Retrained on the same folds with the {noun}s in random order, the score goes from "
+        f"{filed.text(filed.mean)} to {filed.text(shuffled.mean)}. {meaning}",
+        filed.mean, "as filed", shuffled.mean, "shuffled", filed.metric,
+    )  # fmt: skip
+
+
+def position(embeddings: np.ndarray, seed: int, noun: str = "graph") -> Check:
+    """`embeddings` come from the shuffled file, where a graph's content says nothing of its place.
+
+    In a sorted file, a sound model would reveal the position merely by revealing the class.
+    """
+    from sklearn.linear_model import Ridge
+    from sklearn.model_selection import KFold
+    from sklearn.preprocessing import StandardScaler
+
+    embeddings = embeddings[:: -(-len(embeddings) // _MOST_PLACED)]
+    rng, count = np.random.default_rng(seed), len(embeddings)
+    x = StandardScaler().fit_transform(embeddings.astype(float))
+    places = np.column_stack(
+        [np.arange(count), *(rng.permutation(count) for _ in range(_PERMUTATIONS))]
+    )
+    taus = []
+    for train, test in KFold(5, shuffle=True, random_state=seed).split(x):
+        guesses = Ridge().fit(x[train], places[train]).predict(x[test])
+        pairs = zip(guesses.T, places[test].T, strict=True)
+        taus.append([stats.kendalltau(*pair).statistic for pair in pairs])
+    real, *null = CHANCE * (1 + np.nan_to_num(taus).mean(0))
+    status, meaning = _against_chance(real, float(np.std(null)))
+    return Check(
+        "position", "Are the embeddings blind to position in the file?", status,
+        f"From the embeddings of two held-out {noun}s of the shuffled file, a linear model tells "
+        f"which came first {real:.1f}% of the time. {meaning}",
+        float(real), "pairs put in order", CHANCE, "chance",
+    )  # fmt: skip
+
+
+def block_labels(accuracy: float, tested: int) -> Check:
+    status, meaning = _against_chance(accuracy, CHANCE / np.sqrt(tested))
+    return Check(
+        "block_labels", "Do meaningless labels score at chance?", status,
+        f"With the first half of the shuffled file called one class and the second half another, "
+        f"the method scores {accuracy:.1f}%. {meaning}",
+        accuracy, "on meaningless labels", CHANCE, "chance",
+    )  # fmt: skip
+
+
+def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score) -> Check:
+    """`predictions` are those of `splits.rows`. A node's copy has its features and neighbours."""
+    level, (items, tested_by) = task.level, splits.rows(task.level)
+    first = level.copies()
+    seen, tested = np.zeros(len(items), bool), tested_by >= 0
+    for fold in splits.folds:
+        seen[tested_by == fold.number] = np.isin(first[fold.test], first[fold.known])
+    share, things = 100 * float(seen[tested].mean()), f"{level.noun}s"
+    finding = (
+        f"{seen.sum():,} of {tested.sum():,} test {things} ({share:.1f}%) have an identical copy "
+        f"among their fold's training or validation {things}."
+    )
+    if flagged := share > MOST_DUPLICATES:
+        if not seen[tested].all():
+            metric = task.target.metrics[0]
+            those, rest = (
+                replace(score, metric=metric).text(
+                    measure(metric, task.target.y[items[rows]], predictions[rows])
+                )
+                for rows in (seen, tested & ~seen)
+            )
+            name = metric.capitalize() if METRICS[metric].unit else metric.upper()
+            finding += f" {name} is {those} on those, and {rest} on the rest."
+        finding += f" Remove the copies, or give them one group, to score unseen {things} alone."
+    status = "flagged" if flagged else "passed"
+    return Check(
+        "duplicates", f"Are the test {things} new to the model?", status, finding,
+        share, f"test {things} seen before", 0.0, "none",
+    )  # fmt: skip
+
+
+def edges_left_in(score: Score, leaked: float, simple: Score, simple_leaked: float) -> Check:
+    return Check(
+        "edges_left_in", "What would leaving the test edges in the graph add?", "note",
+        f"Given the whole graph, test edges too, the same models would read {score.text(leaked)} "
+        f"({score.gap(leaked, score.mean)}), and the untrained {simple.label.lower()} "
+        f"{score.text(simple_leaked)} ({score.gap(simple_leaked, simple.mean)}). The audited "
+        f"score, {score.text(score.mean)}, comes from graphs without them.",
+        leaked, "test edges left in", score.mean, "as audited", score.metric,
+    )  # fmt: skip
+
+
+def revealing_features(names: list[str]) -> Check:
+    return Check(
+        "revealing_features", "Are the features blind to the target?", "flagged",
+        revealing_notice(names), 100.0, "decided by a feature", 0.0, "none",
+    )  # fmt: skip
+
+
+def epoch_choice(score: Score, audited: float, mean_epoch: float, per_fold: float) -> Check:
+    one, each = (
+        f"{score.text(value)} ({score.gap(value, audited)})" for value in (mean_epoch, per_fold)
+    )
+    return Check(
+        "epoch_choice", "What would choosing the epoch on test folds add?", "note",
+        f"The one epoch with the best mean test score would read {one}, and each fold's best test "
+        f"epoch {each}. The audited score, {score.text(audited)}, uses neither.",
+        per_fold, "best test epoch per fold", audited, "as audited", score.metric,
+    )  # fmt: skip
+
+
+def against_baseline(score: Score, simple: Score, splits: Splits, shuffled: bool) -> Check:
+    """`shuffled` says that `score` is the shuffled file's, since the audited one is inflated."""
+    gap = paired_difference(score.folds, simple.folds, overlap(splits)).verdict(score.metric)
+    verdict = "not clearly different" if gap == "unclear" else f"clearly {gap}"
+    where, name = " on the shuffled file" if shuffled else "", simple.label.lower()
+    return Check(
+        "baseline", "Does it beat the simplest baseline?", "note",
+        f"The {name} baseline, {simple.protocol.partition('; ')[2]}, scores "
+        f"{score.text(simple.mean)} on these folds. At {score.text(score.mean)}{where}, the model "
+        f"is {verdict}.",
+        score.mean, "U2GNN, shuffled" if shuffled else "U2GNN", simple.mean, name, score.metric,
+    )  # fmt: skip
+
+
+def _against_chance(value: float, deviation: float) -> tuple[str, str]:
+    """A status, and why. `deviation` is that of a reading by luck alone."""
+    limit = CHANCE + SIGMAS * deviation
+    if value > limit:
+        return "flagged", f"Chance is 50%, and luck explains no more than {limit:.0f}%."
+    if limit >= 100:
+        return "inconclusive", "Chance is 50%, but with so few tested, luck explains any reading."
+    if value > CHANCE + DOUBTFUL_SIGMAS * deviation:
+        return (
+            "inconclusive",
+            f"Chance is 50%. That is high, but only above {limit:.0f}% is it sure.",
+        )
+    return "passed", f"Chance is 50%, and luck explains up to {limit:.0f}%."

@@ -14,8 +14,7 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.baselines import BASELINES
-from u2gnn_lab.evaluation.paired import overlap
-from u2gnn_lab.evaluation.scores import Kind
+from u2gnn_lab.evaluation.scores import Kind, overlap
 from u2gnn_lab.experiments.comparison import Comparison, Entry
 from u2gnn_lab.experiments.ranking import Ranking
 from u2gnn_lab.experiments.report import spelled
@@ -30,7 +29,7 @@ from u2gnn_lab.experiments.roster import (
 from u2gnn_lab.experiments.runner import Progress, caution, each_once, run_trials, shared_splits
 from u2gnn_lab.experiments.trials import Record, Trial, by_seed, choose
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.training.arguments import data_and_config, with_splits
+from u2gnn_lab.training.plan import data_and_config, with_splits
 
 _MOST_DATASETS = 200
 _BASELINES = [name for name in LABELS if not name.startswith("u2gnn")]

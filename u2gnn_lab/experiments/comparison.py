@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.paired import paired_difference
-from u2gnn_lab.evaluation.scores import Kind, Score, Scores
+from u2gnn_lab.evaluation.scores import Kind, Score, Scores, paired_difference
 from u2gnn_lab.experiments.report import Report, measured_in
 from u2gnn_lab.tasks.metrics import METRICS
 

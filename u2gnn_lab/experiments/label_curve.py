@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import fewer_labels
-from u2gnn_lab.evaluation.paired import overlap
+from u2gnn_lab.evaluation.scores import overlap
 from u2gnn_lab.experiments.compare import entry_of
 from u2gnn_lab.experiments.comparison import Comparison
 from u2gnn_lab.experiments.report import Report, measured_in
@@ -24,8 +24,7 @@ from u2gnn_lab.experiments.trials import Trial
 from u2gnn_lab.runs import pretrained
 from u2gnn_lab.runs.run import Run, load_run
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.training.arguments import data_and_config
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training.plan import data_and_config, prepare
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -58,7 +57,7 @@ def label_curve(
         raise LabError(f"shares must be a list, such as [0.05, 0.2, 1]; got {shares!r}.")
     shares = sorted({Config(label_share=share).label_share for share in shares})
     init = init if isinstance(init, Run) else load_run(init)
-    config, model = config.replace(mode="supervised"), init.setup.builder
+    config, model = config.replace(mode="supervised"), init.plan.builder
     whole, task = shared_splits(data, config, groups, splits), Task.of(data)
     folds = whole.folds
     if len(folds) == 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,25 +16,67 @@ from u2gnn_lab._util.devices import claim_device
 from u2gnn_lab._util.own_code import own_code_errors
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.duplicates import adjacencies
 from u2gnn_lab.errors import LabError, out_of_memory
-from u2gnn_lab.evaluation import baselines, kernels
+from u2gnn_lab.evaluation import baselines
 from u2gnn_lab.evaluation.baselines import Predictor
-from u2gnn_lab.evaluation.estimators import estimator_outputs, svm_outputs, unlabelled_graphs
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.probe import Matrix
+from u2gnn_lab.evaluation.probe import Matrix, estimator_outputs, svm_outputs, unlabelled_graphs
 from u2gnn_lab.evaluation.scores import score_folds
 from u2gnn_lab.experiments.trials import Reading, Record, Trial, averaged, best_of
 from u2gnn_lab.model.loading import BUNDLED, load_model
 from u2gnn_lab.model.zoo.convolutions import GraphNetwork, NodeNetwork
+from u2gnn_lab.model.zoo.kernels import awe_kernel, dgk_kernel, require_few_graphs, wl_kernel
 from u2gnn_lab.runs.acceleration import choose_trainer, new_session
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
-from u2gnn_lab.training.fitted import Fitted
-from u2gnn_lab.training.memory import require_memory
+from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.outcome import optimistic_scores
+from u2gnn_lab.training.plan import prepare, require_memory
 from u2gnn_lab.training.session import Session
-from u2gnn_lab.training.setup import prepare
-from u2gnn_lab.training.threads import threads
+from u2gnn_lab.training.trainer import threads
+
+# The graph kernels, as `compare` calls them: (graphs, graphs). None looks at a target.
+
+
+def weisfeiler_lehman(data: GraphDataset, config: Config, iterations: int) -> np.ndarray:
+    return wl_kernel(data, _labels(data, config), iterations)
+
+
+def deep(data: GraphDataset, config: Config, **settings: Any) -> np.ndarray:
+    return dgk_kernel(data, _labels(data, config), seed=config.seed, **settings)
+
+
+def anonymous_walks(data: GraphDataset, config: Config, **settings: Any) -> np.ndarray:
+    return awe_kernel(data, seed=config.seed, **settings)
+
+
+def _labels(data: GraphDataset, config: Config) -> np.ndarray:
+    if data.node_labels is None or len(data.label_names) < 2 or config.features == "degree":
+        return data.degrees
+    return data.node_labels
+
+
+def graphlets(data: GraphDataset, config: Config, size: int, samples: int) -> np.ndarray:
+    """From the shapes of random sets of 3 to `size` nodes. It ignores node labels."""
+    require_few_graphs(data)
+    kernel = _grakel().GraphletSampling(
+        k=size, sampling={"n_samples": samples}, random_state=config.seed, normalize=True
+    )
+    return kernel.fit_transform([links.toarray()] for links in adjacencies(data))
+
+
+def _grakel() -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import grakel
+    except ImportError as error:
+        raise LabError(
+            f"This needs GraKeL, which could not be imported ({error}). GraKeL exists for Python "
+            "3.11 and 3.12: install U2GNN Lab on one of those, and it comes along."
+        ) from error
+    return grakel
+
 
 SVM_COSTS = (0.1, 1, 10, 100, 1000)
 _PATIENCE, _LEAST_UPDATES = 20, 50  # epochs, and updates, that a baseline network waits to improve
@@ -128,19 +171,21 @@ def _estimator(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
 
 
 def _untrained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    setup = prepare(data, trial.config, trial.model)
-    models = (Fitted(setup, setup.learner(repeat=n).model) for n in range(setup.config.repeats))
+    plan = prepare(data, trial.config, trial.model)
+    models = (
+        TrainedNetwork(plan, plan.learner(repeat=n).model) for n in range(plan.config.repeats)
+    )
     embeddings = (model.embeddings(data) * model.sum_scale for model in models)
-    return averaged([_probed(x, data, splits, setup.config) for x in embeddings])
+    return averaged([_probed(x, data, splits, plan.config) for x in embeddings])
 
 
 def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
-    setup = replace(prepare(data, trial.config, trial.model, trial.loss), init=trial.init)
-    require_memory(setup, len(splits.folds))
-    config, (trainer, notice) = setup.config, choose_trainer(setup)
-    session = new_session(setup, splits, trainer, config.device)
+    plan = replace(prepare(data, trial.config, trial.model, trial.loss), init=trial.init)
+    require_memory(plan, len(splits.folds))
+    config, (trainer, notice) = plan.config, choose_trainer(plan)
+    session = new_session(plan, splits, trainer, config.device)
     session.finish()
-    if not setup.supervised:
+    if not plan.supervised:
         embeddings = map(session.probed, range(config.repeats))
         return replace(
             averaged([_probed(x, data, splits, config) for x in embeddings]), notice=notice
@@ -161,16 +206,16 @@ def _network(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
         preset="paper", label_smoothing=0.0, learning_rate=keywords.pop("learning_rate"),
         batch_size=keywords.pop("batch_size", int(size)),
     )  # fmt: skip
-    setup, readings = prepare(data, config, partial(network, **keywords)), []
+    plan, readings = prepare(data, config, partial(network, **keywords)), []
     for fold in splits.folds:
-        session = Session(setup, replace(splits, folds=[fold]), setup.config.device)
+        session = Session(plan, replace(splits, folds=[fold]), plan.config.device)
         session.finish(patience=max(_PATIENCE, _LEAST_UPDATES // len(session.learners[0].sizes)))
         readings += _readings(session).readings
     return Record(readings)
 
 
 def _readings(session: Session) -> Record:
-    target, config, records = session.setup.task.target, session.config, []
+    target, config, records = session.plan.task.target, session.config, []
     tests = session.test_scores(session.outputs("test")).tolist()
     epochs = np.reshape([one.best_epoch for one in session.learners], (-1, len(session.folds)))
     for repeat, outputs in enumerate(session.averaged(session.outputs("validation"))):
@@ -192,10 +237,10 @@ METHODS: dict[str, Method] = {
     "forest": _forest,
     "fingerprint": _baseline(baselines.fingerprint_forest),
     "topological": _baseline(baselines.topological_forest),
-    "wl": _kernel(kernels.weisfeiler_lehman),
-    "graphlet": _kernel(kernels.graphlets),
-    "dgk": _kernel(kernels.deep),
-    "awe": _kernel(kernels.anonymous_walks),
+    "wl": _kernel(weisfeiler_lehman),
+    "graphlet": _kernel(graphlets),
+    "dgk": _kernel(deep),
+    "awe": _kernel(anonymous_walks),
     **dict.fromkeys(("gcn", "graphsage", "gat", "gin", *BUNDLED), _network),
     "untrained": _untrained,
     "u2gnn": _trained,

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from u2gnn_lab._util.files import bundled
+from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import Scores
 from u2gnn_lab.experiments.comparison import Comparison
@@ -153,3 +155,28 @@ class Ranking(Report):
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
         each = stored["comparisons"].items()
         return {"comparisons": {dataset: Comparison.from_json(one) for dataset, one in each}}
+
+
+# The accuracies that others published, kept apart from anything measured here.
+
+SOURCES = {
+    "u2gnn": "Nguyen, Nguyen and Phung, arXiv:1909.11855, an early version, Table 2. Its baseline "
+    "rows are quoted there from other papers, whose folds and protocols differ.",
+    "errica": "Errica, Podda, Bacciu and Micheli, “A Fair Comparison of Graph Neural Networks for "
+    "Graph Classification”, ICLR 2020. Fixed splits, with degree features on the social sets.",
+}
+
+
+def published(dataset: str | None = None) -> pd.DataFrame:
+    """A row for each source, setting, model and dataset, with `mean` and `std` in percent.
+
+    `dataset` keeps one catalogue set's rows. There are none for a set that neither source used.
+    """
+    wide = pd.read_csv(bundled("data") / "published.csv", comment="#")
+    keys = ["source", "setting", "model"]
+    table = wide.melt(keys, var_name="dataset").dropna()
+    table[["mean", "std"]] = table.pop("value").str.split(" ± ", expand=True).astype(float)
+    if dataset is not None:
+        entry = find_entry(dataset)
+        table = table[table["dataset"] == (entry.name if entry else dataset)]
+    return table.reset_index(drop=True)

@@ -39,7 +39,7 @@ LABELS = {
     "u2gnn-paper": "U2GNN (paper)",
     "u2gnn-plus": "U2GNN (plus)",
     "u2gnn-full": "U2GNN (full)",
-    **BUNDLED,
+    **{name: place.partition(".")[2] for name, place in BUNDLED.items()},
     "dsgc": "DSGC (approximate)",
 }
 _FOR_NODES = "features", "propagation"

@@ -1,24 +1,32 @@
-"""Runs the trials that are not yet cached, and saves each the moment it ends."""
+"""Run the trials that are not yet cached: in this process, in others, or on a Dask cluster."""
 
 from __future__ import annotations
 
+import os
+import signal
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 from tqdm.auto import tqdm
 
+from u2gnn_lab import __version__
+from u2gnn_lab._util.devices import gpus_for
+from u2gnn_lab._util.parent import end_with
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.folds import Splits, make_splits
 from u2gnn_lab.evaluation.notices import before_training
-from u2gnn_lab.experiments.cluster import on_cluster
 from u2gnn_lab.experiments.methods import perform
-from u2gnn_lab.experiments.processes import in_processes
 from u2gnn_lab.experiments.trials import Cache, Record, Trial
 from u2gnn_lab.tasks import nothing_to_predict
 
@@ -135,3 +143,116 @@ def _performed(
                 yield left.pop(id(away[number])), record
     for trial in left.values():
         yield trial, perform(data, splits, trial)
+
+
+def in_processes(
+    data: GraphDataset, splits: Splits, trials: list[Trial], workers: int | None
+) -> Generator[tuple[int, Record], None, None]:
+    """Each trial's number and record, as it ends. One whose model cannot travel is left out.
+
+    Each worker is a pool of its own, so that the death of one costs only its own trial. The pools
+    are joblib's, which work from a notebook or a script without a `__main__` guard.
+    """
+    gpus = [len(gpus_for(trial.config.device or "cpu")) for trial in trials]
+    workers = workers or (max(gpus) if gpus and all(gpus) else cpu_count())
+    waiting = []
+    for number, trial in enumerate(trials):
+        with suppress(Exception):
+            waiting.append((number, cloudpickle.dumps(trial)))
+    idle: list[ProcessPoolExecutor] = []
+    running: dict[Future, tuple[int, ProcessPoolExecutor]] = {}
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                (number, sent), pool = waiting[0], idle.pop() if idle else _new_pool()
+                with suppress(BrokenExecutor):  # its worker has died, so the trial takes another
+                    running[pool.submit(_perform, data, splits, sent)] = number, pool
+                    del waiting[0]
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                number, pool = running.pop(future)
+                idle.append(pool)
+                if isinstance(future.exception(), BrokenExecutor):
+                    yield number, Record(error="It was killed, most likely for lack of memory.")
+                elif record := future.result():
+                    yield number, record
+    finally:
+        for _, pool in running.values():
+            pool.shutdown(kill_workers=True)
+        for pool in idle:
+            pool.shutdown()
+
+
+def _new_pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, initializer=_follow, initargs=[os.getpid()])
+
+
+def _follow(parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is left to the parent
+    end_with(parent)
+
+
+def _perform(data: GraphDataset, splits: Splits, sent: bytes) -> Record | None:
+    try:
+        trial = cloudpickle.loads(sent)
+    except (ImportError, AttributeError):
+        return None
+    return perform(data, splits, trial)
+
+
+def on_cluster(
+    data: GraphDataset, splits: Splits, trials: list[Trial], scheduler: Any
+) -> Generator[tuple[int, Record], None, None]:
+    """Each trial's number and record, as it ends. `scheduler` is an address or a Dask client."""
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError as error:
+        raise LabError('A scheduler needs Dask: pip install "u2gnn-lab[dask]".') from error
+    try:
+        own = not isinstance(scheduler, Client)
+        connection = Client(scheduler, set_as_default=False) if own else nullcontext(scheduler)
+    except (OSError, ValueError, TypeError) as error:
+        raise LabError(
+            f"Cannot reach a Dask scheduler at {scheduler}: {error}. Give the address that "
+            "`dask scheduler` prints, such as tcp://HOST:8786."
+        ) from error
+
+    with connection as client:
+        if not client.nthreads():
+            warn("The cluster has no workers yet. The trials wait for one to join.")
+        # Scattered data dies with its worker. A task's result is made again by the scheduler.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            problem = client.submit(_hold, data, splits, __version__, pure=False)
+        futures = {
+            client.submit(_perform_on_cluster, problem, trial, pure=False): number
+            for number, trial in enumerate(trials)
+        }
+        try:
+            for future in as_completed(futures, loop=client.loop):
+                try:
+                    record = future.result()
+                except KilledWorker:
+                    record = Record(error="It killed several workers, most likely by its memory.")
+                except Exception as error:
+                    lost = isinstance(error, CancelledError)
+                    cause = "it dropped the work" if lost else f"{type(error).__name__}: {error}"
+                    raise LabError(
+                        f"The cluster failed ({cause}). The scheduler must "
+                        f"stay up, and it and every worker need U2GNN Lab {__version__}. Finished "
+                        "trials are saved: run it again to continue."
+                    ) from error
+                yield futures[future], record
+        finally:
+            if not own:
+                client.cancel([problem, *futures])
+
+
+def _hold(*problem: Any) -> tuple:
+    return problem
+
+
+def _perform_on_cluster(problem: tuple[GraphDataset, Splits, str], trial: Trial) -> Record:
+    data, splits, version = problem
+    if version != __version__:
+        raise LabError(f"a worker has version {__version__}")
+    return perform(data, splits, trial)

@@ -11,14 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from u2gnn_lab._util import edits
-from u2gnn_lab._util.files import atomic
-from u2gnn_lab._util.paths import home
+from u2gnn_lab._util.files import atomic, home
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.fingerprint import digest, fingerprint
+from u2gnn_lab.data.storage import digest, fingerprint
 from u2gnn_lab.errors import warn
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.selection import rank
+from u2gnn_lab.evaluation.scores import rank
 from u2gnn_lab.model.loading import bundled_name
 
 PLACEMENT = ("device", "group_size")
@@ -32,7 +31,7 @@ class Trial:
     settings: dict[str, Any] = field(default_factory=dict)  # the method's own, beyond `Config`
     model: Any = None  # a class to train in place of U2GNN, or a scikit-learn estimator
     loss: Any = None
-    init: Any = None  # as `Setup` takes it
+    init: Any = None  # as `Plan` takes it
 
     @property
     def own(self) -> bool:

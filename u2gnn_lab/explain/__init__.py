@@ -1,6 +1,6 @@
 """Attention, explanations and maps of embeddings, as arrays and data frames."""
 
-from u2gnn_lab._util.lazy import lazy_exports
+from u2gnn_lab._util import lazy_exports
 
 _EXPORTS = {
     "attribution": ["importance", "importances"],

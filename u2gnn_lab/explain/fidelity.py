@@ -11,12 +11,11 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from u2gnn_lab._util.waiting import working
+from u2gnn_lab._util.display import working
 from u2gnn_lab.data.dataset import spans
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.paired import paired_difference
-from u2gnn_lab.explain.attribution import METHODS
-from u2gnn_lab.explain.case import Case, held_out_cases
+from u2gnn_lab.evaluation.scores import paired_difference
+from u2gnn_lab.explain.attribution import METHODS, Case, held_out_cases
 from u2gnn_lab.explain.models import untrained
 
 if TYPE_CHECKING:
@@ -135,7 +134,7 @@ def signals(case: Case) -> dict[str, np.ndarray]:
 
     A number can be moved either way, so there a signed method ranks by size.
     """
-    data, found, known = case.data, {}, case.model.setup
+    data, found, known = case.data, {}, case.model.plan
     blank = case.under(untrained(case.model))
     asked = [(case, name, "") for name in METHODS]
     asked.append((blank, "attention", ", untrained"))

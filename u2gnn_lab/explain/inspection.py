@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,11 +15,11 @@ from scipy import special
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain.editing import edited
+from u2gnn_lab.explain.layout import adjacency
 from u2gnn_lab.explain.models import Which, detached, fold_number, untrained
 from u2gnn_lab.explain.trace import Arithmetic, Tracer, equal, exact_shares
 from u2gnn_lab.tasks.levels import Graphs
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.sampler import stream
 
 if TYPE_CHECKING:
@@ -71,11 +71,11 @@ class Inspection:
     `graph` is a dataset of that one graph, and `fold` the model's fold: None for their mean.
     """
 
-    def __init__(self, model: Fitted, graph: GraphDataset, fold: int | None = None) -> None:
+    def __init__(self, model: TrainedNetwork, graph: GraphDataset, fold: int | None = None) -> None:
         self.model, self.graph, self.fold = model, graph, fold
         self.names = graph.node_names(0)
         self.unedited, self.origin = graph, np.arange(graph.num_nodes)  # each node's place in it
-        self.level, self.item = model.setup.task.level.of(graph), 0
+        self.level, self.item = model.plan.task.level.of(graph), 0
         self._tracer, self._shared = Tracer(model, graph), dict[str, Tracer]()
 
     def at(self, node: Name) -> Inspection:
@@ -343,3 +343,39 @@ def _merged(members: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.nd
     draws = np.bincount(cell, minlength=len(members) * count).reshape(-1, count)
     total = np.bincount(cell, weights.ravel(), draws.size).reshape(draws.shape)
     return draws, np.where(draws > 0, total, np.nan)
+
+
+# A graph with some edges or nodes removed, or some labels changed.
+
+
+def with_label_names(graph: GraphDataset, first: Sequence[str]) -> GraphDataset:
+    """A new graph among a run's labels, so that it has their colours and can be given any."""
+    if graph.node_labels is None:
+        return graph
+    names = tuple(dict.fromkeys([*first, *graph.label_names]))
+    codes = np.array([names.index(name) for name in graph.label_names])
+    return replace(graph, label_names=names, node_labels=codes[graph.node_labels])
+
+
+def edited(
+    graph: GraphDataset,
+    edges: Iterable[tuple[int, int]] = (),
+    nodes: Iterable[int] = (),
+    labels: Mapping[int, Name] | None = None,
+) -> tuple[GraphDataset, np.ndarray]:
+    """The new graph, whose nodes keep their ids, and the old position of each of its nodes."""
+    names, links, edges = graph.node_names(0), adjacency(graph), list(edges)
+    for u, v in edges:
+        if not links[u, v]:
+            raise LabError(f"There is no edge between the nodes {names[u]!r} and {names[v]!r}.")
+    kept = np.setdiff1d(np.arange(graph.num_nodes), np.array(list(nodes), int))
+    if not len(kept):
+        raise LabError("That would remove every node. A graph needs at least one.")
+
+    codes = None if graph.node_labels is None else graph.node_labels.copy()
+    for node, label in (labels or {}).items():
+        if codes is None or str(label) not in graph.label_names:
+            known = ", ".join(graph.label_names[:12]) or "none"
+            raise LabError(f"{label!r} is not a node label of {graph.name}. It has: {known}.")
+        codes[node] = graph.label_names.index(str(label))
+    return replace(graph, node_labels=codes).without_edges(edges).piece(kept), kept

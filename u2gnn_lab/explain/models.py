@@ -6,7 +6,7 @@ import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.network import TrainedNetwork
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -30,15 +30,15 @@ def fold_number(run: Run, which: Which, item: int | None) -> int | None:
     return None if which == "final" else which
 
 
-def detached(model: Fitted) -> Fitted:
+def detached(model: TrainedNetwork) -> TrainedNetwork:
     """A copy, so that an experiment on its weights leaves the run's predictions as they are."""
     first, *others = (replace(one, wrapped=copy.deepcopy(one.wrapped)) for one in model.members)
     return replace(first, others=others)
 
 
-def untrained(model: Fitted) -> Fitted:
+def untrained(model: TrainedNetwork) -> TrainedNetwork:
     """The model at its first update: the same seeded weights, and the same scalers."""
-    start = model.setup.new_model(model.fold)
+    start = model.plan.new_model(model.fold)
     start.shift, start.spread = model.wrapped.shift, model.wrapped.spread
     start.holder.sum_scale = model.wrapped.holder.sum_scale
-    return Fitted(model.setup, start, model.fold)
+    return TrainedNetwork(model.plan, start, model.fold)

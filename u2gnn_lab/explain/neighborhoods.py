@@ -9,11 +9,11 @@ import pandas as pd
 import torch
 from scipy import sparse
 
-from u2gnn_lab.data import colours
+from u2gnn_lab.data import duplicates
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain import attribution
-from u2gnn_lab.explain.case import Case, held_out_cases
+from u2gnn_lab.explain.attribution import Case, held_out_cases
 from u2gnn_lab.explain.layout import adjacency
 from u2gnn_lab.explain.wording import output_phrases
 
@@ -43,9 +43,9 @@ def substructures(
     values = np.concatenate([_values(case, signs) for _, case in cases])
     folds = np.repeat(np.arange(len(cases)), [case.data.num_nodes for _, case in cases])
 
-    first, edges = colours.by_name(data)
+    first, edges = duplicates.by_name(data)
     balls, parts = [sparse.eye_array(data.num_nodes, dtype=bool, format="csr")], []
-    for radius, kinds in enumerate(colours.refined(data, first, _WIDEST, edges)):
+    for radius, kinds in enumerate(duplicates.refined(data, first, _WIDEST, edges)):
         if radius:
             balls.append(balls[-1] + balls[-1] @ adjacency(data))
         part = {"kind": kinds.numpy(), "radius": radius, "effect": balls[-1] @ values}

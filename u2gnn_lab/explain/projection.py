@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import threading
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -12,15 +15,107 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
+from scipy.linalg import orthogonal_procrustes
 
 from u2gnn_lab.config import Option
 from u2gnn_lab.data.checks import counted
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain import reducers, space
+from u2gnn_lab.explain import space
+from u2gnn_lab.explain.space import describe
 from u2gnn_lab.explain.trace import distinct_rows
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
+
+# PCA, t-SNE and UMAP behind one call, and a measure of how far to trust the result.
+
+Progress = Callable[[float, str], None]
+"""Told the share done, and what is happening."""
+
+NAMES = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
+_FEWEST = 5  # distinct points below which only PCA makes sense
+_TRUST_NEIGHBORS, _TRUST_POINTS = 5, 2000
+_ONE_UMAP = threading.Lock()  # two threads in numba at once can abort the process
+
+
+def principal_plane(x: np.ndarray, others: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+    """The first two principal components, and the share of the variance that they keep.
+
+    Given `others`, it is they that are placed, on the plane of `x`.
+    """
+    from sklearn.decomposition import PCA
+
+    placed = x if others is None else others
+    if (x == x[0]).all():
+        return np.zeros((len(placed), 2)), 1.0
+    pca = PCA(min(2, x.shape[1]), random_state=0).fit(x.astype(float))
+    xy = np.pad(pca.transform(placed), ((0, 0), (0, 2 - pca.n_components_)))
+    return xy, float(pca.explained_variance_ratio_.sum())
+
+
+def reduce(
+    x: np.ndarray,
+    method: str,
+    perplexity: float,
+    neighbors: int,
+    min_dist: float,
+    seed: int,
+    progress: Progress | None = None,
+) -> tuple[np.ndarray, list[str]]:
+    """t-SNE or UMAP of distinct vectors, with a note on whatever had to be adjusted."""
+    count, notes = len(x), []
+    few = f"there {'is' if count == 1 else 'are'} only {count} distinct"
+    if count < _FEWEST:
+        note = f"This is PCA: {NAMES[method]} needs {_FEWEST} different embeddings, and {few}."
+        return principal_plane(x)[0], [note]
+    x = (x - x.mean(0)) / x.std(0).max()
+    if progress:
+        slow = ", which takes a minute or more until UMAP has once been compiled"
+        progress(0.2, f"Placing {count:,} points{slow if method == 'umap' else ''}")
+    if method == "tsne":
+        if perplexity > (most := max(1, (count - 1) // 3)):
+            notes.append(f"Perplexity lowered from {perplexity:g} to {most}: {few} embeddings.")
+        return _tsne(x, min(perplexity, most), seed), notes
+    if neighbors >= count:
+        notes.append(f"Neighbours lowered from {neighbors} to {count - 1}: {few} embeddings.")
+    return _umap(x, min(neighbors, count - 1), min_dist, seed), notes
+
+
+def exercise_umap() -> None:
+    """Make UMAP compile both of its neighbour searches. It switches at 4,096 points."""
+    for count in 100, 4100:
+        _umap(np.random.default_rng(0).normal(size=(count, 8)), 15, 0.1, 0)
+
+
+def trustworthiness(x: np.ndarray, xy: np.ndarray) -> float | None:
+    """Venna and Kaski's measure: 1 if each point's neighbours on the map are its true ones.
+
+    Above 2,000 points it is that of a sample. None if there are too few to tell.
+    """
+    from sklearn import manifold
+
+    if (k := min(_TRUST_NEIGHBORS, (len(x) - 1) // 2)) < 1:
+        return None
+    sample = np.random.default_rng(0).permutation(len(x))[:_TRUST_POINTS]
+    return float(manifold.trustworthiness(x[sample], xy[sample], n_neighbors=k))
+
+
+def _tsne(x: np.ndarray, perplexity: float, seed: int) -> np.ndarray:
+    from sklearn.manifold import TSNE
+
+    start = principal_plane(x)[0]  # with noise, or the seed would change nothing
+    start = start / start[:, 0].std() + np.random.default_rng(seed).normal(0, 0.1, start.shape)
+    return TSNE(perplexity=perplexity, init=start * 1e-4, random_state=seed).fit_transform(x)
+
+
+def _umap(x: np.ndarray, neighbors: int, min_dist: float, seed: int) -> np.ndarray:
+    with _ONE_UMAP, warnings.catch_warnings(action="ignore"):
+        from umap import UMAP
+
+        start = principal_plane(x)[0].astype(np.float32)
+        model = UMAP(neighbors, min_dist=min_dist, init=start, random_state=seed, n_jobs=1)
+        return model.fit_transform(x.astype(np.float32))
+
 
 # A parameter's group is the method that it belongs to.
 PARAMETERS = {
@@ -50,7 +145,7 @@ class Recipe:
 
     def settled(self, run: Run) -> Recipe:
         """Checked, with the source named and other methods' parameters at their defaults."""
-        space.check_choice("method", self.method, list(reducers.NAMES))
+        space.check_choice("method", self.method, list(NAMES))
         level = self.level or run.task.level.maps[0]
         space.check_choice("level", level, run.task.level.maps)
         run.checked_source(self.source)
@@ -90,7 +185,7 @@ class Projection:
 
 
 def project(
-    run: Run, method: str = "pca", *, progress: reducers.Progress | None = None, **settings: Any
+    run: Run, method: str = "pca", *, progress: Progress | None = None, **settings: Any
 ) -> Projection:
     """Map a run's embeddings with `"pca"`, `"tsne"` or `"umap"`, or read the map from the run.
 
@@ -109,7 +204,7 @@ def project(
     return made
 
 
-def compute(run: Run, recipe: Recipe, progress: reducers.Progress | None = None) -> Projection:
+def compute(run: Run, recipe: Recipe, progress: Progress | None = None) -> Projection:
     items, notes = space.sample(run, recipe.level)
     x = space.embeddings(run, recipe.level, recipe.source, recipe.fold)[items].astype(float)
     first, inverse = distinct_vectors(x)
@@ -119,12 +214,12 @@ def compute(run: Run, recipe: Recipe, progress: reducers.Progress | None = None)
             f"{counted(len(first), 'different embedding')}: the model cannot tell the others apart."
         )
     if recipe.method == "pca":
-        xy, kept = reducers.principal_plane(x)
+        xy, kept = principal_plane(x)
         xy, adjusted = xy[first], [f"The two axes keep {kept:.0%} of the variance."]
     else:
         parameters = {name: getattr(recipe, name) for name in PARAMETERS}
-        xy, adjusted = reducers.reduce(x[first], recipe.method, **parameters, progress=progress)
-    trust = reducers.trustworthiness(x[first], xy)
+        xy, adjusted = reduce(x[first], recipe.method, **parameters, progress=progress)
+    trust = trustworthiness(x[first], xy)
     return Projection(run, recipe, items, xy[inverse].astype(float), trust, notes + adjusted)
 
 
@@ -159,3 +254,37 @@ def save(made: Projection) -> None:
     folder.write_arrays(f"{name}.safetensors", {"items": made.items, "xy": made.xy})
     about = {"trustworthiness": made.trustworthiness, "notes": made.notes}
     folder.write_json(f"{name}.json", asdict(made.recipe) | about)
+
+
+# The embedding space at the epochs that training kept, turned so that it can be watched.
+
+
+def epoch_maps(
+    run: Run, level: str = "graphs", source: str | None = None
+) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """The sampled graphs or nodes, and their places at each epoch, from the model of all graphs.
+
+    Each epoch has its own PCA, scaled to one size and rotated to match the epoch after it.
+    """
+    source = Recipe(level=level, source=source).settled(run).source
+    files = sorted((run.path / "snapshots").glob("[0-9]*.safetensors"), reverse=True)
+    if not files:
+        raise LabError("This run keeps no embeddings of earlier epochs. Train it again for them.")
+    maps, later = {}, None
+    for file in files:
+        with run.folder.reading(name := f"snapshots/{file.name}"):
+            arrays = run.folder.read_arrays(name, level)
+            items, xy = arrays[""], principal_plane(arrays[f".{source}"])[0]
+            xy /= np.sqrt(np.square(xy).sum(1).mean()) or 1
+            later = xy if later is None else xy @ orthogonal_procrustes(xy, later)[0]
+            maps[int(file.stem)] = later
+    return items, dict(sorted(maps.items()))
+
+
+def epoch_table(
+    run: Run, level: str = "graphs", source: str | None = None, target: int = 0
+) -> pd.DataFrame:
+    """`epoch_maps` with a row for each point and epoch."""
+    items, maps = epoch_maps(run, level, source)
+    points = describe(run, level, items, source, None, target)
+    return pd.concat(points.assign(epoch=n, x=xy[:, 0], y=xy[:, 1]) for n, xy in maps.items())

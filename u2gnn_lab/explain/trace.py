@@ -17,8 +17,8 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import WrappedU2GNN, recording
 from u2gnn_lab.tasks.levels import Level
-from u2gnn_lab.training.fitted import NO_SHARES, Fitted, require_drawable
 from u2gnn_lab.training.inputs import Inputs
+from u2gnn_lab.training.network import NO_SHARES, TrainedNetwork, require_drawable
 
 _PROJECTIONS = "query", "key", "value"
 
@@ -78,7 +78,7 @@ class Arithmetic:
 class Tracer:
     """A model and some graphs. Hop, step and head count from 1."""
 
-    def __init__(self, model: Fitted, data: GraphDataset | Inputs) -> None:
+    def __init__(self, model: TrainedNetwork, data: GraphDataset | Inputs) -> None:
         self.model, self.inputs = model, model.inputs(data)
         self.data = self.inputs.data
 

@@ -1,6 +1,6 @@
 """Plotly figures, shared by the notebooks and the dashboard. Names are imported on first use."""
 
-from u2gnn_lab._util.lazy import lazy_exports
+from u2gnn_lab._util import lazy_exports
 
 # A module must not share its name with a figure: importing it would hide the function.
 _EXPORTS = {
@@ -14,14 +14,25 @@ _EXPORTS = {
     ],
     "training": ["curves", "compare_curves", "scores"],
     "errors": ["confusion", "roc", "precision_recall", "calibration", "parity", "residuals"],
-    "saving": ["save"],
+    "theme": ["save"],
     "graphs": ["graph"],
-    "on_graph": ["attention_graph", "contributions", "contribution_sum"],
-    "weights": ["attention_weights", "attention_steps", "attention_matrix", "what_if"],
-    "arithmetic": ["attention_arithmetic"],
-    "survey": ["attention_entropy", "label_attention", "same_class_attention"],
-    "explanations": ["importances", "faithfulness", "substructures", "motif_recovery"],
-    "links": ["suggested_links"],
+    "on_graph": ["attention_graph", "contributions", "contribution_sum", "suggested_links"],
+    "weights": [
+        "attention_weights",
+        "attention_steps",
+        "attention_matrix",
+        "what_if",
+        "attention_arithmetic",
+    ],
+    "explanations": [
+        "attention_entropy",
+        "label_attention",
+        "same_class_attention",
+        "importances",
+        "faithfulness",
+        "substructures",
+        "motif_recovery",
+    ],
     "maps": ["embedding_map", "embedding_epochs"],
     "widget": ["attention_widget"],
 }

@@ -1,4 +1,4 @@
-"""Explanations side by side, their faithfulness, and the neighbourhoods that matter."""
+"""Attention and explanations across methods and across a dataset."""
 
 from __future__ import annotations
 
@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from scipy import stats
 from scipy.sparse import csgraph
 
 from u2gnn_lab.data.dataset import Name
-from u2gnn_lab.explain import attribution, fidelity, neighborhoods
+from u2gnn_lab.errors import LabError
+from u2gnn_lab.explain import attribution, fidelity, neighborhoods, statistics
 from u2gnn_lab.explain.attribution import METHODS
 from u2gnn_lab.explain.fidelity import Faithfulness
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import adjacency, lay_out
 from u2gnn_lab.explain.wording import number
-from u2gnn_lab.figures import graphs, panels, theme
+from u2gnn_lab.figures import graphs, theme
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -41,7 +43,10 @@ def importances(
     size = float(np.clip(80 / np.sqrt(len(whole.nodes)), 7, 20))
     for (method, column), centre in zip(table.items(), graphs.cells(table.shape[1]), strict=True):
         title, _, signed = METHODS[str(method)]
-        drawing, values = graphs.fitted(whole, centre, (0.86, 0.52)), column.fillna(0).to_numpy()
+        drawing, values = (
+            graphs.trained_network(whole, centre, (0.86, 0.52)),
+            column.fillna(0).to_numpy(),
+        )
         dots = graphs.node_trace(view.graph, drawing, values, size=size, quantity=title)
         dots["marker"] |= {"showscale": False, "colorbar": None}
         shown = values[drawing.nodes]
@@ -92,7 +97,7 @@ def substructures(run: Run, table: pd.DataFrame | None = None) -> go.Figure:
         rim = np.flatnonzero(hops == row.radius)  # edges among these lie further off
         nodes = np.flatnonzero(hops <= row.radius)
         ball = one.without_edges(np.stack(np.meshgrid(rim, rim), -1)).piece(nodes)
-        drawing = graphs.fitted(lay_out(ball), centre, (0.6, 0.2 + 0.08 * row.radius))
+        drawing = graphs.trained_network(lay_out(ball), centre, (0.6, 0.2 + 0.08 * row.radius))
         dots = graphs.node_trace(ball, drawing, size=20 if len(nodes) < 9 else 16)
         if one.node_labels is None:
             dots["text"] = [str(degree) for degree in one.degrees[nodes]]
@@ -115,14 +120,92 @@ def motif_recovery(run: Run | Faithfulness) -> go.Figure:
     colours = [theme.GREEN if signal in _COLOURS else theme.GREY for signal in signals]
     error = {"array": table["error"].fillna(0), "color": theme.GREY}
     notes = [
-        panels.note(f"<b>{auc:.2f}</b>", 1, row, xref="paper", xanchor="left")
+        graphs.note(f"<b>{auc:.2f}</b>", 1, row, xref="paper", xanchor="left")
         for row, auc in enumerate(table["auc"])
     ]
-    notes.append(panels.note("chance", 0.5, 1, yref="paper", yanchor="bottom"))
+    notes.append(graphs.note("chance", 0.5, 1, yref="paper", yanchor="bottom"))
     title = f"ROC AUC over {table['graphs'][0]:,} graphs with a motif, ± standard error"
-    bars = panels.bars(table["auc"], "ROC AUC", "", signals, error_x=error, width=0.6)
+    bars = graphs.bars(table["auc"], "ROC AUC", "", signals, error_x=error, width=0.6)
     figure = theme.build(
         [bars | {"marker": {"color": colours}}], 110 + 28 * len(table), annotations=notes,
-        margin={"r": 50}, xaxis={"range": [0, 1.01], "title": title}, yaxis=panels.rows(signals),
+        margin={"r": 50}, xaxis={"range": [0, 1.01], "title": title}, yaxis=graphs.rows(signals),
     )  # fmt: skip
     return figure.add_vline(0.5, line={"color": theme.GREY, "dash": "dash", "width": 1.5})
+
+
+_FEWEST = 5  # nodes, for an interval
+
+
+def attention_entropy(
+    run: Run, *, hop: int = 1, step: int = 1, head: int = 1, fold: int | None = None
+) -> go.Figure:
+    """How evenly nodes spread their attention, after training and before it."""
+    table = statistics.entropy(run, hop, step, head, fold)
+    edges = np.linspace(min(table[["trained", "untrained"]].min().min(), 0.9), 1, 21)
+    traces = [
+        {
+            "type": "bar", "name": f"{name}: mean {table[name].mean():.3f}",
+            "x": (edges[1:] + edges[:-1]) / 2, "marker": {"color": colour},
+            "y": np.histogram(table[name], edges)[0] / len(table),
+            "hovertemplate": "%{y:.1%} of nodes near %{x:.3f}<extra></extra>",
+        }
+        for name, colour in (("trained", theme.RED), ("untrained", theme.GREY))
+    ]  # fmt: skip
+    return theme.build(
+        traces, 380, bargap=0.1,
+        xaxis={"title": "entropy: 0 is one token alone, 1 is a plain average"},
+        yaxis={"title": "share of nodes", "tickformat": ".0%"},
+    )  # fmt: skip
+
+
+def label_attention(
+    run: Run,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+    fold: int | None = None,
+    relative: bool = False,
+) -> go.Figure:
+    """Mean attention from each node label to each other. `relative` subtracts uniform attention.
+
+    A pair of labels that never meets is left blank.
+    """
+    table = statistics.label_attention(run, hop, step, head, fold)
+    values = table["weight"] - table["uniform"] if relative else table["weight"]
+    values = values.where(table["uniform"] > 0)
+    labels = int(np.sqrt(len(table)))  # there is one more column than there are rows
+    across, whole = (cut(table["target"][: labels + 1]) for cut in (theme.shortened, theme.texts))
+    z = values.to_numpy().reshape(labels, -1)
+    trace = graphs.grid(z, [f"to {name}" for name in whole], whole[1:], relative)
+    return theme.build(
+        [trace], 380, xaxis=graphs.ticks(across, side="top", title="receives"),
+        yaxis=graphs.rows(across[1:], title="gives"),
+    )  # fmt: skip
+
+
+def same_class_attention(run: Run, *, fold: int | None = None) -> go.Figure:
+    """How much more of its attention a node gives its own class than uniform weights would."""
+    table = statistics.same_class_attention(run, fold)
+    if (table := table[table["nodes"] >= _FEWEST]).empty:
+        raise LabError(f"Fewer than {_FEWEST} nodes have both kinds of neighbour: too few to tell.")
+    names = [f"hop {x.hop}, head {x.head} ({x.nodes:,} nodes)" for x in table.itertuples()]
+    error = {"array": stats.t.ppf(0.975, table["nodes"] - 1) * table["error"], "color": theme.GREY}
+    gain = table["trained"] - table["uniform"]
+    traces = [
+        graphs.bars(gain, "trained", theme.RED, names, error_x=error),
+        {
+            "type": "scatter", "mode": "markers", "name": "untrained", "marker": theme.UNTRAINED,
+            "x": table["untrained"] - table["uniform"], "y": np.arange(len(table)),
+            **graphs.hover("untrained", names),
+        },
+    ]  # fmt: skip
+    assert run.data.colouring
+    title = (
+        f"weight on the same {run.data.colouring.kind},<br>beyond uniform's "
+        f"{table['uniform'].mean():.0%}, with a 95% interval"
+    )
+    across = {"title": title, "tickformat": "+.1~%", "zerolinecolor": theme.GREY, "showgrid": True}
+    return theme.build(
+        traces, 135 + 24 * max(len(table), 3), bargap=0.35, xaxis=across, yaxis=graphs.rows(names)
+    )

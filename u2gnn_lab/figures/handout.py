@@ -22,7 +22,7 @@ from u2gnn_lab.explain.inspection import inspect
 from u2gnn_lab.explain.layout import lay_out
 from u2gnn_lab.explain.outcomes import model_title, predicts
 from u2gnn_lab.explain.trace import Tracer
-from u2gnn_lab.figures import graphs, maps, panels
+from u2gnn_lab.figures import graphs, maps
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -87,7 +87,7 @@ def _item(run: Run, item: int) -> dict[str, Any]:
             stage = f"hop {hop}, step {step + 1}, head {head + 1}"
             found["stages"][stage] = {row[0][0]: row for row in rows}
     start = int(drawn[view.graph.degrees[drawn].argmax()]) if node is None else node
-    names = {v: f"{view.names[v]} · {panels.kind(view, v)}" for v in named}
+    names = {v: f"{view.names[v]} · {graphs.kind(view, v)}" for v in named}
     return found | {"node": start, "names": names}
 
 

@@ -11,9 +11,7 @@ import plotly.graph_objects as go
 
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.explain import space
-from u2gnn_lab.explain.epochs import epoch_maps
-from u2gnn_lab.explain.projection import Projection, project
-from u2gnn_lab.explain.reducers import NAMES, principal_plane
+from u2gnn_lab.explain.projection import NAMES, Projection, epoch_maps, principal_plane, project
 from u2gnn_lab.explain.wording import phrase
 from u2gnn_lab.figures import graphs, theme
 

@@ -10,13 +10,14 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from u2gnn_lab.data.dataset import Name
+from u2gnn_lab.data.pairs import numbered_nodes
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.explain.outcomes import ranked_outputs
 from u2gnn_lab.explain.wording import number, output_phrases
-from u2gnn_lab.figures import graphs, panels, theme
+from u2gnn_lab.figures import graphs, theme
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -64,7 +65,7 @@ def attention_graph(
     traces += [*graphs.motif_rings(view.graph, drawing), *graphs.keys(view.graph, drawing), nodes]
 
     largest = weights.sort_values(ascending=False, kind="stable").index[:_MOST_TAGS]
-    ids = panels.short_ids(view, 12)
+    ids = graphs.short_ids(view, 12)
     tags = {
         place[u]: ("itself" if u == v else ids[u], weights[u]) for u in dict.fromkeys([v, *largest])
     }
@@ -121,7 +122,7 @@ def contribution_sum(
     """The bias and the nodes' contributions, label by label, adding up to that lead or score."""
     view = inspect(run, graph, fold)
     shares, bias, name = _shares(view, target, versus)
-    kinds = np.array([panels.kind(view, v) for v in range(len(shares))])
+    kinds = np.array([graphs.kind(view, v) for v in range(len(shares))])
     by_label = pd.Series(shares).groupby(kinds).agg(["sum", "size"])
     by_label = by_label.sort_values("sum", key=abs, ascending=False)
     total = f"<b>{name.replace(' over ', '<br>over ')}</b>"
@@ -145,7 +146,7 @@ def contribution_sum(
     return theme.build(
         [trace], 90 + 34 * (len(parts) + 1),
         xaxis={"range": [ends.min() - pad, ends.max() + pad], "showgrid": True, "fixedrange": True},
-        yaxis=panels.rows([*names, total]), margin={"t": 10},
+        yaxis=graphs.rows([*names, total]), margin={"t": 10},
     )  # fmt: skip
 
 
@@ -169,11 +170,11 @@ def _shares(
     return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
 
 
-def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[panels.Trace]]:
+def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[graphs.Trace]]:
     return _what_remains(view, lay_out(view.unedited, view.origin[around].tolist()))
 
 
-def _what_remains(view: Inspection, before: Drawing) -> tuple[Drawing, list[panels.Trace]]:
+def _what_remains(view: Inspection, before: Drawing) -> tuple[Drawing, list[graphs.Trace]]:
     """Nodes where they stood before any edit, and a trace of the edges that edits removed."""
     if view.unedited is view.graph:
         return before, []
@@ -190,7 +191,7 @@ def _what_remains(view: Inspection, before: Drawing) -> tuple[Drawing, list[pane
 
 
 def _finish(
-    view: Inspection, traces: list[panels.Trace], drawing: Drawing, notes: list[dict]
+    view: Inspection, traces: list[graphs.Trace], drawing: Drawing, notes: list[dict]
 ) -> go.Figure:
     traces[-1]["customdata"] = view.origin[drawing.nodes].tolist()  # as before any edit
     return graphs.canvas(traces, drawing, 440, notes=notes)
@@ -217,6 +218,43 @@ def _tags(drawing: Drawing, tags: dict[int, tuple[str, float]]) -> list[dict]:
         across = np.outer([-1, -0.5, 0, 0.5, 1], [half[0] - 8, 0])
         taken = np.vstack([taken, pixels[dot] + shift + across])
         text = f"{name}: <b>{weight:.2f}</b>"
-        note = panels.note(text, *drawing.xy[dot], xshift=shift[0], yshift=shift[1], **look)
+        note = graphs.note(text, *drawing.xy[dot], xshift=shift[0], yshift=shift[1], **look)
         notes.append(note | {"font": {"color": theme.INK, "size": 12}})
     return notes
+
+
+# A node's likeliest missing links, drawn among its neighbours.
+
+_MOST_NEIGHBORS = 20  # beside those that it shares with a suggestion
+
+
+def suggested_links(
+    run: Run, node: Name, count: int = 5, *, chosen: int = 0, table: pd.DataFrame | None = None
+) -> go.Figure:
+    """`run.suggest` as dashed lines. The neighbours shared with row `chosen` are ringed."""
+    table = run.suggest(node, count) if table is None else table
+    u, *others = numbered_nodes(run.data, [node, *table["target"]])
+    links = adjacency(run.data)
+    own = links[[u]].indices
+    shared = [np.intersect1d(own, links[[v]].indices)[:_MOST_NEIGHBORS] for v in others]
+    nodes = np.unique(np.concatenate([[u], others, own[:_MOST_NEIGHBORS], *shared]))
+    piece, (centre, *ends) = run.data.piece(nodes), np.searchsorted(nodes, [u, *others])
+    drawing = lay_out(piece, [centre, *ends], joined=[(centre, end) for end in ends])
+    xy, size = dict(zip(nodes[drawing.nodes], drawing.xy, strict=True)), graphs.dot_size(drawing)
+    lines = np.array([(xy[u], xy[v]) for v in others])
+    between = np.array([xy[v] for v in shared[chosen] if v in xy]).reshape(-1, 2)
+    dots = graphs.node_trace(piece, drawing)
+    names = [piece.node_names(0)[v] for v in drawing.nodes]
+    dots |= {"customdata": nodes[drawing.nodes].tolist(), "hovertext": theme.texts(names)}
+    named = np.isin(drawing.nodes, [centre, *ends]) | (len(names) <= _MOST_NEIGHBORS)
+    dots |= {"mode": "markers+text", "text": np.where(named, theme.shortened(names, 12), "")}
+    dashed = {"color": theme.RED, "dash": "dash"}
+    traces = [
+        *graphs.edge_traces(piece, drawing),
+        graphs.segments(lines, dashed | {"width": 1.5}, "suggested"),
+        graphs.segments(lines[[chosen]], dashed | {"width": 4}),
+        graphs.rings(xy[u][None], size + 10, theme.RED, width=3),
+        graphs.rings(between, size + 8, theme.GREEN, "shared neighbour"),
+        dots,
+    ]
+    return graphs.canvas(traces, drawing, 440)

@@ -14,7 +14,7 @@ from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.models import Which
 from u2gnn_lab.explain.wording import number, output_phrases
-from u2gnn_lab.figures import graphs, panels, theme
+from u2gnn_lab.figures import graphs, theme
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -35,21 +35,21 @@ def attention_weights(
     """A node's weights, beside uniform attention, the untrained model, and other samples."""
     view = inspect(run, graph, fold, node=node)
     everyone = view.weights(node, hop, step, head)
-    table = everyone[panels.listed(everyone["draws"].to_numpy() > 0)]
+    table = everyone[graphs.listed(everyone["draws"].to_numpy() > 0)]
     y, top = np.arange(len(table)), table[["weight", "uniform", "untrained", "high"]].max().max()
-    whole = panels.node_names(view, table.index, table.index[0], whole=True)
+    whole = graphs.node_names(view, table.index, table.index[0], whole=True)
     pickable = {"customdata": table.index.tolist(), **graphs.STEADY}
 
-    def marks(column: str, name: str, marker: dict) -> panels.Trace:
+    def marks(column: str, name: str, marker: dict) -> graphs.Trace:
         return {
             "type": "scatter", "mode": "markers", "x": table[column], "y": y, "name": name,
-            "marker": marker, **panels.hover(name, whole), **pickable,
+            "marker": marker, **graphs.hover(name, whole), **pickable,
         }  # fmt: skip
 
     ends = np.stack([np.column_stack([table[end], y + 0.33]) for end in ("low", "high")], axis=1)
     tick = {"symbol": "line-ns", "size": 22, "line": {"color": theme.BLUE, "width": 3}}
     traces = [
-        panels.bars(table["weight"], "trained", theme.RED, whole, width=0.44, **pickable),
+        graphs.bars(table["weight"], "trained", theme.RED, whole, width=0.44, **pickable),
         marks("uniform", "uniform", tick),
         marks("untrained", "untrained", theme.UNTRAINED),
         graphs.segments(ends, {"color": theme.GREY, "width": 2}, "other samples")
@@ -61,7 +61,7 @@ def attention_weights(
     ]
     values[0] = f"<b>{table['weight'].iloc[0]:.3f}</b>"  # the node itself is not a draw
     notes = [
-        panels.note(text, 1, row, xref="paper", xanchor="left") for row, text in enumerate(values)
+        graphs.note(text, 1, row, xref="paper", xanchor="left") for row, text in enumerate(values)
     ]
     hidden = len(everyone) - len(table)
     title = f"weight ({hidden:,} more neighbours were not drawn)" if hidden else "weight"
@@ -69,7 +69,7 @@ def attention_weights(
         traces, 120 + 36 * max(len(table), 3), annotations=notes, margin={"r": 120, "t": 24},
         legend=theme.BELOW | {"xref": "container", "x": 0.01},
         xaxis={"title": title, "range": [0, 1.06 * top], "showgrid": True, "fixedrange": True},
-        yaxis=panels.rows(panels.node_names(view, table.index, table.index[0])),
+        yaxis=graphs.rows(graphs.node_names(view, table.index, table.index[0])),
     )  # fmt: skip
 
 
@@ -79,21 +79,21 @@ def attention_steps(
     """A node's weights at every hop, step and head."""
     view = inspect(run, graph, fold, node=node)
     table = view.steps(node)
-    table = table.loc[:, panels.listed(table.notna().any().to_numpy())]
+    table = table.loc[:, graphs.listed(table.notna().any().to_numpy())]
     varied = [name for name in table.index.names if len(table.index.unique(name)) > 1] or ["step"]
     stages = table.index.to_frame()[varied].to_dict("records")
     down = [", ".join(f"{name} {number}" for name, number in row.items()) for row in stages]
-    across, slanted = panels.node_names(view, table.columns, table.columns[0]), len(table.T) > 6
+    across, slanted = graphs.node_names(view, table.columns, table.columns[0]), len(table.T) > 6
     if any(len(str(view.names[u])) > 6 for u in table.columns):  # there is room only for the ids
-        across, slanted = [panels.short_ids(view, 12)[u] for u in table.columns], True
-    whole = panels.node_names(view, table.columns, table.columns[0], whole=True)
+        across, slanted = [graphs.short_ids(view, 12)[u] for u in table.columns], True
+    whole = graphs.node_names(view, table.columns, table.columns[0], whole=True)
     gaps = np.argwhere(table.isna().to_numpy()).tolist() if max(table.shape) <= 17 else []
     word = _NOT_DRAWN if len(across) <= 6 else "–"
     height = min(26 * len(down), 650) + (90 if slanted else 44)
     return theme.build(
-        [panels.grid(table.to_numpy(), whole, down)], height,
-        xaxis=panels.ticks(across, side="top", tickangle=-40 if slanted else 0),
-        yaxis=panels.rows(down), annotations=[panels.note(word, x, y) for y, x in gaps],
+        [graphs.grid(table.to_numpy(), whole, down)], height,
+        xaxis=graphs.ticks(across, side="top", tickangle=-40 if slanted else 0),
+        yaxis=graphs.rows(down), annotations=[graphs.note(word, x, y) for y, x in gaps],
     )  # fmt: skip
 
 
@@ -117,16 +117,16 @@ def attention_matrix(
     else:
         raise LabError(f"A whole graph's matrix is drawn up to {WHOLE_GRAPH} nodes. Choose a node.")
     centre = None if node is None else table.index[0]
-    names = panels.node_names(view, table.index, centre)
-    whole = panels.node_names(view, table.index, centre, whole=True)
-    trace = panels.grid(table.to_numpy(), [f"to {name}" for name in whole], whole)
+    names = graphs.node_names(view, table.index, centre)
+    whole = graphs.node_names(view, table.index, centre, whole=True)
+    trace = graphs.grid(table.to_numpy(), [f"to {name}" for name in whole], whole)
     if node is None:
         trace |= {"texttemplate": "", "showscale": True}
     font, angle = {"size": 12 if len(names) < 18 else 10}, -90 if len(names) > 9 else None
     return theme.build(
         [trace], int(np.clip(130 + 48 * len(names), 260, 480)),
-        xaxis=panels.ticks(names, side="top", title="receives", tickfont=font, tickangle=angle),
-        yaxis=panels.rows(names, title="gives", tickfont=font),
+        xaxis=graphs.ticks(names, side="top", title="receives", tickfont=font, tickangle=angle),
+        yaxis=graphs.rows(names, title="gives", tickfont=font),
     )  # fmt: skip
 
 
@@ -149,20 +149,20 @@ def what_if(
     if v in was:
         new = after.weights(place, hop, step, head)["weight"]
         new.index = was[new.index]
-    old = old[panels.listed((old.notna() | new.reindex(old.index).notna()).to_numpy())]
+    old = old[graphs.listed((old.notna() | new.reindex(old.index).notna()).to_numpy())]
     notes = [
-        panels.note(_NOT_DRAWN if u in side.index else "<i>removed</i>", 0, row + shift)
+        graphs.note(_NOT_DRAWN if u in side.index else "<i>removed</i>", 0, row + shift)
         | {"xanchor": "left", "font": {"size": 11}}
         for side, shift in ((old, -0.2), (new, 0.2))
         for row, u in enumerate(old.index)
         if np.isnan(side.get(u, np.nan))
     ]
-    names, whole = (panels.node_names(before, old.index, v, uncut) for uncut in (False, True))
+    names, whole = (graphs.node_names(before, old.index, v, uncut) for uncut in (False, True))
     traces = _before_and_after(np.array([old, new.reindex(old.index)]), whole)
     across = {"range": [0, 1.22], "showticklabels": False, "showgrid": False, "fixedrange": True}
-    axes: dict[str, Any] = {"xaxis": across, "yaxis": panels.rows(names)}
+    axes: dict[str, Any] = {"xaxis": across, "yaxis": graphs.rows(names)}
     rows = float(len(names))
-    if (known := before.model.setup.task.known) is not None:
+    if (known := before.model.plan.task.known) is not None:
         sides = np.array([known.part(one.prediction.to_numpy(), target) for one in (before, after)])
         likely = np.sort(np.argsort(-sides.sum(0))[:5])
         if after.level.name(after.item) != before.level.name(before.item):  # it was removed
@@ -176,16 +176,114 @@ def what_if(
         rows += 0.5 + len(likely)
         bold = [f"<b>{name}</b>" for name in theme.shortened(phrases, 25)]
         axes["xaxis2"] = across | {"anchor": "y2", "zerolinecolor": theme.GREY}
-        axes["yaxis2"] = panels.rows(bold, anchor="x2", domain=[0, len(likely) / rows])
+        axes["yaxis2"] = graphs.rows(bold, anchor="x2", domain=[0, len(likely) / rows])
         axes["yaxis"]["domain"] = [1 - len(names) / rows, 1]
     return theme.build(traces, int(70 + 40 * rows), annotations=notes, bargap=0.2, **axes)
 
 
-def _before_and_after(sides: np.ndarray, whole: list[str], **more: Any) -> list[panels.Trace]:
+def _before_and_after(sides: np.ndarray, whole: list[str], **more: Any) -> list[graphs.Trace]:
     looks = ("before", theme.GREY), ("after", theme.RED)
     return [
-        panels.bars(side, name, colour, whole, textposition="outside", legendgroup=name, **more)
+        graphs.bars(side, name, colour, whole, textposition="outside", legendgroup=name, **more)
         | {"text": [number(x) if np.isfinite(x) else "" for x in side]}
         | {"hovertemplate": f"%{{hovertext}}<br>{name}: %{{text}}<extra></extra>"}
         for side, (name, colour) in zip(sides, looks, strict=True)
     ]
+
+
+# Equations 5 and 6 with one node's own numbers, from left to right.
+
+# Where each of the five parts stands: its band from the top, and its span across.
+_IN_ONE_BAND = [(0, 0, 0.255), (0, 0.27, 0.525), (0, 0.54, 0.625), (0, 0.645, 0.73), (0, 0.745, 1)]
+_IN_THREE = [(0, 0, 0.81), (1, 0, 0.81), (1, 0.825, 0.905), (1, 0.92, 1), (2, 0, 0.81)]
+_SIDE_BY_SIDE, _STACKED = 7, 20  # the widest vectors whose numbers fit, in one band and in three
+_HEADING = 48  # pixels above each band
+
+
+def attention_arithmetic(
+    run: Run | Inspection,
+    graph: Name = 0,
+    node: Name = 0,
+    *,
+    hop: int = 1,
+    step: int = 1,
+    head: int = 1,
+    fold: Which = None,
+    neighbor: Name | None = None,
+) -> go.Figure:
+    """Query × keys, their scaled sums, the softmax, and the mean of the values that it weights.
+
+    There is a row for each token of the sequence. Those of `neighbor` are outlined. Where the
+    model reads edges, each row says what its edge adds to its score.
+    """
+    view = inspect(run, graph, fold, node=node)
+    numbers = view.arithmetic(node, hop, step, head)
+    tokens, width = numbers.keys.shape
+    ends = ["<b>query q</b>"], ["<b>weighted sum</b>"]
+    down, whole = (
+        [*ends[0], *graphs.node_names(view, numbers.nodes, numbers.nodes[0], uncut), *ends[1]]
+        for uncut in (False, True)
+    )
+    if numbers.edges is not None and numbers.edge_shares is not None:
+        pairs = zip(numbers.edges, numbers.edge_shares, strict=True)
+        for row, (edge, share) in enumerate(pairs, 1):
+            if edge:
+                down[row] += f"<br><sup>{theme.short(edge, 24)}: {share:+.2f} of the score</sup>"
+                whole[row] += f"<br>its edge ({theme.text(edge)}) adds {share:+.4f} to the score"
+    gap, none = np.full(width, np.nan), [np.nan]
+    parts = {
+        "<b>1. Query and keys</b><br>q = Q·h, and each k = K·h": (
+            np.vstack([numbers.query, numbers.keys, gap])
+        ),
+        "<b>2. Multiply</b><br>q × k, column by column": (
+            np.vstack([gap, numbers.query * numbers.keys, gap])
+        ),
+        f"<b>3. Score</b><br>sum ÷ √{width}": np.r_[none, numbers.scores, none][:, None],
+        "<b>4. Weight</b><br>softmax": np.r_[none, numbers.weights, none][:, None],
+        "<b>5. Mix the values</b><br>v = V·h, each times its weight": (
+            np.vstack([gap, numbers.values, numbers.output])
+        ),
+    }
+    stacked = _SIDE_BY_SIDE < width <= _STACKED
+    # Each band's first row, and the row after its last.
+    bands = [(0, tokens + 1), (1, tokens + 1), (1, tokens + 2)] if stacked else [(0, tokens + 2)]
+    layout, height = _bands(bands, down, 34 if tokens < 8 or numbers.edges else 24)
+    traces, notes, hidden = [], [], {"visible": False, "fixedrange": True}
+    places = _IN_THREE if stacked else _IN_ONE_BAND
+    for position, ((title, z), (band, *span)) in enumerate(zip(parts.items(), places, strict=True)):
+        x, y, single = f"x{position + 2}", f"y{band + 2}", {2: "score", 3: "weight"}.get(position)
+        across = [single] if single else [f"column {column + 1}" for column in range(width)]
+        trace = graphs.grid(z, across, whole, single != "weight", xaxis=x, yaxis=y, showscale=False)
+        if single:
+            trace["text"] = [["" if np.isnan(value) else f"{value:.3f}"] for value in z[:, 0]]
+        trace["texttemplate"] = "%{text}" if single or width <= _STACKED else ""
+        trace["textfont"]["size"] = 12 if stacked or single else 11
+        traces.append(trace)
+        layout[f"xaxis{position + 2}"] = hidden | {"domain": span, "anchor": y}
+        above = {"xref": "paper", "yref": f"{y} domain", "xanchor": "left", "yanchor": "bottom"}
+        notes.append(graphs.note(title, span[0], 1, yshift=3, align="left", **above))
+    chosen = np.flatnonzero(numbers.nodes == (-1 if neighbor is None else view.position(neighbor)))
+    outlines = [
+        {"type": "rect", "line": {"color": theme.GREEN}, "xref": "paper", "yref": f"y{band + 2}"}
+        | {"x0": 0, "x1": max(end for at, _, end in places if at == band)}
+        | {"y0": row + 0.5, "y1": row + 1.5}
+        for band in range(len(bands))
+        for row in chosen
+    ]
+    return theme.build(
+        traces, height, margin={"t": _HEADING}, annotations=notes, shapes=outlines, **layout
+    )
+
+
+def _bands(
+    bands: list[tuple[int, int]], names: list[str], pixels: int
+) -> tuple[dict[str, Any], int]:
+    """An axis for each band of rows, from y2 on, and the figure's height."""
+    total = sum(pixels * (end - start) + _HEADING for start, end in bands) - _HEADING
+    axes, top = {}, total
+    for position, (start, end) in enumerate(bands):
+        bottom = top - pixels * (end - start)
+        shown = {"range": [end - 0.5, start - 0.5], "domain": [bottom / total, top / total]}
+        axes[f"yaxis{position + 2}"] = graphs.ticks(names, anchor="free", **shown)
+        top = bottom - _HEADING
+    return axes, total + _HEADING + 10

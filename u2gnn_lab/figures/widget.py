@@ -12,9 +12,8 @@ from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import inspect
 from u2gnn_lab.explain.models import Which
-from u2gnn_lab.figures.arithmetic import attention_arithmetic
 from u2gnn_lab.figures.on_graph import attention_graph
-from u2gnn_lab.figures.weights import attention_weights
+from u2gnn_lab.figures.weights import attention_arithmetic, attention_weights
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run

@@ -14,10 +14,17 @@ from typing import Any
 from u2gnn_lab.errors import LabError
 
 BUNDLED = {
-    "pscn": "PSCN", "dgcnn": "DGCNN", "gcaps": "GCAPS", "capsgnn": "CapsGNN", "iegn": "IEGN",
-    "ppgn": "PPGN", "dsgc": "DSGC", "gfn": "GFN", "ugformer": "UGformer",
-}  # fmt: skip
-"""The networks beside U2GNN: each one's name, which is also its module's, and its class."""
+    "pscn": "sorting.PSCN",
+    "dgcnn": "sorting.DGCNN",
+    "gcaps": "capsules.GCAPS",
+    "capsgnn": "capsules.CapsGNN",
+    "iegn": "higher_order.IEGN",
+    "ppgn": "higher_order.PPGN",
+    "dsgc": "set_networks.DSGC",
+    "gfn": "set_networks.GFN",
+    "ugformer": "ugformer.UGformer",
+}
+"""The networks beside U2GNN: each one's name, and its module and class in `zoo`."""
 
 KEYWORDS = "width", "hops", "hidden", "heads", "dropout", "edge_features", "mean_size"
 """What any network is given, if it asks: five settings, and two facts of the data."""
@@ -30,7 +37,8 @@ def load_model(model: Any) -> Builder | None:
     if isinstance(model, str):
         name = model.strip().lower()
         if name in BUNDLED:
-            return getattr(import_module(f"{__package__}.zoo.{name}"), BUNDLED[name])
+            module, class_name = BUNDLED[name].split(".")
+            return getattr(import_module(f"{__package__}.zoo.{module}"), class_name)
         model = None if name == "u2gnn" else load_object(model)
     if hasattr(model, "state_dict") and not inspect.isclass(model):
         raise LabError(
@@ -105,5 +113,6 @@ def name_of(builder: Any) -> str:
 
 def bundled_name(builder: Any) -> str:
     """The name under which `load_model` finds this very class again, or ""."""
-    name = getattr(builder, "__module__", "").removeprefix(f"{__package__}.zoo.")
-    return name if BUNDLED.get(name) == getattr(builder, "__name__", "") else ""
+    module = getattr(builder, "__module__", "").removeprefix(f"{__package__}.zoo.")
+    place = f"{module}.{getattr(builder, '__name__', '')}"
+    return next((name for name in BUNDLED if BUNDLED[name] == place), "")

@@ -1,17 +1,76 @@
-"""A session's state after each epoch, and the way back into it."""
+"""What a run saves after each epoch: its history, its checkpoint and snapshots of embeddings."""
 
 from __future__ import annotations
+
+import json
+import os
+import zlib
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from u2gnn_lab._util.files import load_arrays
+from u2gnn_lab._util.files import atomic, load_arrays, retry_on_windows
+from u2gnn_lab.data.dataset import spans
 from u2gnn_lab.runs import migrate
 from u2gnn_lab.runs.folder import RunFolder
-from u2gnn_lab.runs.history import Journal
+from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.learner import Learner
 from u2gnn_lab.training.session import Session
+from u2gnn_lab.training.trainer import suitable_threads
+
+JOURNAL, TABLE = "history.jsonl", "history.json"
+Rows = list[dict[str, Any]]
+
+
+class Journal:
+    """`checksum` covers every line so far. A checkpoint keeps it, and so vouches for them."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.path, self.checksum = folder, folder.path / JOURNAL, 0
+
+    def read(self, epochs: int, checksum: int) -> list[Rows]:
+        lines = self.path.read_bytes().splitlines(keepends=True)[:epochs]
+        if zlib.crc32(b"".join(lines)) != checksum:
+            raise ValueError(f"{JOURNAL} does not match its checksum")
+        return [json.loads(line) for line in lines]
+
+    def begin(self, epochs: list[Rows]) -> None:
+        text = b"".join(map(_line, epochs))
+        self.checksum = zlib.crc32(text)
+        with atomic(self.path, flush=True) as scratch:
+            scratch.write_bytes(text)
+
+    def add(self, rows: Rows) -> None:
+        with self.path.open("ab") as file:
+            file.write(line := _line(rows))
+            file.flush()
+            os.fsync(file.fileno())
+        self.checksum = zlib.crc32(line, self.checksum)
+
+    def write_table(self) -> None:
+        rows = read_history(self.folder)
+        self.folder.write_json(TABLE, {name: [row[name] for row in rows] for name in rows[0]})
+
+
+def read_history(folder: RunFolder) -> Any:
+    """Rows or columns, as a data frame takes them."""
+    with suppress(FileNotFoundError):
+        rows = []
+        for line in retry_on_windows((folder.path / JOURNAL).read_bytes).splitlines():
+            try:
+                rows += json.loads(line)
+            except ValueError:  # it is being written, or was cut off
+                break
+        return rows
+    return folder.read_json(TABLE) if folder.has(TABLE) else []
+
+
+def _line(rows: Rows) -> bytes:
+    return json.dumps(rows).encode() + b"\n"
+
 
 CHECKPOINT = "checkpoint.safetensors"
 _ADAM = {"mean": "exp_avg", "square": "exp_avg_sq"}  # the engine's names, and torch's
@@ -60,3 +119,44 @@ def _from_engine(state: dict[str, Tensor], learner: Learner) -> dict[str, Tensor
         }
     rest = {name: x for name, x in state.items() if not name.startswith(prefix)}
     return rest | {prefix + name: x for name, x in found.items()}
+
+
+MOST_SNAPSHOTS, MOST_GRAPHS, MOST_NODES = 12, 500, 2000
+
+
+class Snapshots:
+    def __init__(self, session: Session, folder: RunFolder) -> None:
+        self.session, self.folder = session, folder
+        data, config = session.plan.data, session.config
+        # Closer together early on, when the space changes fastest. Epoch 0 is the untrained model.
+        spacing = np.linspace(0, 1, MOST_SNAPSHOTS) ** 1.5 * config.epochs
+        few = config.epochs < MOST_SNAPSHOTS
+        self.epochs = set(
+            range(config.epochs + 1) if few else np.ceil(spacing).astype(int).tolist()
+        )
+        random = np.random.default_rng(config.seed)
+        self.graphs = np.sort(random.permutation(len(data))[:MOST_GRAPHS])
+        self.nodes = spans(data.graph_ptr[self.graphs], data.sizes[self.graphs])
+        self.shown = np.sort(random.permutation(len(self.nodes))[:MOST_NODES])
+        self.inputs = session.plan.inputs
+        if len(self.graphs) < len(data):
+            self.inputs = Inputs(data.subset(self.graphs), session.plan.vocabulary, config)
+
+    def take_if_due(self) -> None:
+        session, starts = self.session, self.inputs.data.graph_ptr[:-1]
+        if session.epoch not in self.epochs:
+            return
+        model = session.trained_network()
+        with suitable_threads(session.plan, models=1):
+            nodes = model.node_embeddings(self.inputs)
+            graphs = np.add.reduceat(nodes, starts)
+            if session.plan.builder:  # it may pool in its own way
+                graphs = session.plan.task.level.of(self.inputs.data).by_graph(
+                    model.embeddings(self.inputs)
+                )
+        arrays = {"graphs": self.graphs, "nodes": self.nodes[self.shown]}
+        arrays |= {"graphs.encoder": graphs, "nodes.encoder": nodes[self.shown]}
+        if (table := session.table()) is not None:
+            arrays["graphs.table"] = np.add.reduceat(table[self.nodes], starts)
+            arrays["nodes.table"] = table[arrays["nodes"]]
+        self.folder.write_arrays(f"snapshots/{session.epoch:05}.safetensors", arrays)

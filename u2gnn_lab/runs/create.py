@@ -25,9 +25,7 @@ from u2gnn_lab.runs import pretrained
 from u2gnn_lab.runs.acceleration import choose_trainer
 from u2gnn_lab.runs.folder import FORMAT, RunFolder, new_run_path
 from u2gnn_lab.runs.naming import changes, default_name
-from u2gnn_lab.training.arguments import with_splits
-from u2gnn_lab.training.memory import require_memory
-from u2gnn_lab.training.setup import prepare
+from u2gnn_lab.training.plan import prepare, require_memory, with_splits
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -52,24 +50,24 @@ def create_run(
         raise LabError(f"{target} already exists and is not empty. Choose another place.")
     data, splits = with_splits(data, config, splits)
     asked, config = config, pretrained.inherited(config, init) if init else config
-    setup = prepare(data, config, model, loss)
-    data, resolved, vocabulary = setup.data, setup.config, setup.vocabulary
+    plan = prepare(data, config, model, loss)
+    data, resolved, vocabulary = plan.data, plan.config, plan.vocabulary
     if splits is None and data.y is not None and data.own_splits is None:
-        require_memory(setup, resolved.folds)  # at once: making the folds takes seconds
+        require_memory(plan, resolved.folds)  # at once: making the folds takes seconds
     split = make_splits(data, resolved, groups, splits)
     if split.folds and splits is not None:
         resolved = resolved.replace(folds=min(max(len(split.folds), 2), 100))
-    require_memory(setup, len(split.folds))
-    if setup.builder:
-        setup.new_model()
+    require_memory(plan, len(split.folds))
+    if plan.builder:
+        plan.new_model()
     if resolved.trainer == "fast":
-        choose_trainer(setup)
-    own = [] if setup.builder is None else [setup.name]
-    weights = pretrained.encoder(init, setup, split) if init else None
+        choose_trainer(plan)
+    own = [] if plan.builder is None else [plan.name]
+    weights = pretrained.encoder(init, plan, split) if init else None
     own += [f"from {init.name.partition(',')[0]}"] if init else []
     notices = [*notices, *before_training(data, resolved, vocabulary, len(split.folds))]
-    notices += about_folds(setup.task, split)
-    idle = [one for one in changes(asked, data, model) if one in setup.unused]
+    notices += about_folds(plan.task, split)
+    idle = [one for one in changes(asked, data, model) if one in plan.unused]
     if idle:
         notices.append(f"With this model and objective, these have no effect: {', '.join(idle)}.")
     record = {
@@ -80,8 +78,8 @@ def create_run(
         ),
         "created": datetime.now(UTC).isoformat(),
         "dataset": data.name,
-        "model": setup.name,
-        "bundled_model": "u2gnn" if setup.builder is None else bundled_name(setup.builder),
+        "model": plan.name,
+        "bundled_model": "u2gnn" if plan.builder is None else bundled_name(plan.builder),
         "loss": name_of(loss) if loss else "",
         "init": {"id": init.path.name, "name": init.name, "labels": pretrained.saw_labels(init)}
         if init

@@ -14,23 +14,21 @@ from tqdm.auto import tqdm
 
 from u2gnn_lab._util import edits
 from u2gnn_lab._util.devices import claim_device, pick_device
+from u2gnn_lab._util.display import ticking, working
 from u2gnn_lab._util.files import on_windows, retry_on_windows
-from u2gnn_lab._util.waiting import ticking, working
 from u2gnn_lab.errors import LabError, out_of_memory, warn
 from u2gnn_lab.model.loading import name_of
 from u2gnn_lab.runs import checkpoint, migrate
 from u2gnn_lab.runs.acceleration import choose_trainer, new_session
-from u2gnn_lab.runs.checkpoint import CHECKPOINT
+from u2gnn_lab.runs.checkpoint import CHECKPOINT, JOURNAL, TABLE, Journal, Snapshots
 from u2gnn_lab.runs.folder import FORMAT
-from u2gnn_lab.runs.history import JOURNAL, TABLE, Journal
 from u2gnn_lab.runs.record import RunRecord
 from u2gnn_lab.runs.results import write_results
-from u2gnn_lab.runs.snapshots import Snapshots
-from u2gnn_lab.runs.stored import require_loss, stored_setup
+from u2gnn_lab.runs.stored import require_loss, stored_plan
 from u2gnn_lab.training.learner import Row
+from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.reference import outputs_match, reference_losses, reference_outputs
 from u2gnn_lab.training.session import Session
-from u2gnn_lab.training.setup import Setup
 
 START = "training.json"
 Callback = Callable[[Row], object]
@@ -66,7 +64,7 @@ def execute(
     if folder.has("results.json"):
         return
     require_loss(run, loss)
-    setup = stored_setup(run, model, loss)
+    plan = stored_plan(run, model, loss)
     if loss is not None and not run.loss_name:
         raise LabError("This run began with the usual loss, so it cannot go on with another.")
 
@@ -77,7 +75,7 @@ def execute(
     with folder.lock():
         try:
             if not folder.has("results.json"):
-                _Execution(run, setup, callback).train(progress, device or run.config.device)
+                _Execution(run, plan, callback).train(progress, device or run.config.device)
             for name in CHECKPOINT, JOURNAL:
                 retry_on_windows(lambda name=name: (run.path / name).unlink(missing_ok=True))  # type: ignore[misc]
         except _StopRequested:
@@ -110,8 +108,8 @@ def execute(
 class _Execution:
     session: Session
 
-    def __init__(self, run: RunRecord, setup: Setup, callback: Callback | None) -> None:
-        self.run, self.folder, self.setup, self.callback = run, run.folder, setup, callback
+    def __init__(self, run: RunRecord, plan: Plan, callback: Callback | None) -> None:
+        self.run, self.folder, self.plan, self.callback = run, run.folder, plan, callback
         for leftover in [run.path / "stop", *run.path.rglob(".*.partial")]:
             leftover.unlink(missing_ok=True)
         self._started = time.monotonic() - self.folder.status()["seconds"]
@@ -142,35 +140,33 @@ class _Execution:
 
     def _start(self, device: str) -> None:
         """Choose the trainer, and take up the checkpoint if it is sound and the model's own."""
-        folder, setup = self.folder, self.setup
+        folder, plan = self.folder, self.plan
         resuming = folder.has(CHECKPOINT)
         before = migrate.run_start(folder.read_json(START) if folder.has(START) else None)
         self.notices, trainer = before["notices"] if resuming else [], "autograd"
         if not resuming or before["trainer"] == "fast":
-            trainer, notice = choose_trainer(setup)
+            trainer, notice = choose_trainer(plan)
             self._tell(notice)
         if edits.saved_since_loading():
             self._tell(
                 "A file in u2gnn_lab was saved after this process had read it, so this run may "
                 "use it as it was. Restart the kernel or the dashboard to be sure."
             )
-        now = {"outputs": reference_outputs(setup, setup.new_model(), setup.sample_nodes)}
-        now["losses"] = reference_losses(setup)[0]
+        now = {"outputs": reference_outputs(plan, plan.new_model(), plan.sample_nodes)}
+        now["losses"] = reference_losses(plan)[0]
         same = all(outputs_match(before.get(name, x), x) for name, x in now.items())
-        if resuming and not (
-            same and (not setup.loss or name_of(setup.loss) == self.run.loss_name)
-        ):
+        if resuming and not (same and (not plan.loss or name_of(plan.loss) == self.run.loss_name)):
             raise LabError(
-                f"{setup.name}, its loss or its training has changed since this run began, so the "
+                f"{plan.name}, its loss or its training has changed since this run began, so the "
                 "checkpoint belongs to another. Undo the change to resume, or train a new run."
             )
-        self.session = new_session(setup, self.run.splits, trainer, device)
+        self.session = new_session(plan, self.run.splits, trainer, device)
         try:
             if resuming:
                 checkpoint.restore(folder, self.journal, self.session, trainer)
         except (OSError, ValueError, LookupError, RuntimeError) as error:
             self._tell(f"The checkpoint is damaged ({error}), so training starts again.")
-            self.session = new_session(setup, self.run.splits, trainer, device)
+            self.session = new_session(plan, self.run.splits, trainer, device)
             (self.run.path / CHECKPOINT).unlink()
         self.journal.begin([self.session.rows(n + 1) for n in range(self.session.epoch)])
         if self.session.epoch:  # in today's form, whichever release or trainer wrote it

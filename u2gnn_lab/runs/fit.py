@@ -13,28 +13,27 @@ from u2gnn_lab.errors import warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.runs.acceleration import choose_trainer, new_session
-from u2gnn_lab.training.fitted import Fitted
-from u2gnn_lab.training.memory import require_memory
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.plan import Plan, prepare, require_memory
 from u2gnn_lab.training.session import Session
-from u2gnn_lab.training.setup import Setup, prepare
 
 
 @contextmanager
-def session_for(setup: Setup, splits: Splits) -> Iterator[Session]:
+def session_for(plan: Plan, splits: Splits) -> Iterator[Session]:
     """On a device that is held for it."""
-    require_memory(setup, len(splits.folds))
-    trainer, notice = choose_trainer(setup)
+    require_memory(plan, len(splits.folds))
+    trainer, notice = choose_trainer(plan)
     if notice:
         warn(notice)
-    with claim_device(setup.config.device) as device:
-        yield new_session(setup, splits, trainer, device)
+    with claim_device(plan.config.device) as device:
+        yield new_session(plan, splits, trainer, device)
 
 
-def fit(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Fitted:
+def fit(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> TrainedNetwork:
     """One model, trained on every item for all the epochs."""
-    setup = prepare(data, config, model, loss)
-    for notice in before_training(data, setup.config, setup.vocabulary, folds=0):
+    plan = prepare(data, config, model, loss)
+    for notice in before_training(data, plan.config, plan.vocabulary, folds=0):
         warn(notice)
-    with session_for(setup, Splits([], "")) as session:
+    with session_for(plan, Splits([], "")) as session:
         session.finish()
-        return Fitted(setup, session.fitted().wrapped)
+        return TrainedNetwork(plan, session.trained_network().wrapped)

@@ -19,9 +19,9 @@ from u2gnn_lab._util.files import (
     json_with_checksum,
     load_arrays,
     retry_on_windows,
+    runs_folder,
     save_arrays,
 )
-from u2gnn_lab._util.paths import runs_folder
 from u2gnn_lab.errors import LabError
 
 FORMAT = 3

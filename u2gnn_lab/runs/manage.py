@@ -11,8 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from u2gnn_lab._util.files import retry_on_windows
-from u2gnn_lab._util.paths import home, runs_folder
+from u2gnn_lab._util.files import home, retry_on_windows, runs_folder
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import Score

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from u2gnn_lab.runs.folder import RunFolder
-    from u2gnn_lab.training.fitted import Fitted
     from u2gnn_lab.training.learner import Learner
+    from u2gnn_lab.training.network import TrainedNetwork
 
 # Runs of formats 1 and 2. docs/run-folder.md says how they differ from today's.
 
@@ -73,13 +73,15 @@ def reference(folder: RunFolder) -> dict[str, np.ndarray]:
     return folder.read_arrays("outputs.safetensors", "witness.")
 
 
-def gives_its_embeddings(model: Fitted, stored: np.ndarray) -> bool:
+def gives_its_embeddings(model: TrainedNetwork, stored: np.ndarray) -> bool:
     """In their place, for format 1: whether the code still embeds the first graphs as it did."""
-    now = model.embeddings(model.setup.data.subset(range(min(4, len(stored)))))
+    now = model.embeddings(model.plan.data.subset(range(min(4, len(stored)))))
     return np.allclose(now, stored[: len(now)], rtol=0, atol=1e-3 * np.abs(now).max())
 
 
-def probe(model: Fitted, embeddings: np.ndarray, items: np.ndarray) -> dict[str, np.ndarray]:
+def probe(
+    model: TrainedNetwork, embeddings: np.ndarray, items: np.ndarray
+) -> dict[str, np.ndarray]:
     """The folds' probes were not stored, but fitted again whenever they were asked for."""
     from u2gnn_lab.evaluation.probe import fit_probe  # SciPy is slow to import
 

@@ -13,9 +13,9 @@ from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation import forest
-from u2gnn_lab.evaluation.blend import mixed
-from u2gnn_lab.evaluation.trust import Experience, Familiar, spread
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.evaluation.forest import mixed
+from u2gnn_lab.evaluation.trust import ApplicabilityDomain, Calibration, spread
+from u2gnn_lab.training.network import TrainedNetwork
 
 
 @dataclass(repr=False)
@@ -26,12 +26,14 @@ class Model:
     `skip_invalid=True`.
     """
 
-    networks: Fitted
-    experience: Experience
-    familiar: Familiar | None = None  # a model file has no training embeddings
+    networks: TrainedNetwork
+    experience: Calibration
+    familiar: ApplicabilityDomain | None = None  # a model file has no training embeddings
     by: str = "network"
     forests: Sequence[forest.Forest] = ()
-    committee: Callable[[], list[Fitted]] = list  # whose spread counts, if not the networks'
+    committee: Callable[[], list[TrainedNetwork]] = (
+        list  # whose spread counts, if not the networks'
+    )
 
     @property
     def classes(self) -> np.ndarray:
@@ -49,12 +51,12 @@ class Model:
     def trust(self, graphs: Any, level: float = 0.9, **reading: Any) -> pd.DataFrame:
         """As `Run.trust`. A model file holds no training embeddings, and so gives no `distance`."""
         data = self.read(graphs, **reading)
-        ids = self.networks.setup.task.level.of(data).ids()
+        ids = self.networks.plan.task.level.of(data).ids()
         return pd.concat([ids, self.assess(data, level)[1]], axis=1)
 
     def read(self, graphs: Any, **reading: Any) -> GraphDataset:
-        setup = self.networks.setup
-        return setup.task.level.new(graphs, None, setup.vocabulary.attributes, **reading)
+        plan = self.networks.plan
+        return plan.task.level.new(graphs, None, plan.vocabulary.attributes, **reading)
 
     def table(self, data: GraphDataset, level: float | None) -> pd.DataFrame:
         # Ids and predictions, as for a CSV file. With a `level`, the columns of `trust` too.
@@ -63,13 +65,13 @@ class Model:
         )
         for name in more.filter(regex="plausible$"):
             more[name] = [" or ".join(map(str, classes)) for classes in more[name]]
-        ids = self.networks.setup.task.level.of(data).ids()
+        ids = self.networks.plan.task.level.of(data).ids()
         return pd.concat([ids, self.networks.target.table(predictions, None), more], axis=1)
 
     def apply(self, data: GraphDataset) -> np.ndarray:
         # The predictions, with a warning of those that `assess` would mark as unfamiliar.
         predictions, table = self.assess(data, None)
-        level, far = self.networks.setup.task.level.of(data), np.flatnonzero(table["unfamiliar"])
+        level, far = self.networks.plan.task.level.of(data), np.flatnonzero(table["unfamiliar"])
         if level.transductive:  # among so many, a few always lie far off
             far = far[table["reason"].str.contains("not seen|range").to_numpy()[far]]
         if len(far):
@@ -83,7 +85,7 @@ class Model:
         # The predictions, and the columns of `trust`: without a `level`, only the last three.
         networks, target = self.networks, self.networks.target
         networks.vocabulary.check(data, labels=False)  # those get a reason in their row
-        inputs, items = networks.inputs(data), networks.setup.task.level.of(data)
+        inputs, items = networks.inputs(data), networks.plan.task.level.of(data)
         embeddings, outputs = zip(*(one.read(inputs) for one in networks.members), strict=True)
         predictions = networks.decode(np.mean(outputs, axis=0))
         each = [one.predictions(inputs) for one in self.committee()] if level else []
@@ -105,7 +107,7 @@ class Model:
         return predictions, table.assign(unfamiliar=texts != "", reason=texts)
 
     def _by_forests(self, data: GraphDataset) -> list[np.ndarray]:
-        molecules = bool(self.networks.setup.data.smiles)
+        molecules = bool(self.networks.plan.data.smiles)
         if molecules and not data.smiles:
             raise LabError("The forest reads molecules. Give SMILES, an SDF or RDKit molecules.")
         graphs = forest.describe(data, molecules)
@@ -113,4 +115,4 @@ class Model:
 
     def __repr__(self) -> str:
         count, names = len(self.networks.members), listed(self.networks.target.names)
-        return f"<Model of {names}: the mean of {count} × {self.networks.setup.name}>"
+        return f"<Model of {names}: the mean of {count} × {self.networks.plan.name}>"

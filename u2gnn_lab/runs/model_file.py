@@ -16,13 +16,13 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.storage import dataset_arrays, dataset_from
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.trust import Experience
+from u2gnn_lab.evaluation.trust import Calibration
 from u2gnn_lab.model import loading
 from u2gnn_lab.runs import migrate
 from u2gnn_lab.runs.model import Model
 from u2gnn_lab.runs.stored import rebuilt, verify
+from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.reference import reference_outputs
-from u2gnn_lab.training.setup import Setup
 
 FORMAT = 1
 _OF_THE_CODE = "model", "bundled_model", "keywords_fixed"
@@ -30,14 +30,14 @@ _OF_THE_CODE = "model", "bundled_model", "keywords_fixed"
 
 def save_model(model: Model, record: dict[str, Any], path: str | os.PathLike[str]) -> None:
     """`record` is the run's `run.json`."""
-    networks, setup = model.networks, model.networks.setup
-    stand_in = replace(setup, data=_stand_in(setup))
+    networks, plan = model.networks, model.networks.plan
+    stand_in = replace(plan, data=_stand_in(plan))
     about = {name: record.get(name) for name in _OF_THE_CODE} | {
         "format": FORMAT,
-        "config": setup.config.to_dict(),
-        "vocabulary": asdict(setup.vocabulary),
+        "config": plan.config.to_dict(),
+        "vocabulary": asdict(plan.vocabulary),
         "experience": asdict(model.experience),
-        "mean_size": setup.mean_size,
+        "mean_size": plan.mean_size,
         "networks": len(networks.members),
     }
     arrays = {f"data.{name}": x for name, x in dataset_arrays(stand_in.data).items()}
@@ -63,7 +63,7 @@ def load_model(path: str | os.PathLike[str], *, model: Any = None) -> Model:
         data, reference = dataset_from(load_arrays(path, "data.")), load_arrays(path, "reference.")
         config, vocabulary = Config(**about["config"]), Vocabulary.from_json(about["vocabulary"])
         weights = [load_arrays(path, f"{number}.") for number in range(about["networks"])]
-        experience = Experience(**about["experience"])
+        experience = Calibration(**about["experience"])
     except LabError:
         raise
     except (OSError, ValueError, LookupError, TypeError) as error:
@@ -73,15 +73,15 @@ def load_model(path: str | os.PathLike[str], *, model: Any = None) -> Model:
             f"The file holds no code. Give it: load_model(path, model={about['model']})."
         )
     builder = migrate.builder(loading.load_model(model or about["bundled_model"]), about)
-    setup = Setup(data, config, vocabulary, builder, mean_size=about["mean_size"])
-    first, *others = (rebuilt(setup, x, 0) for x in weights)
+    plan = Plan(data, config, vocabulary, builder, mean_size=about["mean_size"])
+    first, *others = (rebuilt(plan, x, 0) for x in weights)
     verify(first, reference)
     return Model(replace(first, others=others), experience)
 
 
-def _stand_in(setup: Setup) -> GraphDataset:
+def _stand_in(plan: Plan) -> GraphDataset:
     """Made-up paths with the training data's columns and classes, by which new data is read."""
-    data, target = setup.data, setup.task.target
+    data, target = plan.data, plan.task.target
     count = max(target.classes, 2)
     edges = [(v, v + 1) for v in range(3 * count) if v % 3 < 2]
     blank = GraphDataset.from_edges([3] * count, edges)
@@ -89,7 +89,7 @@ def _stand_in(setup: Setup) -> GraphDataset:
     def zeros(x: Any, rows: int) -> Any:
         return None if x is None else np.zeros((rows, *x.shape[1:]), x.dtype)
 
-    y = zeros(target.y, len(setup.task.level.of(blank)))
+    y = zeros(target.y, len(plan.task.level.of(blank)))
     if target.classes:  # each target has each of its own classes
         y = np.column_stack([np.resize(np.unique(own[own >= 0]), len(y)) for own in target.y.T])
     nodes, entries = blank.num_nodes, len(blank.indices)

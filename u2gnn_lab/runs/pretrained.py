@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from u2gnn_lab.config import Config
-from u2gnn_lab.data import colours
+from u2gnn_lab.data import duplicates
 from u2gnn_lab.data.duplicates import count_among
-from u2gnn_lab.data.fingerprint import fingerprint
+from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.training.learner import FINAL
-from u2gnn_lab.training.setup import Setup
+from u2gnn_lab.training.plan import Plan
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -43,23 +43,23 @@ def saw_labels(run: Run) -> bool:
     return run.config.mode == "supervised" or bool((run.record["init"] or {}).get("labels"))
 
 
-def encoder(init: Run, setup: Setup, splits: Splits) -> dict[str, np.ndarray]:
-    """Its weights, laid out for this setup's columns. NaN stands where it has none to give."""
-    _refuse_if_seen(init, setup, splits)
-    model, theirs, ours = init.model(), init.vocabulary, setup.vocabulary
-    if model.setup.name != setup.name:
-        raise LabError(f"init trained {model.setup.name}, which cannot start {setup.name}.")
+def encoder(init: Run, plan: Plan, splits: Splits) -> dict[str, np.ndarray]:
+    """Its weights, laid out for this plan's columns. NaN stands where it has none to give."""
+    _refuse_if_seen(init, plan, splits)
+    model, theirs, ours = init.model(), init.vocabulary, plan.vocabulary
+    if model.plan.name != plan.name:
+        raise LabError(f"init trained {model.plan.name}, which cannot start {plan.name}.")
     try:
-        theirs.check(setup.data, labels=False, degrees=False)
-        model.inputs(setup.data.piece(setup.sample_nodes))
+        theirs.check(plan.data, labels=False, degrees=False)
+        model.inputs(plan.data.piece(plan.sample_nodes))
     except LabError as error:
         raise LabError(f"The encoder of init is for another kind of graph. {error}") from error
-    if theirs.columns != ours.columns and not (setup.is_u2gnn and setup.config.width):
+    if theirs.columns != ours.columns and not (plan.is_u2gnn and plan.config.width):
         raise LabError(
             "The encoder of init has no projection of its features, so it needs the very same "
             "labels and attributes. Pretrain it with preset=full."
         )
-    found, fresh = {}, setup.new_model().stored()
+    found, fresh = {}, plan.new_model().stored()
     for name, x in model.wrapped.stored().items():
         values = x.numpy()
         if name in ("project.weight", "around.shift", "around.spread"):
@@ -78,16 +78,16 @@ def _by_name(values: np.ndarray, names: list[str], wanted: list[str]) -> np.ndar
     return padded[..., [place.get(name, -1) for name in wanted]]
 
 
-def _refuse_if_seen(init: Run, setup: Setup, splits: Splits) -> None:
+def _refuse_if_seen(init: Run, plan: Plan, splits: Splits) -> None:
     if not (splits.folds and saw_labels(init)):
         return
-    level, ours, theirs = setup.task.level, fingerprint(setup.data), fingerprint(init.data)
+    level, ours, theirs = plan.task.level, fingerprint(plan.data), fingerprint(init.data)
     test = np.unique(np.concatenate([fold.test for fold in splits.folds]))
     fold = init.final_fold
     known = init.train_indices() if fold == FINAL else init.splits.folds[fold].known
     if (init.record["init"] or {}).get("labels"):  # what the run before it saw is not known here
         seen = len(test)
-    elif init.data.level == setup.data.level and all(
+    elif init.data.level == plan.data.level and all(
         ours[k] == theirs[k] for k in (*_GRAPHS, "pairs")
     ):
         seen = len(np.intersect1d(test, known))
@@ -96,7 +96,7 @@ def _refuse_if_seen(init: Run, setup: Setup, splits: Splits) -> None:
             one.data.subset(np.unique(one.graphs_of(items)))
             for one, items in ((level, test), (init.task.level, known))
         )
-        seen = count_among(tested, taught, lambda data: colours.by_name(data)[0])
+        seen = count_among(tested, taught, lambda data: duplicates.by_name(data)[0])
     if seen:
         raise LabError(
             f"init is supervised, and may have seen the labels of test {level.noun}s here, which "

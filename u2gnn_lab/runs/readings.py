@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.blend import PREDICTORS, mixed
+from u2gnn_lab.evaluation.forest import PREDICTORS, mixed
 from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score, Scores
 from u2gnn_lab.runs import migrate
+from u2gnn_lab.runs.checkpoint import TABLE, read_history
 from u2gnn_lab.runs.execute import START, resume_command
-from u2gnn_lab.runs.history import TABLE, read_history
 from u2gnn_lab.runs.record import RunRecord
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.metrics import measure_each

@@ -9,14 +9,14 @@ import numpy as np
 
 from u2gnn_lab.evaluation import forest
 from u2gnn_lab.evaluation.baselines import baselines
-from u2gnn_lab.evaluation.blend import HeldOut, compete
+from u2gnn_lab.evaluation.forest import HeldOut, compete
 from u2gnn_lab.evaluation.notices import after_training
 from u2gnn_lab.runs.folder import RunFolder
 from u2gnn_lab.training.learner import FINAL
 from u2gnn_lab.training.outcome import outcome
 from u2gnn_lab.training.reference import reference_outputs
 from u2gnn_lab.training.session import Session
-from u2gnn_lab.training.threads import OnStep
+from u2gnn_lab.training.trainer import OnStep
 
 _MOST_STORED = 2_000_000  # numbers in the node embeddings, where they can be computed again
 
@@ -25,12 +25,12 @@ def write_results(
     folder: RunFolder, session: Session, seconds: Callable[[], float], on_step: OnStep
 ) -> None:
     """The weights come first, and `on_step` is called all through the baselines."""
-    setup, splits, found, notices = session.setup, session.splits, outcome(session), []
+    plan, splits, found, notices = session.plan, session.splits, outcome(session), []
     best = "network"
     weights: dict[str, np.ndarray] = {}
     for k, (name, model) in enumerate(found.models.items()):
         weights |= {f"{name}.{part}": x.numpy() for part, x in model.wrapped.stored().items()}
-        if setup.loss:
+        if plan.loss:
             weights |= {f"objective.{name}.{p}": x for p, x in session.objective_state(k).items()}
     for number, probe in enumerate(found.probes):
         weights |= {f"probe{number}.{part}": x for part, x in probe._asdict().items()}
@@ -38,14 +38,14 @@ def write_results(
         weights["table"] = table
     folder.write_arrays("weights.safetensors", weights)
 
-    shown, level = next(iter(found.models.values())), setup.task.level
+    shown, level = next(iter(found.models.values())), plan.task.level
     outputs = {f"{level.maps[0]}.{source}": x for source, x in found.embeddings.items()}
     # Node maps need these once a user's code is gone or changed.
-    size = setup.data.num_nodes * found.embeddings["encoder"].shape[1]
-    if "nodes.encoder" not in outputs and (setup.builder or size <= _MOST_STORED):
-        outputs["nodes.encoder"] = shown.node_embeddings(setup.inputs)
-    outputs["reference.nodes"] = nodes = setup.sample_nodes
-    outputs["reference.values"] = reference_outputs(setup, shown.wrapped, nodes)
+    size = plan.data.num_nodes * found.embeddings["encoder"].shape[1]
+    if "nodes.encoder" not in outputs and (plan.builder or size <= _MOST_STORED):
+        outputs["nodes.encoder"] = shown.node_embeddings(plan.inputs)
+    outputs["reference.nodes"] = nodes = plan.sample_nodes
+    outputs["reference.values"] = reference_outputs(plan, shown.wrapped, nodes)
     if found.test:
         outputs["probabilities"] = splits.in_rows(level, found.test)
         if found.validation and len(splits.folds) == 1:
@@ -55,10 +55,10 @@ def write_results(
             outputs["forest.probabilities"] = splits.in_rows(level, trees.test)
             outputs["forest.validation"] = trees.validation[0]
             network = HeldOut(found.validation, found.test)
-            others, best = compete(network, trees, setup.task, splits, setup.config)
+            others, best = compete(network, trees, plan.task, splits, plan.config)
             found.scores |= others
-        found.scores |= baselines(setup.task, splits, setup.config, on_step)
-        notices = after_training(setup.task, found.test)
+        found.scores |= baselines(plan.task, splits, plan.config, on_step)
+        notices = after_training(plan.task, found.test)
     folder.write_arrays("outputs.safetensors", outputs)
 
     folder.update_status(seconds=seconds())
@@ -77,10 +77,10 @@ def write_results(
 
 
 def _grow_forests(folder: RunFolder, session: Session, on_step: OnStep) -> HeldOut:
-    setup, found, arrays = session.setup, HeldOut([], []), dict[str, np.ndarray]()
-    graphs = forest.describe(setup.data, bool(setup.data.smiles))
+    plan, found, arrays = session.plan, HeldOut([], []), dict[str, np.ndarray]()
+    graphs = forest.describe(plan.data, bool(plan.data.smiles))
     for fold in session.folds:
-        trees = forest.grow(graphs, setup.task.target, fold.train, setup.config, on_step)
+        trees = forest.grow(graphs, plan.task.target, fold.train, plan.config, on_step)
         found.validation.append(trees.predict(graphs, fold.validation))
         found.test.append(trees.predict(graphs, fold.test))
         arrays |= {f"fold{fold.number}.{name}": x for name, x in trees._asdict().items()}

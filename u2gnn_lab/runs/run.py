@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from u2gnn_lab._util.display import html_table
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.closeness import Closeness
 from u2gnn_lab.data.dataset import GraphDataset, Name
@@ -25,10 +25,9 @@ from u2gnn_lab.runs.models import StoredModels
 from u2gnn_lab.runs.readings import RunReadings
 from u2gnn_lab.runs.stored import require_loss
 from u2gnn_lab.tasks.links import Links
-from u2gnn_lab.training.arguments import data_and_config
-from u2gnn_lab.training.fitted import Fitted
 from u2gnn_lab.training.learner import FINAL, model_name
-from u2gnn_lab.training.setup import Setup
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.plan import Plan, data_and_config
 
 
 def train(
@@ -66,7 +65,7 @@ def train(
     data, config = data_and_config(data, config, settings)
     if init is not None:
         init = init if isinstance(init, Run) else load_run(init, model=model)
-        model = model or init.setup.builder
+        model = model or init.plan.builder
     model = load_model(model)
     folder = create_run(
         data,
@@ -133,8 +132,8 @@ class Run(RunReadings):
         return self.models.problem if self.folder.has("results.json") else ""
 
     @property
-    def setup(self) -> Setup:
-        return self.models.setup
+    def plan(self) -> Plan:
+        return self.models.plan
 
     def code(self, model: Any = None, loss: Any = None) -> tuple[Any, Any]:
         # The class and the loss that train this run again, unless they are absent or changed.
@@ -142,9 +141,9 @@ class Run(RunReadings):
         if run.model_problem:
             raise LabError(run.model_problem)
         require_loss(run, run.models.loss)
-        return run.setup.builder, run.models.loss
+        return run.plan.builder, run.models.loss
 
-    def model(self, fold: int | None = None) -> Fitted:
+    def model(self, fold: int | None = None) -> TrainedNetwork:
         """One fold's model, by default the first's. Its `network` is a plain torch module.
 
         The folds of an unsupervised run share one encoder, and each has its own probe.
@@ -171,7 +170,7 @@ class Run(RunReadings):
             return self.array("weights", "table")
         self.require_finished()
         if source == "untrained":
-            return Fitted(self.setup, self.setup.learner().model).node_embeddings(self.data)
+            return TrainedNetwork(self.plan, self.plan.learner().model).node_embeddings(self.data)
         if fold is None and (
             kept := self.folder.read_arrays("outputs.safetensors", "nodes.encoder")
         ):

@@ -12,14 +12,14 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.loading import BUNDLED, load_model
 from u2gnn_lab.runs import migrate, pretrained
 from u2gnn_lab.runs.record import RunRecord
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.reference import outputs_match, reference_outputs
-from u2gnn_lab.training.setup import Setup
 
 _STILL = "Its scores and maps still open."
 
 
-def stored_setup(run: RunRecord, model: Any = None, loss: Any = None) -> Setup:
+def stored_plan(run: RunRecord, model: Any = None, loss: Any = None) -> Plan:
     if model is None and run.bundled_model not in ("u2gnn", *BUNDLED):
         raise LabError(
             f"This run trained {run.model_name}, and a run holds no code. {_STILL} To use the "
@@ -28,7 +28,7 @@ def stored_setup(run: RunRecord, model: Any = None, loss: Any = None) -> Setup:
         )
     builder = migrate.builder(load_model(run.bundled_model if model is None else model), run.record)
     init = run.folder.read_arrays(pretrained.FILE) if run.record["init"] else None
-    return Setup(run.data, run.config, run.vocabulary, builder, loss, init=init)
+    return Plan(run.data, run.config, run.vocabulary, builder, loss, init=init)
 
 
 def require_loss(run: RunRecord, loss: Any) -> None:
@@ -39,31 +39,31 @@ def require_loss(run: RunRecord, loss: Any) -> None:
         )
 
 
-def rebuilt(setup: Setup, arrays: Mapping[str, np.ndarray], fold: int) -> Fitted:
+def rebuilt(plan: Plan, arrays: Mapping[str, np.ndarray], fold: int) -> TrainedNetwork:
     """The model that has these weights."""
-    tensors, model = {key: torch.from_numpy(x) for key, x in arrays.items()}, setup.new_model()
+    tensors, model = {key: torch.from_numpy(x) for key, x in arrays.items()}, plan.new_model()
     head = "head" if model.holder is model.network else "around.head"
-    if not setup.supervised and f"{head}.bias" in tensors:
+    if not plan.supervised and f"{head}.bias" in tensors:
         model.set_head(tensors[f"{head}.weight"], tensors[f"{head}.bias"])
     try:
         model.load_stored(migrate.model_weights(tensors, model.stored()))
     except LabError as error:
-        raise changed(setup, str(error)) from None
-    return Fitted(setup, model.eval(), fold)
+        raise changed(plan, str(error)) from None
+    return TrainedNetwork(plan, model.eval(), fold)
 
 
-def verify(model: Fitted, reference: Mapping[str, np.ndarray]) -> None:
+def verify(model: TrainedNetwork, reference: Mapping[str, np.ndarray]) -> None:
     """Refuse model code that is not what was trained."""
     try:
-        now = reference_outputs(model.setup, model.wrapped, reference["nodes"])
+        now = reference_outputs(model.plan, model.wrapped, reference["nodes"])
     except Exception as error:
-        raise changed(model.setup, f"it raises {type(error).__name__}: {error}") from error
+        raise changed(model.plan, f"it raises {type(error).__name__}: {error}") from error
     if not outputs_match(reference["values"], now):
-        raise changed(model.setup, "it no longer gives the outputs that were stored")
+        raise changed(model.plan, "it no longer gives the outputs that were stored")
 
 
-def changed(setup: Setup, how: str) -> LabError:
+def changed(plan: Plan, how: str) -> LabError:
     return LabError(
-        f"The code of {setup.name} is not what this run trained: {how}. {_STILL} To use the "
+        f"The code of {plan.name} is not what this run trained: {how}. {_STILL} To use the "
         "model, go back to the code of that time, or train again."
     )

@@ -42,7 +42,7 @@ class Task:
         return self.known
 
     @property
-    def can_guess(self) -> bool:
+    def supports_self_training(self) -> bool:
         """Whether a model sees the unlabelled items as it trains, and they have one class each."""
         level, target = self.level, self.known
         one_class = target is not None and target.width == target.classes

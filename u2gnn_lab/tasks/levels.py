@@ -103,7 +103,7 @@ class Level(ABC):
         """What a user asks a model about: one of the `train` items, or of every fold's."""
         return as_new_graphs(given, self.data, needed=needed, **reading)
 
-    def taking(self, splits: Any, config: Config) -> tuple[GraphDataset, Any]:
+    def resolve_splits(self, splits: Any, config: Config) -> tuple[GraphDataset, Any]:
         """The data, and the user's `splits` as positions among its items."""
         return self.data, splits
 
@@ -149,7 +149,7 @@ class Level(ABC):
         return np.concatenate([fold.test for fold in folds]), np.concatenate(numbers)
 
     @abstractmethod
-    def portions(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
+    def eval_batches(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
         """The items in order, in batches that suit prediction."""
 
     @abstractmethod
@@ -236,7 +236,7 @@ class Graphs(Level):
     def batch(self, inputs: Inputs, items: np.ndarray, keys: Keys | None, reads: Reads) -> Batch:
         return inputs.graphs(items, keys, reads)
 
-    def portions(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
+    def eval_batches(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
         portion = self.data.sizes[items].cumsum() // _NODES_AT_ONCE
         for part in np.split(items, np.flatnonzero(np.diff(portion)) + 1) if len(items) else ():
             yield self.batch(inputs, part, None, reads)
@@ -341,7 +341,7 @@ class Nodes(Level):
     def batch(self, inputs: Inputs, items: np.ndarray, keys: Keys | None, reads: Reads) -> Batch:
         return inputs.around(items, keys, reads)
 
-    def portions(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
+    def eval_batches(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
         size = len(self) if reads.edge_index else WHOLE_GRAPH_NODES
         for start in range(0, len(items), size):
             yield self.batch(inputs, items[start : start + size], None, reads)

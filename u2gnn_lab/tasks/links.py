@@ -150,7 +150,7 @@ class Links(Level):
             inputs.around(nodes, keys, reads), pairs=torch.tensor(rows), closeness=closeness
         )
 
-    def portions(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
+    def eval_batches(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
         size = len(self) if reads.edge_index else WHOLE_GRAPH_NODES // 4
         for start in range(0, len(items), size):
             yield self.batch(inputs, items[start : start + size], None, reads)
@@ -211,7 +211,7 @@ class Links(Level):
         kind = self.data.pairs_from[2]
         return f"{count} splits of the edges, 85/5/10, with as many {kind} non-edges"
 
-    def taking(self, splits: Any, config: Config) -> tuple[GraphDataset, Any]:
+    def resolve_splits(self, splits: Any, config: Config) -> tuple[GraphDataset, Any]:
         """`splits` holds pairs of node ids. Without "train", every other edge trains."""
         if splits is None or hasattr(splits, "folds"):  # positions among the pairs that there are
             return self.data, splits

@@ -15,18 +15,74 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from u2gnn_lab._util.hashing import scramble
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.selection import rank
-from u2gnn_lab.model.batch import Batch, Reads
+from u2gnn_lab.evaluation.scores import rank
+from u2gnn_lab.model.batch import Batch, Reads, with_values
 from u2gnn_lab.model.wrapped import Wrapped
 from u2gnn_lab.tasks.levels import Level, Nodes
-from u2gnn_lab.training.dropout import Dropouts
-from u2gnn_lab.training.inputs import Inputs
-from u2gnn_lab.training.sampler import shuffled, stream
+from u2gnn_lab.training.inputs import Inputs, Keys
+from u2gnn_lab.training.sampler import kept, shuffled, stream, uniform_at
 
 if TYPE_CHECKING:
-    from u2gnn_lab.training.setup import Setup
+    from u2gnn_lab.training.plan import Plan
+
+# Dropout for U2GNN whose masks, like every other draw, are a hash of what they are drawn for.
+#
+# So the plain loop and the engine drop the same numbers, and folds can train side by side.
+
+
+class KeyedDropout(nn.Dropout):
+    """Each row's mask follows from `key` and its entry in `ids`. Each call takes the next key."""
+
+    key, ids = 0, torch.empty(0)
+
+    def forward(self, x: Tensor) -> Tensor:
+        ids = self.ids[:, : x.shape[1]] if self.ids.ndim == 2 and x.ndim == 3 else self.ids
+        if not self.training:
+            return x
+        if x.shape[:-1] != ids.shape:  # an edit may use it elsewhere
+            return super().forward(x)
+        key, self.key = self.key, self.key + 1
+        if x.is_sparse:
+            rows, columns = x.indices()
+            stays = uniform_at(key, ids[rows], columns) >= self.p
+            return with_values(x, x.values() * stays / (1 - self.p))
+        return x * kept(key, ids, x.shape[-1], self.p, x.dtype)
+
+
+class Dropouts:
+    """Takes the place of a model's idle dropout layers. One with a rate of its own is left."""
+
+    def __init__(self, model: Wrapped, config: Config) -> None:
+        rate = config.dropout if config.mode == "supervised" else 0
+        self.embedding = _replace(model.holder, "embedding_dropout", rate)
+        self.input = _replace(model.holder, "input_dropout", config.input_dropout)
+        blocks = getattr(model.holder, "blocks", ())
+        self.blocks = [_replace(block, "block_dropout", config.block_dropout) for block in blocks]
+
+    def set_batch(self, batch: Batch, keys: Keys) -> None:
+        """Before each step."""
+        if self.input:
+            self.input.key, self.input.ids = keys("input"), batch.nodes
+        if self.embedding:
+            rows = batch.items if batch.pairs is None else batch.nodes[: len(batch.sequences[-1])]
+            assert rows is not None
+            self.embedding.key, self.embedding.ids = keys("dropout"), rows
+        for hop, (layer, sequences) in enumerate(zip(self.blocks, batch.sequences, strict=False)):
+            if layer:
+                noise = scramble(batch.nodes[: len(sequences)] + keys("block"))
+                places = torch.arange(sequences.shape[1], device=noise.device)
+                layer.key, layer.ids = 0, scramble(scramble(noise + hop)[:, None] + places)
+
+
+def _replace(owner: nn.Module, name: str, rate: float) -> KeyedDropout | None:
+    layer = getattr(owner, name, None)
+    if rate and getattr(layer, "p", None) == 0:
+        setattr(owner, name, layer := KeyedDropout(rate))
+    return layer if isinstance(layer, KeyedDropout) else None
+
 
 FINAL = -1
 """The fold number of a model that learns from everything."""
@@ -40,7 +96,7 @@ _WARM_UP = 0.1  # of one cycle
 
 @dataclass(eq=False)
 class Learner:
-    setup: Setup
+    plan: Plan
     fold: int
     repeat: int
     model: Wrapped  # as it starts. Trainers work on copies
@@ -55,7 +111,7 @@ class Learner:
 
     @property
     def config(self) -> Config:
-        return self.setup.config
+        return self.plan.config
 
     @property
     def name(self) -> str:
@@ -69,7 +125,7 @@ class Learner:
     @cached_property
     def level(self) -> Level:
         """The paper's table learns node by node, whatever is predicted afterwards."""
-        return Nodes(self.setup.data) if self.config.has_table else self.setup.task.level
+        return Nodes(self.plan.data) if self.config.has_table else self.plan.task.level
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -89,18 +145,18 @@ class Learner:
         """Every training item once, in a new order and with fresh neighbours."""
         keys, dropouts = partial(self.key, epoch), Dropouts(model, self.config)
         order = shuffled(torch.tensor(self.train), keys("order"))
-        reads = Reads() if self.setup.loss else model.reads
+        reads = Reads() if self.plan.loss else model.reads
         for batch in self.level.batches(self.inputs, order, self.sizes, keys, reads):
-            if self.setup.supervised and batch.y is None:
+            if self.plan.supervised and batch.y is None:
                 batch.y = self._y[batch.items]
             batch = batch.to(model.shift.device)
-            dropouts.aim(batch, keys)
+            dropouts.set_batch(batch, keys)
             yield batch
             self.on_step()
 
     @cached_property
     def _y(self) -> Tensor:
-        y = torch.tensor(self.setup.task.target.truth(self.train))
+        y = torch.tensor(self.plan.task.target.truth(self.train))
         return y.to(self.inputs.dtype) if y.is_floating_point() else y
 
     def decay(self, epoch: int, step: int = 0) -> float:
@@ -117,7 +173,7 @@ class Learner:
     def predict(self, model: Wrapped, items: np.ndarray) -> np.ndarray:
         """The outputs for these items, in the target's units."""
         parts = [model.output_shift.new_empty(0, len(model.output_shift))]
-        for batch in self.level.portions(self.inputs, items, model.eval().reads):
+        for batch in self.level.eval_batches(self.inputs, items, model.eval().reads):
             parts.append(model.for_size(batch)(batch.to(model.shift.device)))
         return model.in_units(torch.cat(parts)).numpy()
 
@@ -129,7 +185,7 @@ class Learner:
             )
         row = {"train_loss": loss}
         if len(outputs):
-            target = self.setup.task.target
+            target = self.plan.task.target
             score, loss = target.validate(outputs, self.validation, self.train, self.config)
             row |= {"validation_loss": loss, "validation_score": score}
         self.remember(row)

@@ -14,8 +14,7 @@ from torch.nn import functional
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import Wrapped, adopt_lazy_weights
-from u2gnn_lab.training.dropout import Dropouts
-from u2gnn_lab.training.learner import Learner
+from u2gnn_lab.training.learner import Dropouts, Learner
 from u2gnn_lab.training.sampler import shuffled
 
 
@@ -33,7 +32,7 @@ class Objective(nn.Module):
 class BuiltIn(Objective):
     def __init__(self, learner: Learner) -> None:
         super().__init__()
-        self.learner, self.setup, self.config = learner, learner.setup, learner.config
+        self.learner, self.plan, self.config = learner, learner.plan, learner.config
 
     def key(self, purpose: str) -> int:
         """Of a random stream for the epoch under way."""
@@ -47,7 +46,7 @@ class Supervised(BuiltIn):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
-        self.target = self.setup.task.target
+        self.target = self.plan.task.target
         importance = torch.tensor(self.target.importance(learner.train, self.config.class_weights))
         self.register_buffer("importance", importance.to(learner.inputs.dtype), persistent=False)
 
@@ -86,7 +85,7 @@ class SelfTraining(Supervised):
 
         batch = learner.level.batch(learner.inputs, nodes.numpy(), keys, model.reads)
         batch = replace(batch, items=nodes).to(loss.device)
-        Dropouts(model, self.config).aim(batch, keys)
+        Dropouts(model, self.config).set_batch(batch, keys)
         outputs = model.train()(batch)
         return loss + functional.cross_entropy(outputs, surer.to(outputs))
 
@@ -96,20 +95,20 @@ class Own(BuiltIn):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
-        loss: Any = self.setup.loss
+        loss: Any = self.plan.loss
         if inspect.isclass(getattr(loss, "func", loss)):
-            width = self.setup.outputs if self.setup.supervised else self.setup.encoding_width
+            width = self.plan.outputs if self.plan.supervised else self.plan.encoding_width
             loss = loss(width=width) if "width" in inspect.signature(loss).parameters else loss()
         self.loss = copy.deepcopy(loss) if isinstance(loss, nn.Module) else loss
         if any(map(nn.parameter.is_lazy, self.parameters())):
-            sample = self.setup.trial.learner()
+            sample = self.plan.trial.learner()
             tried, model = copy.copy(self), sample.model
             tried._modules = copy.deepcopy(self._modules)
             tried(model, next(sample.batches(model, 1)))
             adopt_lazy_weights(self, tried)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
-        outputs = model if self.setup.supervised else Encoder(model)
+        outputs = model if self.plan.supervised else Encoder(model)
         if isinstance(self.loss, Objective):
             loss = self.loss(outputs, batch)
         else:

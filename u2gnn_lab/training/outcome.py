@@ -7,11 +7,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.paired import overlap, paired_difference
 from u2gnn_lab.evaluation.probe import Probe, probe_folds
-from u2gnn_lab.evaluation.scores import Score, Scores, also_reported
-from u2gnn_lab.evaluation.selection import optimistic_readings
-from u2gnn_lab.training.fitted import Fitted
+from u2gnn_lab.evaluation.scores import (
+    Score,
+    Scores,
+    also_reported,
+    optimistic_readings,
+    overlap,
+    paired_difference,
+)
+from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.session import Session
 
 _SOURCES = {"table": "table rows", "encoder": "encodings"}
@@ -19,7 +24,9 @@ _SOURCES = {"table": "table rows", "encoder": "encodings"}
 
 @dataclass
 class Outcome:
-    models: dict[str, Fitted]  # by `model_name`. The first is the one whose embeddings are shown
+    models: dict[
+        str, TrainedNetwork
+    ]  # by `model_name`. The first is the one whose embeddings are shown
     scores: Scores = field(default_factory=Scores)  # the model's own readings, no baselines
     embeddings: dict[str, np.ndarray] = field(default_factory=dict)  # of the items, by source
     test: list[np.ndarray] = field(default_factory=list)  # each fold's predictions, first repeat
@@ -29,22 +36,24 @@ class Outcome:
 
 def outcome(session: Session) -> Outcome:
     """After `session.finish()`."""
-    found = Outcome({one.name: session.fitted(k) for k, one in enumerate(session.learners)})
+    found = Outcome(
+        {one.name: session.trained_network(k) for k, one in enumerate(session.learners)}
+    )
     if session.folds:
         _test(session, found)
-    elif not session.setup.supervised:
+    elif not session.plan.supervised:
         _probe(session, found)
     return found
 
 
 def _test(session: Session, found: Outcome) -> None:
-    setup, config, splits = session.setup, session.config, session.splits
+    plan, config, splits = session.plan, session.config, session.splits
     outputs = session.outputs("test")
-    found.test = [*map(setup.task.target.decode, session.averaged(outputs)[0])]
+    found.test = [*map(plan.task.target.decode, session.averaged(outputs)[0])]
     found.validation = [
-        *map(setup.task.target.decode, session.averaged(session.outputs("validation"))[0])
+        *map(plan.task.target.decode, session.averaged(session.outputs("validation"))[0])
     ]
-    items = f"{setup.task.level.noun}s"
+    items = f"{plan.task.level.noun}s"
     how = f"epoch chosen on validation {items}"
     if config.burn_in == 1 or not len(splits.folds[0].validation):
         how = "the last epoch"
@@ -52,29 +61,29 @@ def _test(session: Session, found: Outcome) -> None:
         how += f"; the mean of {session.members} models"
     protocol = f"{splits.description}; {how}"
     found.scores["u2gnn"] = Score.of(
-        setup.name, session.test_scores(outputs), config.metric, protocol
+        plan.name, session.test_scores(outputs), config.metric, protocol
     )
-    also = also_reported(found.test, setup.task, splits, config)
+    also = also_reported(found.test, plan.task, splits, config)
     found.scores["u2gnn"] = replace(found.scores["u2gnn"], also=also)
     found.scores |= optimistic_scores(session)
-    found.embeddings["encoder"] = next(iter(found.models.values())).embeddings(setup.inputs)
+    found.embeddings["encoder"] = next(iter(found.models.values())).embeddings(plan.inputs)
 
 
 def optimistic_scores(session: Session) -> Scores:
     curves = np.array([[row["test_score"] for row in one.history] for one in session.learners])
     test = curves.T.reshape(session.epoch, -1, len(session.folds))[:, :: session.members]
-    items = f"{session.setup.task.level.noun}s"
+    items = f"{session.plan.task.level.noun}s"
     return optimistic_readings(test, session.config.metric, session.splits.description, items)
 
 
 def _probe(session: Session, found: Outcome) -> None:
     """Algorithm 1's last line: a linear model of the embeddings, fold by fold."""
-    setup, config, splits, task = session.setup, session.config, session.splits, session.setup.task
+    plan, config, splits, task = session.plan, session.config, session.splits, session.plan.task
     readings: dict[str, list[list[float]]] = {}
     for k, (model, start) in enumerate(zip(found.models.values(), session.learners, strict=True)):
         embeddings = {"table": session.probed(k)} if config.has_table else {}
-        embeddings["encoder"] = model.embeddings(setup.inputs)
-        embeddings["untrained"] = replace(model, wrapped=start.model).embeddings(setup.inputs)
+        embeddings["encoder"] = model.embeddings(plan.inputs)
+        embeddings["untrained"] = replace(model, wrapped=start.model).embeddings(plan.inputs)
         found.embeddings = found.embeddings or embeddings
         for source, x in embeddings.items() if splits.folds else ():
             x = x * model.sum_scale if source != "table" else x
@@ -89,7 +98,7 @@ def _probe(session: Session, found: Outcome) -> None:
         how = f"{task.target.probe_name} on the last epoch's embeddings"
         if source == "table":
             how += f"; {config.negatives} negatives"
-        label = f"{setup.name}, {task.level.read_out_as}{_SOURCES[source]}"
+        label = f"{plan.name}, {task.level.read_out_as}{_SOURCES[source]}"
         found.scores[source] = Score.of(
             label, repeats, config.metric, f"{splits.description}; {how}"
         )

@@ -5,22 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from u2gnn_lab.model.wrapped import Wrapped
-from u2gnn_lab.training.fitted import Fitted
 from u2gnn_lab.training.learner import generator_states, seeded
-from u2gnn_lab.training.setup import Setup
-from u2gnn_lab.training.threads import threads
-from u2gnn_lab.training.trainer import AutogradTrainer
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.plan import Plan
+from u2gnn_lab.training.trainer import AutogradTrainer, threads
 
 
-def reference_outputs(setup: Setup, model: Wrapped, nodes: np.ndarray) -> np.ndarray:
+def reference_outputs(plan: Plan, model: Wrapped, nodes: np.ndarray) -> np.ndarray:
     """The model's embeddings and outputs for the piece of data on these nodes."""
-    piece = setup.on_piece(nodes)
-    return _comparable(*Fitted(piece, model).read(piece.data))
+    piece = plan.on_piece(nodes)
+    return _comparable(*TrainedNetwork(piece, model).read(piece.data))
 
 
-def reference_losses(setup: Setup) -> tuple[np.ndarray, bool]:
+def reference_losses(plan: Plan) -> tuple[np.ndarray, bool]:
     """The losses of two epochs on the sample, and whether they drew on the process's generators."""
-    trainer = AutogradTrainer(setup.trial.learner(), random=False)
+    trainer = AutogradTrainer(plan.trial.learner(), random=False)
     with seeded(0), threads(1):
         before = generator_states()
         try:

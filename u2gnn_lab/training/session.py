@@ -10,19 +10,24 @@ import torch
 from torch import Tensor
 
 from u2gnn_lab.evaluation.folds import Fold, Splits
-from u2gnn_lab.training.fitted import Fitted
 from u2gnn_lab.training.learner import Learner, Row
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.reference import reference_losses
-from u2gnn_lab.training.setup import Setup
-from u2gnn_lab.training.threads import OnStep, suitable_threads, two_at_a_time
-from u2gnn_lab.training.trainer import AutogradTrainer, Trainer
+from u2gnn_lab.training.trainer import (
+    AutogradTrainer,
+    OnStep,
+    Trainer,
+    suitable_threads,
+    two_at_a_time,
+)
 
 Trainers = Callable[[list[Learner], str], list[Trainer]]
 """Gives the trainers of these learners, on this device."""
 
 
 def autograd_trainers(learners: list[Learner], device: str) -> list[Trainer]:
-    random = reference_losses(learners[0].setup)[1]
+    random = reference_losses(learners[0].plan)[1]
     return [AutogradTrainer(one, device, random) for one in learners]
 
 
@@ -33,14 +38,14 @@ class Session:
     """
 
     def __init__(
-        self, setup: Setup, splits: Splits, device: str, trainers: Trainers = autograd_trainers
+        self, plan: Plan, splits: Splits, device: str, trainers: Trainers = autograd_trainers
     ) -> None:
-        self.setup, self.config, self.splits, self.device = setup, setup.config, splits, device
-        self.folds = splits.folds if setup.supervised else []
-        self.members = setup.members(len(self.folds))
+        self.plan, self.config, self.splits, self.device = plan, plan.config, splits, device
+        self.folds = splits.folds if plan.supervised else []
+        self.members = plan.members(len(self.folds))
         parts: Sequence[Fold | None] = [*self.folds] or [None]
         self.learners = [
-            setup.learner(fold, repeat)
+            plan.learner(fold, repeat)
             for repeat in range(self.config.repeats * self.members)
             for fold in parts
         ]
@@ -55,9 +60,9 @@ class Session:
     def steps_per_epoch(self) -> int:
         return sum(trainer.steps_per_epoch for trainer in self.trainers)
 
-    def fitted(self, learner: int = 0) -> Fitted:
+    def trained_network(self, learner: int = 0) -> TrainedNetwork:
         trainer, k = self._seats[learner]
-        return trainer.fitted(k)
+        return trainer.trained_network(k)
 
     def objective_state(self, learner: int = 0) -> dict[str, np.ndarray]:
         state = self._seats[learner][0].objective_state()
@@ -69,9 +74,9 @@ class Session:
     def probed(self, learner: int = 0) -> np.ndarray:
         """What an unsupervised learner would be scored on, if it ended now."""
         if (table := self.table(learner)) is not None:
-            return self.setup.task.level.read_out(table)
-        model = self.fitted(learner)
-        return model.embeddings(self.setup.inputs) * model.sum_scale
+            return self.plan.task.level.read_out(table)
+        model = self.trained_network(learner)
+        return model.embeddings(self.plan.inputs) * model.sum_scale
 
     def advance(self, on_step: OnStep = lambda: None) -> None:
         def job(trainer: Trainer, on_step: OnStep) -> list[np.ndarray]:
@@ -82,7 +87,7 @@ class Session:
         jobs = [partial(job, trainer) for trainer in self.trainers]
         side_by_side = self.device == "cpu" and len(jobs) > 1 and not self.trainers[0].random
         models = sum(len(trainer.learners) for trainer in self.trainers[:2])
-        with suitable_threads(self.setup, models, always=side_by_side and models == 2):
+        with suitable_threads(self.plan, models, always=side_by_side and models == 2):
             if side_by_side and torch.get_num_threads() > 1:
                 outputs = two_at_a_time(jobs, on_step)
             else:
@@ -104,7 +109,7 @@ class Session:
 
     def test_scores(self, outputs: list[np.ndarray]) -> np.ndarray:
         """(repeats, folds)."""
-        target = self.setup.task.target
+        target = self.plan.task.target
         return np.array([
             [target.measure(target.decode(x), fold.test, self.config)
              for x, fold in zip(repeat, self.folds, strict=True)]
@@ -124,7 +129,7 @@ class Session:
             self.advance(on_step)
             on_epoch()
         for trainer in self.trainers:
-            trainer.go_back()
+            trainer.restore_best_weights()
 
     def rows(self, epoch: int) -> list[Row]:
         """The history of one finished epoch: a row for each fold and seed."""

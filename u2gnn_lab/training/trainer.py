@@ -1,20 +1,25 @@
-"""What goes around the loop: its device, its seeds, and the state that a checkpoint holds."""
+"""What goes around the loop: its device, threads and seeds, and the state of a checkpoint."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from queue import SimpleQueue
+from threading import Event
+from typing import Protocol, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from u2gnn_lab.training import loop
-from u2gnn_lab.training.fitted import Fitted
 from u2gnn_lab.training.learner import Learner, seeded
+from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.objectives import Objective, Own, SelfTraining, Supervised
+from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.unsupervised import UNSUPERVISED
 
 
@@ -28,13 +33,13 @@ class Trainer(Protocol):
     def run_epoch(self) -> None:
         """Train for one more epoch, and let each learner `record` it."""
 
-    def go_back(self) -> None:
+    def restore_best_weights(self) -> None:
         """Take up each learner's weights of its best epoch."""
 
     def outputs(self, part: str) -> list[np.ndarray]:
         """Each learner's outputs for its "validation" or "test" items, in the target's units."""
 
-    def fitted(self, k: int) -> Fitted:
+    def trained_network(self, k: int) -> TrainedNetwork:
         """A copy of a learner's model as it stands, on the CPU."""
 
     def objective_state(self) -> dict[str, Tensor]:
@@ -47,11 +52,11 @@ class Trainer(Protocol):
 
 
 def make_objective(learner: Learner) -> Objective:
-    if learner.setup.loss:
+    if learner.plan.loss:
         return Own(learner)
-    if not learner.setup.supervised:
+    if not learner.plan.supervised:
         return UNSUPERVISED[learner.config.objective](learner)
-    guessing = learner.config.self_training and learner.setup.task.can_guess
+    guessing = learner.config.self_training and learner.plan.task.supports_self_training
     return SelfTraining(learner) if guessing else Supervised(learner)
 
 
@@ -74,17 +79,17 @@ class AutogradTrainer:
         with self._seeded(self.learner.key(self.learner.epoch + 1, "torch")):
             next(self._epochs)
 
-    def go_back(self) -> None:
+    def restore_best_weights(self) -> None:
         self.model.load_stored(self.learner.best_weights)
 
     def outputs(self, part: str) -> list[np.ndarray]:
         with self._seeded(0):
             return [self.learner.predict(self.model, getattr(self.learner, part))]
 
-    def fitted(self, k: int = 0) -> Fitted:
+    def trained_network(self, k: int = 0) -> TrainedNetwork:
         model = copy.deepcopy(self.learner.model)  # it has read no graph, and so cached none
         model.load_stored(self.model.stored())
-        return Fitted(self.learner.setup, model.eval(), self.learner.fold)
+        return TrainedNetwork(self.learner.plan, model.eval(), self.learner.fold)
 
     def objective_state(self) -> dict[str, Tensor]:
         return self.objective.state_dict()
@@ -113,3 +118,70 @@ class AutogradTrainer:
             saved[int(number)]["state"].setdefault(int(index), {})[key] = value
         for optimizer, one in zip(self.optimizers, saved, strict=True):
             optimizer.load_state_dict(one)
+
+
+T = TypeVar("T")
+OnStep = Callable[[], None]
+
+_WORTH_SHARING = 40_000_000  # products in one step, before merging
+
+
+def _is_large(plan: Plan, models: int) -> bool:
+    config = plan.config
+    d = config.width or plan.vocabulary.width
+    products = config.hops * config.steps * d * (config.hidden + 8 * d)
+    return models * plan.step_nodes * products >= _WORTH_SHARING
+
+
+def group_size(plan: Plan, models: int, device: str) -> int:
+    """How many models to stack. Large steps on the CPU get two groups, to train at once.
+
+    The number of cores has no say, so that it has none in the rounding either.
+    """
+    halve = device == "cpu" and _is_large(plan, models)
+    return min(plan.config.group_size, math.ceil(models / 2) if halve else models)
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def suitable_threads(plan: Plan, models: int, always: bool = False) -> AbstractContextManager[None]:
+    """Small steps stay on one thread, unless the threads will `always` have work of their own.
+
+    More threads gain them little, and on a busy machine every small operation then waits for a
+    thread that is not running, which can make training a hundred times slower.
+    """
+    return threads(torch.get_num_threads() if always or _is_large(plan, models) else 1)
+
+
+def two_at_a_time(jobs: Sequence[Callable[[OnStep], T]], on_step: OnStep) -> list[T]:
+    """Run jobs on two threads, each with half the cores.
+
+    `on_step` is called in this thread, and whatever it raises stops the jobs at their next step.
+    """
+    stepped: SimpleQueue[bool] = SimpleQueue()
+    cancelled = Event()
+
+    def report() -> None:
+        if cancelled.is_set():
+            raise CancelledError
+        stepped.put(True)
+
+    with threads(torch.get_num_threads() // 2), ThreadPoolExecutor(2) as pool:
+        try:
+            futures = [pool.submit(job, report) for job in jobs]
+            for future in futures:
+                future.add_done_callback(lambda _: stepped.put(False))
+            for _ in futures:
+                while stepped.get():
+                    on_step()
+        finally:
+            cancelled.set()
+    return [future.result() for future in futures]

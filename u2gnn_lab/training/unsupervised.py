@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from u2gnn_lab._util.hashing import hash_rows
-from u2gnn_lab.data import colours
+from u2gnn_lab.data import duplicates
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import Wrapped
@@ -27,7 +27,7 @@ class NodeTable(BuiltIn):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
-        rows = learner.initial_table(len(learner.train), self.setup.encoding_width)
+        rows = learner.initial_table(len(learner.train), self.plan.encoding_width)
         rows = rows.to(learner.inputs.dtype)
         self.table = nn.Embedding.from_pretrained(rows, freeze=False, sparse=True)
 
@@ -46,7 +46,7 @@ class MaskedFeatures(BuiltIn):
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         hidden = sampler.uniform(self.key("mask"), batch.nodes, 1) < self.config.mask_rate  # (n, 1)
-        x, vocabulary = batch.x.to_dense(), self.setup.vocabulary
+        x, vocabulary = batch.x.to_dense(), self.plan.vocabulary
         guess = model.holder.head(model.encode(replace(batch, x=x * ~hidden)))
         truth = batch.targeted(model.standardised(x))[:, : guess.shape[1]]
         hidden = batch.targeted(hidden)
@@ -77,11 +77,11 @@ class Context(BuiltIn):
             data.atom_features if inputs.vocabulary.atom_features else np.empty((inputs.blank, 0))
         )
         first = hash_rows(inputs.hot[:-1]) + hash_rows(torch.tensor(atoms))
-        edges = colours.by_name(data)[1] if self.config.edges else 0
-        every = torch.stack(colours.refined(data, first, hops, edges)[1:])
+        edges = duplicates.by_name(data)[1] if self.config.edges else 0
+        every = torch.stack(duplicates.refined(data, first, hops, edges)[1:])
         found, kinds = (every % _MOST_KINDS).unique(return_inverse=True)
         self.register_buffer("kinds", kinds, persistent=False)
-        rows = learner.initial_table(len(found), -(-self.setup.encoding_width // hops))
+        rows = learner.initial_table(len(found), -(-self.plan.encoding_width // hops))
         self.table = nn.Embedding.from_pretrained(rows.to(inputs.dtype), freeze=False, sparse=True)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
@@ -104,7 +104,7 @@ class Views(BuiltIn):
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
-        width = self.setup.encoding_width
+        width = self.plan.encoding_width
         self.project = nn.Sequential(nn.Linear(width, 128), nn.ELU(), nn.Linear(128, 128))
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:

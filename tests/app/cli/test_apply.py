@@ -7,7 +7,7 @@ import pytest
 
 from tests.notices import may_warn, warns
 from u2gnn_lab import load_dataset, train
-from u2gnn_lab._util.paths import bundled
+from u2gnn_lab._util.files import bundled
 from u2gnn_lab.app.cli import main
 
 TEAMS = bundled("data") / "examples/teams"

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from u2gnn_lab.app.cli import demo, main
+from u2gnn_lab.app.cli import dashboard, main
 from u2gnn_lab.app.jobs import models
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.catalogue import find_entry
@@ -55,12 +55,14 @@ def test_the_command_line_names_the_only_models_that_are_loaded(launched, tmp_pa
 
 def test_the_demo_needs_no_download():
     pytest.importorskip("grakel")
-    assert all(find_entry(dataset).available for _, dataset, _ in demo.RUNS)
+    assert all(find_entry(dataset).available for _, dataset, _ in dashboard.RUNS)
 
 
 def test_the_demo_caches_its_maps_and_repeats_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path))
-    monkeypatch.setattr(demo, "RUNS", [("Demo", example_path("teams"), Config(folds=2, hidden=8))])
+    monkeypatch.setattr(
+        dashboard, "RUNS", [("Demo", example_path("teams"), Config(folds=2, hidden=8))]
+    )
 
     def prepare():
         assert main(["demo", "--epochs", "1", "--no-umap"]) == 0

@@ -1,7 +1,7 @@
 import pytest
 
 from u2gnn_lab.app.jobs import control, models, workers
-from u2gnn_lab.app.jobs.listing import list_work
+from u2gnn_lab.app.jobs.experiment import list_work
 
 
 @pytest.fixture(scope="module", autouse=True)

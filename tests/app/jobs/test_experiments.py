@@ -11,11 +11,17 @@ import pytest
 import u2gnn_lab as lab
 from tests.app.jobs.waiting import has_ended, until, wait_for
 from u2gnn_lab.app.jobs import control, models, worker, workers
-from u2gnn_lab.app.jobs.experiment import Experiment, Request, create_experiment
-from u2gnn_lab.app.jobs.listing import find_work, list_work, rename
-from u2gnn_lab.app.jobs.start import start_experiment, start_run
+from u2gnn_lab.app.jobs.control import start_experiment, start_run
+from u2gnn_lab.app.jobs.experiment import (
+    Experiment,
+    Request,
+    create_experiment,
+    find_work,
+    list_work,
+    rename,
+)
+from u2gnn_lab.app.uploads import list_uploads
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.runs.uploads import list_uploads
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 4}
 RELEASED = Path(__file__).with_name("released-home.zip")
@@ -59,7 +65,9 @@ def test_a_refusal_is_the_experiments_error(teams):
 
 
 def test_a_users_model_is_compared_under_its_name(teams, tmp_path):
-    (file := tmp_path / "mine.py").write_text("from u2gnn_lab.model.zoo.gfn import GFN as Mine")
+    (file := tmp_path / "mine.py").write_text(
+        "from u2gnn_lab.model.zoo.set_networks import GFN as Mine"
+    )
     arguments = {"models": ["majority", "Mine"], "budget": 1, "workers": 0}
     path = create_experiment(teams, Request("compare", QUICK, arguments))
     worker.do(path.name, "cpu")

@@ -9,7 +9,7 @@ import pytest
 import u2gnn_lab as lab
 from tests.app.jobs.waiting import until
 from u2gnn_lab.app.jobs import maps, workers
-from u2gnn_lab.app.jobs.queue import MAPS, Queue
+from u2gnn_lab.app.jobs.workers import MAPS, Queue
 from u2gnn_lab.explain import projection
 
 

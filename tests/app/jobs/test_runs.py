@@ -13,8 +13,8 @@ import u2gnn_lab as lab
 from tests.app.jobs.waiting import has_ended, until, wait_for
 from tests.notices import may_warn
 from u2gnn_lab.app.jobs import control, models, worker, workers
-from u2gnn_lab.app.jobs.queue import Queue
-from u2gnn_lab.app.jobs.start import start_presets, start_run
+from u2gnn_lab.app.jobs.control import start_presets, start_run
+from u2gnn_lab.app.jobs.workers import Queue
 from u2gnn_lab.data.load import example_path
 from u2gnn_lab.runs.create import create_run
 from u2gnn_lab.runs.folder import RunFolder

@@ -9,7 +9,7 @@ import u2gnn_lab as lab
 from u2gnn_lab._util import files
 from u2gnn_lab.app.jobs import control, workers
 from u2gnn_lab.app.jobs.experiment import Request, create_experiment
-from u2gnn_lab.app.jobs.queue import Queue
+from u2gnn_lab.app.jobs.workers import Queue
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from u2gnn_lab import LabError, LabWarning
-from u2gnn_lab._util.paths import bundled
+from u2gnn_lab._util.files import bundled
 from u2gnn_lab.data import checks, load
 from u2gnn_lab.data.load import list_tables
 

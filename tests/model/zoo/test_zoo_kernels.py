@@ -8,13 +8,12 @@ from scipy import sparse
 from tests.samples import random_graphs
 from u2gnn_lab import GraphDataset
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.model.zoo import dgk
-from u2gnn_lab.model.zoo.awe import anonymous, awe_kernel, walk_frequencies
-from u2gnn_lab.model.zoo.wl import wl_kernel
+from u2gnn_lab.model.zoo import kernels
+from u2gnn_lab.model.zoo.kernels import anonymous, awe_kernel, walk_frequencies, wl_kernel
 
 KERNELS = {
     "wl": lambda data: wl_kernel(data, data.degrees),
-    "dgk": lambda data: dgk.dgk_kernel(data, data.degrees),
+    "dgk": lambda data: kernels.dgk_kernel(data, data.degrees),
     "awe": awe_kernel,
 }
 
@@ -66,15 +65,15 @@ def test_too_many_graphs_are_refused(name):
 
 
 def test_dgk_weighs_each_colour_by_its_vectors_squared_length(monkeypatch):
-    monkeypatch.setattr(dgk, "skip_gram", lambda *_: np.array([[3.0, 4], [0, 1]]))
+    monkeypatch.setattr(kernels, "skip_gram", lambda *_: np.array([[3.0, 4], [0, 1]]))
     data = dataset(nx.path_graph(2), nx.path_graph(3))
-    kernel = dgk.dgk_kernel(data, np.array([0, 1, 0, 1, 1]), iterations=0)
+    kernel = kernels.dgk_kernel(data, np.array([0, 1, 0, 1, 1]), iterations=0)
     assert kernel[0, 1] == pytest.approx((25 + 2) / np.sqrt((25 + 1) * (25 + 4)))
 
 
 def test_words_that_keep_the_same_company_get_like_vectors():
     topics = sparse.csr_array(np.kron(np.eye(2), np.ones((500, 3))))
-    vectors = dgk.skip_gram(topics, width=8, passes=30, seed=0)
+    vectors = kernels.skip_gram(topics, width=8, passes=30, seed=0)
     unit = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     alike, together = unit @ unit.T, np.kron(np.eye(2), np.ones((3, 3))) == 1
     assert alike[together].min() > 0.9 > 0.5 > alike[~together].max()

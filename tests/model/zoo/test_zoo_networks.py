@@ -9,14 +9,11 @@ import torch
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
-from u2gnn_lab.model.zoo.capsgnn import CapsGNN, route, squash
-from u2gnn_lab.model.zoo.dsgc import DSGC, soft_bins
-from u2gnn_lab.model.zoo.gcaps import GCAPS, Moments, covariance_pool
-from u2gnn_lab.model.zoo.graph_ops import smooth
-from u2gnn_lab.model.zoo.iegn import IEGN, Equivariant
-from u2gnn_lab.model.zoo.pairs import Pairs
-from u2gnn_lab.model.zoo.ppgn import PPGN, multiply
-from u2gnn_lab.model.zoo.pscn import PSCN, receptive_fields
+from u2gnn_lab.model.zoo.capsules import GCAPS, CapsGNN, Moments, covariance_pool, route, squash
+from u2gnn_lab.model.zoo.graph_ops import Pairs, smooth
+from u2gnn_lab.model.zoo.higher_order import IEGN, PPGN, Equivariant, multiply
+from u2gnn_lab.model.zoo.set_networks import DSGC, soft_bins
+from u2gnn_lab.model.zoo.sorting import PSCN, receptive_fields
 
 NETWORKS = PSCN, GCAPS, CapsGNN, IEGN, PPGN, DSGC
 HEXAGON, TRIANGLES = nx.cycle_graph(6), nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3))

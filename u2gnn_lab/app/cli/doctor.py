@@ -15,7 +15,7 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 from u2gnn_lab import __version__
-from u2gnn_lab._util.paths import home
+from u2gnn_lab._util.files import home
 
 BROWSERS = "chromium", "chromium-browser", "google-chrome", "chrome"
 _OLDER_PYTHON = "It exists for Python 3.11 and 3.12: install U2GNN Lab on one of those."

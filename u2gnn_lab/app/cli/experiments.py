@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import u2gnn_lab as lab
-from u2gnn_lab._util.paths import runs_folder
+from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.app.cli import options
 from u2gnn_lab.app.cli.datasets import add_data_arguments, load_data, reading_options
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.experiments.grids import NAMED_GRIDS, read_values
 from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, OBJECTIVES, entrants
+from u2gnn_lab.experiments.sweep import NAMED_GRIDS, read_values
 
 
 def register(commands: argparse._SubParsersAction) -> None:

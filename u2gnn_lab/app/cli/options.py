@@ -56,7 +56,7 @@ def write_outputs(args: argparse.Namespace, figure: Callable[[], Any], table: An
     if args.latex:
         table.to_latex(args.latex)
     if args.figure:
-        from u2gnn_lab.figures.saving import save
+        from u2gnn_lab.figures.theme import save
 
         save(figure(), args.figure)
 

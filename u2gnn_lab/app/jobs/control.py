@@ -1,21 +1,36 @@
-"""What a page does with any job: queue it, follow it, stop it and delete it."""
+"""What a page does with a job: make it, queue it, follow it, stop it and delete it."""
 
 from __future__ import annotations
 
+import json
+import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
+from u2gnn_lab._util.files import home
+from u2gnn_lab._util.own_code import own_code_errors
 from u2gnn_lab.app.jobs import models, workers
-from u2gnn_lab.app.jobs.experiment import Experiment, is_experiment
-from u2gnn_lab.app.jobs.queue import Queue
+from u2gnn_lab.app.jobs.experiment import Experiment, Request, create_experiment, is_experiment
+from u2gnn_lab.app.jobs.workers import Queue
+from u2gnn_lab.app.recipe import special_splits
+from u2gnn_lab.config import Config
+from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.experiments.runner import shared_splits
+from u2gnn_lab.runs.create import create_run
 from u2gnn_lab.runs.folder import RunFolder
-from u2gnn_lab.runs.manage import delete_folder, read_status
+from u2gnn_lab.runs.manage import delete_folder, list_runs, read_status, run_path
+from u2gnn_lab.runs.naming import default_name
 from u2gnn_lab.runs.record import RunRecord
+from u2gnn_lab.runs.run import Run
 
 
 @dataclass(frozen=True)
@@ -126,3 +141,78 @@ def worker_of(path: Path) -> int | None:
     """The process id of the worker that has taken this job."""
     taken = filter(None, (queue.current() for queue in Queue.all()))
     return next((pid for pid, job_id in taken if job_id == path.name), None)
+
+
+_started: dict[str, Path] = {}
+_starting = threading.Lock()  # every tab is a thread, and so is each click of a double click
+
+
+def start_run(
+    data: GraphDataset,
+    config: Config,
+    splits: Any = None,
+    model: str = "",
+    notices: Sequence[str] = (),
+    init: str | None = None,
+) -> Path:
+    """`splits` is as for `train`, `model` a name among `models.choices`, and `init` a run's id."""
+    more = [models.choices()[models.checked(model)]] if model else []
+    more += ["fine-tuned"] * bool(init)
+    if splits is not None:
+        more.append(splits.description if isinstance(splits, Splits) else f"splits={splits}")
+
+    def create() -> Path:
+        builder = models.load(model)
+        name = default_name(data.name, config, more, data, builder)
+        start = models.open_run(run_path(init)) if init else None
+        return create_run(
+            data, config, splits=splits, name=name, model=builder, notices=notices, init=start
+        )
+
+    folds = splits.to_json() if isinstance(splits, Splits) else splits
+    with own_code_errors(model if model in models.offered() else ""):
+        return _once(data, [config.to_dict(), folds, model, notices, init], create)
+
+
+def start_presets(data: GraphDataset, presets: list[str]) -> list[Path]:
+    """A run of each preset as it is. One that exists already is resumed, or else just found."""
+    namesakes = [Run(run.path) for run in list_runs() if run.dataset == data.name]
+    paths = []
+    for preset in presets:
+        config = Config(preset=preset)
+        same = [run.path for run in namesakes if _is_plain(run, data, config)]
+        paths.append(same[0] if same else start_run(data, config))
+        submit(paths[-1])
+    return paths
+
+
+def _is_plain(run: Run, data: GraphDataset, config: Config) -> bool:
+    """Whether this is what `train(data, config)` would make."""
+    return (
+        run.config.replace(device="auto") == config.resolve(data)
+        and not (models.name_for(run) or run.loss_name or run.record["init"])
+        and fingerprint(run.data) == fingerprint(data)
+        and not special_splits(data, config, run.splits)
+    )
+
+
+def start_experiment(data: GraphDataset, request: Request) -> Path:
+    """Absent code and impossible folds are refused here, while the form is still in view."""
+    request.require_code()
+
+    def create() -> Path:
+        config = Config(**request.settings)
+        shared_splits(config.read(data), config, None, request.splits)
+        return create_experiment(data, request)
+
+    return _once(data, asdict(request), create)
+
+
+def _once(data: GraphDataset, asked: Any, create: Callable[[], Path]) -> Path:
+    key = json.dumps([str(home()), data.name, fingerprint(data), asked], sort_keys=True)
+    with _starting:
+        path = _started.get(key)
+        if path is None or not path.exists() or not status(path).active:
+            path = _started[key] = create()
+            submit(path)
+        return path

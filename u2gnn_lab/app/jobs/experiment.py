@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import u2gnn_lab
-from u2gnn_lab._util.paths import home
+from u2gnn_lab._util.files import home
 from u2gnn_lab.app.jobs import models
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
@@ -28,7 +28,18 @@ from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.runs import migrate
 from u2gnn_lab.runs.folder import RunFolder
-from u2gnn_lab.runs.manage import checked_name, run_path
+from u2gnn_lab.runs.manage import (
+    Listing,
+    checked_name,
+    describe_run,
+    find_folder,
+    folders_in,
+    newest_first,
+    read_status,
+    rename_run,
+    run_path,
+    score_warnings,
+)
 from u2gnn_lab.runs.naming import default_name
 from u2gnn_lab.runs.record import RunRecord
 
@@ -168,3 +179,52 @@ class Experiment:
         if names := arguments.get("models"):
             arguments["models"] = {n: n if n in LABELS else models.load(n) for n in names}
         return arguments
+
+
+# One list of all the work: runs, comparisons, audits and sweeps.
+
+_PLACES = ("runs", *PLACES)
+MAP_REQUESTS = "projections"
+
+
+def job_path(job_id: str) -> Path:
+    """The folder of a run, an experiment or a map request. The id may be any text."""
+    return find_folder(job_id, *_PLACES, MAP_REQUESTS)
+
+
+def find_work(work_id: str) -> Listing:
+    return _describe(find_folder(work_id, *_PLACES))
+
+
+def open_work(work_id: str) -> Experiment | RunRecord:
+    """Either has `data`, `splits` and the `chosen` settings."""
+    path = find_folder(work_id, *_PLACES)
+    return Experiment(path) if is_experiment(path) else RunRecord(path)
+
+
+def list_work() -> list[Listing]:
+    """Newest first, then whatever is damaged."""
+    return newest_first(_describe(path) for place in _PLACES for path in folders_in(home() / place))
+
+
+def rename(path: Path, name: str) -> None:
+    if is_experiment(path):
+        Experiment(path).rename(name)
+    else:
+        rename_run(path, name)
+
+
+def _describe(path: Path) -> Listing:
+    if not is_experiment(path):
+        return describe_run(path)
+    try:
+        one = Experiment(path)
+        state = read_status(one.folder)["state"]
+        result = one.result if state == "finished" else {}
+    except LabError as error:
+        return Listing(path, path.name, "damaged", str(error), kind="experiment")
+    return Listing(
+        path, one.name, state, "", one.created, one.dataset_name,
+        kind=one.request.tool, finding=str(result.get("summary", "")),
+        warnings=score_warnings(result.get("notices", [])),
+    )  # fmt: skip

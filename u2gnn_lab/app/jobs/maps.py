@@ -20,12 +20,11 @@ from typing import TYPE_CHECKING
 import psutil
 from threadpoolctl import threadpool_limits
 
-from u2gnn_lab._util.files import retry_on_windows
+from u2gnn_lab._util.files import home, retry_on_windows
 from u2gnn_lab._util.parent import end_with
-from u2gnn_lab._util.paths import home
 from u2gnn_lab.app.jobs import control, models, workers
-from u2gnn_lab.app.jobs.listing import MAP_REQUESTS
-from u2gnn_lab.app.jobs.queue import MAPS
+from u2gnn_lab.app.jobs.experiment import MAP_REQUESTS
+from u2gnn_lab.app.jobs.workers import MAPS
 from u2gnn_lab.runs.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -104,7 +103,7 @@ def compile_umap(marker: Path) -> None:
 
 
 if __name__ == "__main__":
-    from u2gnn_lab.explain.reducers import exercise_umap
+    from u2gnn_lab.explain.projection import exercise_umap
 
     end_with(int(sys.argv[1]))
     exercise_umap()

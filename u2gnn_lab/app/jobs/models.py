@@ -43,7 +43,8 @@ def offered() -> dict[str, str]:
 
 def choices() -> dict[str, str]:
     """What to call each model that can be trained here, by its name. "" is U2GNN itself."""
-    return {"": "U2GNN", **BUNDLED, **{name: name for name in _offered}}
+    bundled = {name: place.partition(".")[2] for name, place in BUNDLED.items()}
+    return {"": "U2GNN", **bundled, **{name: name for name in _offered}}
 
 
 def checked(name: str) -> str:

@@ -15,10 +15,8 @@ from u2gnn_lab._util import edits
 from u2gnn_lab._util.own_code import own_code_errors
 from u2gnn_lab._util.parent import is_gone
 from u2gnn_lab.app.jobs import maps, models
-from u2gnn_lab.app.jobs.experiment import Experiment, is_experiment
-from u2gnn_lab.app.jobs.listing import job_path
-from u2gnn_lab.app.jobs.queue import MAPS, Queue
-from u2gnn_lab.app.jobs.workers import devices, log_path, mark_failed
+from u2gnn_lab.app.jobs.experiment import Experiment, is_experiment, job_path
+from u2gnn_lab.app.jobs.workers import MAPS, Queue, devices, log_path, mark_failed
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs.execute import execute
 from u2gnn_lab.runs.folder import RunBusy

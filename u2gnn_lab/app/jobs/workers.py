@@ -1,4 +1,4 @@
-"""Keeps a worker process alive for each lane that has jobs waiting."""
+"""The jobs that wait, as files, and the worker process that each lane keeps alive for them."""
 
 from __future__ import annotations
 
@@ -6,17 +6,98 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
-from functools import cache
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from u2gnn_lab._util import files
-from u2gnn_lab._util.paths import home
+from u2gnn_lab._util.files import atomic, home, retry_on_windows
 from u2gnn_lab.app.jobs import models
-from u2gnn_lab.app.jobs.listing import job_path
-from u2gnn_lab.app.jobs.queue import Queue, Ticket
+from u2gnn_lab.app.jobs.experiment import job_path
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs.folder import RunFolder
+
+# The jobs that wait, as files, which any process can add to and a restart keeps.
+#
+# Each device has a lane, which does one job at a time. Maps have their own, so that a look at a
+# finished run never waits for a sweep.
+#
+# jobs/LANE/waiting/ID   a ticket that holds its place in the order; the lowest goes first
+# jobs/LANE/lock         held by the worker for as long as it does a job
+# jobs/LANE/current      that worker's process id, and its job's id
+
+MAPS = "maps"
+Ticket = tuple[bytes, str]  # a place in the order, and a job's id
+
+
+class Queue:
+    def __init__(self, lane: str) -> None:
+        self.lane = lane
+        self.path = home() / "jobs" / lane.replace(":", "-")
+
+    @staticmethod
+    def all() -> list[Queue]:
+        return [Queue(p.parent.name.replace("-", ":")) for p in home().glob("jobs/*/waiting")]
+
+    def tickets(self) -> list[Ticket]:
+        tickets = []
+        for ticket in self.path.glob("waiting/[!.]*"):
+            with suppress(FileNotFoundError):
+                tickets.append((retry_on_windows(ticket.read_bytes), ticket.name))
+        # Of maps, the newest is the one that somebody is looking at.
+        return sorted(tickets, reverse=self.lane == MAPS)
+
+    def waiting(self) -> list[str]:
+        return [job_id for _, job_id in self.tickets()]
+
+    def add(self, job_id: str) -> None:
+        (ticket := self.path / "waiting" / job_id).parent.mkdir(parents=True, exist_ok=True)
+        if not ticket.exists():
+            # The time, or just after the last ticket's: Windows' clock moves in steps of 16 ms.
+            after = [int(place) + 1 for place, _ in self.tickets() if place.isdigit()]
+            with atomic(ticket) as scratch:
+                scratch.write_text(f"{max([time.time_ns(), *after]):020}")
+
+    def remove(self, job_id: str) -> bool:
+        """Whether it was still waiting. Of a worker and a canceller, exactly one is told so."""
+        try:
+            retry_on_windows((self.path / "waiting" / job_id).unlink)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def current(self) -> tuple[int, str] | None:
+        """The worker that is busy in this lane, and its job. A dead worker holds no lock."""
+        with suppress(FileNotFoundError):
+            if RunFolder(self.path).locked:
+                taken = retry_on_windows((self.path / "current").read_bytes)
+                pid, job_id = taken.decode().split(" ", 1)
+                return int(pid), job_id
+        return None
+
+    @contextmanager
+    def turn(self) -> Iterator[str | None]:
+        """Hold the lane and take the first ticket. None if it is busy or nothing waits."""
+        try:
+            held = FileLock(self.path / "lock").acquire(timeout=0.1, poll_interval=0.01)
+        except Timeout:
+            yield None
+            return
+        with held:
+            try:
+                yield next(filter(self._take, self.waiting()), None)
+            finally:
+                retry_on_windows(partial((self.path / "current").unlink, missing_ok=True))
+
+    def _take(self, job_id: str) -> bool:
+        with atomic(self.path / "current") as scratch:  # first, so the job never looks forgotten
+            scratch.write_text(f"{os.getpid()} {job_id}", "utf-8")
+        return self.remove(job_id)
+
 
 _NEW_PROCESS_GROUP, _NO_WINDOW = 0x200, 0x8000000  # `subprocess` names these only on Windows
 # Each lane's worker, and the ticket that it was started for.

@@ -14,11 +14,11 @@ from warnings import catch_warnings
 import numpy as np
 
 from u2gnn_lab.data import advice, checks
+from u2gnn_lab.data.checks import objects
 from u2gnn_lab.data.readers.column import ATTRIBUTE, Column
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.tables import Tables, owners
 from u2gnn_lab.data.readers.text import fault, numbered_lines, open_text, parsed_as, unzipped
-from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
 _PART = re.compile(

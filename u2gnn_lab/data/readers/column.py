@@ -14,8 +14,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy import sparse
 
-from u2gnn_lab.data.checks import counted
-from u2gnn_lab.data.values import numbered, objects, plain
+from u2gnn_lab.data.checks import counted, numbered, objects, plain
 from u2gnn_lab.errors import LabError
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from u2gnn_lab.data import advice, checks
-from u2gnn_lab.data.checks import counted, listed
+from u2gnn_lab.data.checks import counted, listed, objects, plain
 from u2gnn_lab.data.columns import ID_NAMES, SPLIT_WORDS, USUAL_NAMES
 from u2gnn_lab.data.readers.column import KEY, NAME, Column, typed
 from u2gnn_lab.data.readers.options import Options, match
@@ -20,7 +20,6 @@ from u2gnn_lab.data.readers.tables import Tables
 from u2gnn_lab.data.readers.target_roles import FOLDER
 from u2gnn_lab.data.readers.text import unzipped
 from u2gnn_lab.data.targets import FEW_CLASSES
-from u2gnn_lab.data.values import objects, plain
 from u2gnn_lab.errors import LabError
 
 _OF_EDGES = (*USUAL_NAMES["weight"], *USUAL_NAMES["edge_label"], "timeset", "value", "feat")

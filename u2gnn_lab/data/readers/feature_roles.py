@@ -8,14 +8,12 @@ import pandas as pd
 from scipy import sparse
 
 from u2gnn_lab.data import advice
-from u2gnn_lab.data.checks import check_limit, counted, listed
+from u2gnn_lab.data.checks import check_limit, counted, encode, listed, numbered, simplified
 from u2gnn_lab.data.columns import ID_NAMES, USUAL_NAMES
 from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, FEATURES, KEY, MOTIF, NAME, Column
 from u2gnn_lab.data.readers.options import match
-from u2gnn_lab.data.readers.tables import TABLES
-from u2gnn_lab.data.readers.unused import Unused
-from u2gnn_lab.data.target_cells import FEW_CLASSES
-from u2gnn_lab.data.values import encode, numbered, simplified
+from u2gnn_lab.data.readers.tables import TABLES, Unused
+from u2gnn_lab.data.targets import FEW_CLASSES
 from u2gnn_lab.errors import LabError
 
 _WIDE, _THIN = 100, 0.1  # features are kept sparse from this many columns, up to this share filled

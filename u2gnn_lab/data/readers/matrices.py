@@ -11,13 +11,13 @@ import pandas as pd
 from scipy import sparse
 
 from u2gnn_lab.data import checks
+from u2gnn_lab.data.checks import objects
 from u2gnn_lab.data.columns import USUAL_NAMES
 from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, INDICES, Column
 from u2gnn_lab.data.readers.options import Options, match
 from u2gnn_lab.data.readers.sheet import Layout, decimal_mark, filled_rows
 from u2gnn_lab.data.readers.tables import Tables, joined, owners
 from u2gnn_lab.data.readers.text import open_bytes, open_text, parsed_as
-from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
 _HEADINGS = [name for role in ("graph", "source", "target", "smiles") for name in USUAL_NAMES[role]]

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from u2gnn_lab._util import waiting
+from u2gnn_lab._util import display
 from u2gnn_lab.data import advice, checks, chemistry
+from u2gnn_lab.data.checks import objects
 from u2gnn_lab.data.readers.column import ATTRIBUTE, KEY, Column
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.sheet import Sheet, decimal_mark, read_sheet
 from u2gnn_lab.data.readers.tables import Tables, owners
 from u2gnn_lab.data.readers.text import numbered_lines, open_text, unzipped
-from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
 ATOM_ATTRIBUTES = ("aromatic", "charge", "hydrogens")  # atom features, and attributes on request
@@ -99,7 +99,7 @@ def read_sdf(path: Path, options: Options) -> Tables:
             molecule = next(iter(supplier), None)
             rows.append(properties(molecule) | {_STRUCTURE: _written(molecule)})
             titles.append(block.split("\n")[0].strip())
-            waiting.reached(number, "molecules", len(blocks))
+            display.reached(number, "molecules", len(blocks))
     cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object).fillna("")
     decimal = decimal_mark(cells.drop(columns=_STRUCTURE), "")
     sheet = Sheet(path.name, cells, decimal, noun="molecule")

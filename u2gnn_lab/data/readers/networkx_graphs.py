@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from u2gnn_lab._util import waiting
+from u2gnn_lab._util import display
 from u2gnn_lab.data import checks
+from u2gnn_lab.data.checks import Name, objects, plain
 from u2gnn_lab.data.readers.column import KEY, MOTIF, NAME
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.tables import Tables, owners, record_columns
 from u2gnn_lab.data.readers.text import ending, numbered_lines, open_bytes, open_text, parsed_as
-from u2gnn_lab.data.values import Name, objects, plain
 from u2gnn_lab.errors import LabError
 
 KINDS = {".graphml": "GraphML", ".gml": "GML", ".gexf": "GEXF", ".json": "JSON"}
@@ -81,7 +81,7 @@ def read_graph_files(files: Mapping[str, Path], name: str, options: Options) -> 
             _tidy(graph)
         nodes += len(graph)
         checks.check_limit(name, nodes, checks.MAX_NODES, "nodes")
-        waiting.reached(len(graphs), "files", len(files))
+        display.reached(len(graphs), "files", len(files))
     tables = read_networkx(graphs, name, list(files))
     kinds, label = set(map(ending, files.values())), tables.nodes.get("label")
     tables.arrows = tables.arrows if kinds & KINDS.keys() else None  # an edge list does not say

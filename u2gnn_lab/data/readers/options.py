@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from u2gnn_lab.data.checks import listed
+from u2gnn_lab.data.checks import listed, simplified
 from u2gnn_lab.data.columns import COLUMN_ROLES, USUAL_NAMES
-from u2gnn_lab.data.values import simplified
 from u2gnn_lab.errors import LabError
 
 

@@ -14,9 +14,8 @@ from u2gnn_lab.data.readers.column import KEY
 from u2gnn_lab.data.readers.feature_roles import drawing_fields, edge_fields, node_fields
 from u2gnn_lab.data.readers.molecules import SCAFFOLD
 from u2gnn_lab.data.readers.options import Options, match
-from u2gnn_lab.data.readers.tables import TABLES, Tables
+from u2gnn_lab.data.readers.tables import TABLES, Tables, Unused
 from u2gnn_lab.data.readers.target_roles import candidates, choose_targets, per_graph
-from u2gnn_lab.data.readers.unused import Unused
 from u2gnn_lab.data.targets import known
 from u2gnn_lab.errors import LabError, warn
 

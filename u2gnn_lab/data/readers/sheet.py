@@ -13,14 +13,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from u2gnn_lab._util import waiting
+from u2gnn_lab._util import display
 from u2gnn_lab.data import advice, chemistry
-from u2gnn_lab.data.checks import listed
+from u2gnn_lab.data.checks import listed, simplified
 from u2gnn_lab.data.columns import COLUMN_ROLES, USUAL_NAMES
 from u2gnn_lab.data.readers.column import GROUPED, KEY, Column
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.text import ending, open_text, parsed_as
-from u2gnn_lab.data.values import simplified
 from u2gnn_lab.errors import LabError
 
 EDGE_LISTS = (".edgelist", ".edges", ".el")
@@ -119,7 +118,7 @@ def read_sheet(path: Path, options: Options) -> Sheet:
                 )
             kept = filled.any(1) & (grid != heading).any(1)
             parts.append(pd.DataFrame(grid[kept][:, list(named)], rows[kept], dtype=object))
-            waiting.reached(rows.stop, "rows")
+            display.reached(rows.stop, "rows")
     cells = pd.concat(parts).set_axis(list(named.values()), axis=1)
     if "feat" in cells and separator == ",":  # DGL's vectors, in which "3,10" is two numbers
         cells["feat"] = cells["feat"].str.replace(",", ", ")

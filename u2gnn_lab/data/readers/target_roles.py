@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from u2gnn_lab.data import advice
-from u2gnn_lab.data.checks import counted, listed
+from u2gnn_lab.data.checks import counted, listed, objects, simplified
 from u2gnn_lab.data.columns import ID_NAMES, USUAL_NAMES
 from u2gnn_lab.data.readers.column import INDICES, NAME, Column
 from u2gnn_lab.data.readers.options import match
-from u2gnn_lab.data.readers.unused import Unused
+from u2gnn_lab.data.readers.tables import Unused
 from u2gnn_lab.data.targets import FEW_CLASSES, given_targets, known, target_fields
-from u2gnn_lab.data.values import objects, simplified
 from u2gnn_lab.errors import LabError
 
 FOLDER = "class folder"

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from u2gnn_lab.data import checks
+from u2gnn_lab.data.checks import objects
 from u2gnn_lab.data.dgl_support import import_dgl
 from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, FEATURES, INDICES, Column
 from u2gnn_lab.data.readers.networkx_graphs import usable_ids
 from u2gnn_lab.data.readers.tables import Tables, owners, record_columns, stacked
 from u2gnn_lab.data.readers.text import parsed_as
-from u2gnn_lab.data.values import objects
 from u2gnn_lab.errors import LabError
 
 # Tensors cannot hold text, so `to_dgl` leaves ids and names on each graph, under this attribute.

@@ -1,11 +1,15 @@
-"""Opening users' files, gzipped or not, and naming the place of a fault."""
+"""Open users' files, folders and zips safely, and name the place of a fault."""
 
 import gzip
 import io
+import lzma
+import os
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
 from typing import Any, TextIO
 
 from u2gnn_lab.data import checks
@@ -82,3 +86,64 @@ def parsed_as(kind: str, path: Path) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
         raise LabError(f"{path.name} is not valid {kind}, or is cut short: {cause}.") from error
+
+
+def extract(archive: Path, folder: Path) -> Path:
+    """Unpack a zip into the empty `folder`, and return the folder inside any enclosing ones.
+
+    `zipfile` writes only regular files, so links cannot lead outside. It stops each member at its
+    declared size, which makes the declared total a real limit.
+    """
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            members = zipped.infolist()
+            _check_size(archive.name, len(members), sum(member.file_size for member in members))
+            kept = {}
+            for member in members:
+                place = PureWindowsPath(member.filename)  # which splits at both kinds of slash
+                if place.anchor or ".." in place.parts or str(place) in kept:
+                    problem = "is there twice" if str(place) in kept else "leads outside its folder"
+                    raise LabError(f"In {archive.name}, {member.filename} {problem}.")
+                member.filename = member.filename.replace("\\", "/")
+                if not member.filename.endswith("/") and not any(map(_is_clutter, place.parts)):
+                    kept[str(place)] = member
+            zipped.extractall(folder, kept.values())
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
+        message = f"{archive.name} is cut short or damaged ({error}). Download or zip it again."
+        raise LabError(message) from error
+    except (OSError, RuntimeError) as error:  # a full disk, a password, an unknown compression
+        raise LabError(f"{archive.name} could not be unpacked: {error}.") from error
+    while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
+        folder = inside[0]
+    return folder
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[list[Path]]:
+    """The files of a zip (unpacked for the length of the block), of a folder, or the one file."""
+    if path.is_file() and path.suffix.lower() == ".zip":
+        with TemporaryDirectory(prefix="u2gnn-lab-") as scratch:
+            yield files_in(extract(path, Path(scratch)))
+    else:
+        yield files_in(path)
+
+
+def files_in(path: Path) -> list[Path]:
+    """Every file at or below `path`, without the clutter that operating systems add."""
+    files = [] if path.is_dir() else [path]
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = [name for name in subfolders if not _is_clutter(name)]
+        files += [Path(folder, name) for name in names if not _is_clutter(name)]
+        if len(files) > checks.MAX_FILES:
+            break
+    _check_size(path.name, len(files), sum(file.stat().st_size for file in files))
+    return sorted(files)
+
+
+def _check_size(name: str, files: int, size: int) -> None:
+    checks.check_limit(name, files, checks.MAX_FILES, "files")
+    checks.check_limit(name, size, checks.MAX_BYTES, "bytes of data")
+
+
+def _is_clutter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")

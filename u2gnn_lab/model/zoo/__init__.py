@@ -1,1 +1,1 @@
-"""The networks beside U2GNN, one short file each."""
+"""The networks beside U2GNN, with a file for each family."""

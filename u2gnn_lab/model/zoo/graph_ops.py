@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.u2gnn import sum_pool
 
@@ -47,3 +50,64 @@ def dense_head(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Mod
     return nn.Sequential(
         nn.Linear(inputs, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, outputs)
     )
+
+
+# What IEGN and PPGN share: a graph as an n×n tensor, with a few channels for each pair of nodes.
+#
+# A batch's tensors lie end to end, row by row, so no work is spent on padding.
+
+
+class Pairs:
+    """Where each pair (i, j) of one graph's nodes lies in a tensor of shape (pairs, channels)."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.sizes = batch, batch.batch.bincount()
+        n, first_node = self.sizes[batch.batch], (self.sizes.cumsum(0) - self.sizes)[batch.batch]
+        self.offset = n.cumsum(0) - n - first_node  # (i, j) lies at offset[i] + j
+        self.i = torch.repeat_interleave(n)
+        self.j = torch.arange(len(self.i), device=n.device) - self.offset[self.i]
+        self.diagonal = self.offset + torch.arange(len(n), device=n.device)
+        self.transposed = self.offset[self.j] + self.i
+
+    def tensor(self, x: Tensor) -> Tensor:
+        """The adjacency matrix as one channel, then each column of `x` as a diagonal matrix."""
+        (source, target), tensor = self.batch.edge_index, x.new_zeros(len(self.i), 1 + x.shape[1])
+        tensor[self.offset[source] + target, 0] = 1
+        tensor[self.diagonal, 1:] = x
+        return tensor
+
+    def means(self, x: Tensor, node: Tensor) -> Tensor:
+        """For each node, the mean of its row if `node` is `i`, or of its column if that is `j`."""
+        return sum_pool(x, node, self.batch.num_nodes) / self.sizes[self.batch.batch, None]
+
+
+class PairNetwork(nn.Module):
+    """Layers on that tensor. The head reads each channel's mean: on the diagonal, and in all."""
+
+    most_nodes, most_pairs = 700, 5_000_000  # in a graph, and in a batch
+
+    def __init__(
+        self, features: int, outputs: int, layers: Iterable[nn.Module], width: int, hidden: int,
+        dropout: float,
+    ) -> None:  # fmt: skip
+        super().__init__()
+        self.project, self.layers = nn.Linear(features, width - 1), nn.ModuleList(layers)
+        self.nodes = nn.Identity()  # a layer, so that its output is found as the nodes' encodings
+        self.head = dense_head(2 * width, hidden, outputs, dropout)
+
+    @classmethod
+    def require_small(cls, sizes: list[int]) -> None:
+        why = f"{cls.__name__} keeps numbers for every pair of nodes, so its limit is"
+        if max(sizes) > cls.most_nodes:
+            raise LabError(f"{why} {cls.most_nodes:,} nodes a graph. One has {max(sizes):,}.")
+        if sum(n * n for n in sizes) > cls.most_pairs:
+            raise LabError(f"{why} {cls.most_pairs:,} pairs a batch. Lower batch_size.")
+
+    def forward(self, batch: Batch) -> Tensor:
+        self.require_small(batch.batch.bincount().tolist())
+        pairs = Pairs(batch)
+        x = pairs.tensor(self.project(batch.x))
+        for layer in self.layers:
+            x = layer(x, pairs)
+        encodings = self.nodes(torch.cat([x[pairs.diagonal], pairs.means(x, pairs.i)], dim=1))
+        return self.head(mean_pool(encodings, batch))

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
-from u2gnn_lab.data.fingerprint import digest, fingerprint
-from u2gnn_lab.evaluation.paired import overlap, paired_difference
-from u2gnn_lab.evaluation.scores import Score
+from u2gnn_lab.data.storage import digest, fingerprint
+from u2gnn_lab.evaluation.scores import Score, overlap, paired_difference
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from u2gnn_lab.tasks.levels import Graphs
 from u2gnn_lab.tasks.targets import Target
 from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.learner import FINAL, seeded
-from u2gnn_lab.training.setup import Setup
+from u2gnn_lab.training.plan import Plan
 
 NO_SHARES = (
     "Contributions need a score that is a linear function of the sum over the nodes. This model "
@@ -30,17 +30,17 @@ NO_SHARES = (
 
 
 @dataclass
-class Fitted:
+class TrainedNetwork:
     """A network, with what it needs to read graphs.
 
     Results depend on the graph and the model alone: not on the other graphs passed with it, nor
     on how its nodes are numbered. An unsupervised network's head holds its linear probe.
     """
 
-    setup: Setup = field(repr=False)
+    plan: Plan = field(repr=False)
     wrapped: Wrapped = field(repr=False)
     fold: int = FINAL  # whose stream gave its initial weights
-    others: Sequence[Fitted] = field(
+    others: Sequence[TrainedNetwork] = field(
         default=(), repr=False
     )  # whose outputs join its own, in a mean
 
@@ -52,33 +52,33 @@ class Fitted:
 
     @property
     def config(self) -> Config:
-        return self.setup.config
+        return self.plan.config
 
     @property
     def vocabulary(self) -> Vocabulary:
-        return self.setup.vocabulary
+        return self.plan.vocabulary
 
     @property
     def classes(self) -> np.ndarray:
         """The user's own values. Empty if training saw none."""
-        return self.setup.data.class_values
+        return self.plan.data.class_values
 
     @property
     def target(self) -> Target:
-        if self.setup.task.known is None:
+        if self.plan.task.known is None:
             raise LabError("This model was trained without classes: it can embed, but not predict.")
-        return self.setup.task.known
+        return self.plan.task.known
 
     @property
-    def members(self) -> list[Fitted]:
+    def members(self) -> list[TrainedNetwork]:
         """Each of the models by itself."""
-        return [Fitted(self.setup, self.wrapped, self.fold), *self.others]
+        return [TrainedNetwork(self.plan, self.wrapped, self.fold), *self.others]
 
     def inputs(self, data: GraphDataset | Inputs) -> Inputs:
         if isinstance(data, Inputs):
             return data
-        if data is self.setup.data:
-            return self.setup.inputs
+        if data is self.plan.data:
+            return self.plan.inputs
         return Inputs(data, self.vocabulary, self.config)
 
     def node_embeddings(self, data: GraphDataset | Inputs) -> np.ndarray:
@@ -102,7 +102,7 @@ class Fitted:
                 "The model's outputs are not finite for these graphs. Their attributes may lie "
                 "far outside those that it was trained on."
             )
-        return self.target.decode(outputs, probe=not self.setup.supervised)
+        return self.target.decode(outputs, probe=not self.plan.supervised)
 
     def predictions(self, data: GraphDataset | Inputs) -> np.ndarray:
         """(items, outputs): probabilities, or numbers in the target's units."""
@@ -119,7 +119,7 @@ class Fitted:
     def attending(self) -> WrappedU2GNN:
         if not isinstance(self.wrapped, WrappedU2GNN):
             raise LabError(
-                f"{self.setup.name} is not a U2GNN, so it has no attention over sequences to show. "
+                f"{self.plan.name} is not a U2GNN, so it has no attention over sequences to show. "
                 "Its scores, predictions and embeddings are all there."
             )
         return self.wrapped.eval()
@@ -128,7 +128,9 @@ class Fitted:
     def centre_weights(self, data: GraphDataset | Inputs) -> np.ndarray:
         """(hops, T, nodes, H, L): the weights that each node's own token gives."""
         model, inputs, parts = self.attending, self.inputs(data), []
-        for batch in Graphs(inputs.data).portions(inputs, np.arange(len(inputs.data)), model.reads):
+        for batch in Graphs(inputs.data).eval_batches(
+            inputs, np.arange(len(inputs.data)), model.reads
+        ):
             alpha = model.for_size(batch).attend(batch)[1]
             require_drawable(alpha.shape, batch)
             parts.append(alpha[..., 0, :].numpy().copy())
@@ -168,12 +170,12 @@ class Fitted:
         mapped: bool = False,
     ) -> list[Tensor]:
         inputs, model = self.inputs(data), self.wrapped.eval()
-        if self.setup.builder:  # a user's layer may keep the graph that it reads
+        if self.plan.builder:  # a user's layer may keep the graph that it reads
             model = copy.deepcopy(model)
-        level = self.setup.task.level.of(inputs.data)
+        level = self.plan.task.level.of(inputs.data)
         level = level.mapped if mapped else level
         with seeded(0):
-            batches = level.portions(inputs, np.arange(len(level)), model.reads)
+            batches = level.eval_batches(inputs, np.arange(len(level)), model.reads)
             parts = [compute(model.for_size(batch), batch) for batch in batches]
         return [torch.cat(one) for one in zip(*parts, strict=True)]
 

@@ -1,8 +1,9 @@
-"""Everything that is decided before training starts."""
+"""The first two arguments of `train`, `compare`, `audit` and `sweep`."""
 
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,9 +14,10 @@ import torch
 from torch import nn
 
 from u2gnn_lab._util.devices import pick_device
-from u2gnn_lab.config import OPTIONS, Config
+from u2gnn_lab.config import OPTIONS, PRESETS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.data.load import as_dataset
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.folds import Fold
 from u2gnn_lab.model import u2gnn
@@ -27,10 +29,51 @@ from u2gnn_lab.training.inputs import Inputs, sample_nodes
 from u2gnn_lab.training.learner import FINAL, Learner, seeded
 from u2gnn_lab.training.sampler import stream
 
+
+def data_and_config(
+    data: Any, second: Any, settings: Mapping[str, Any]
+) -> tuple[GraphDataset, Config]:
+    """`second` is a `Config`, a dict or a JSON file of settings, or else the graphs' labels."""
+    config, labels = Config(), None
+    if isinstance(second, Config):
+        config = second
+    elif isinstance(second, str) and second in PRESETS:
+        raise LabError(f"To use that preset, write preset={second!r}.")
+    elif isinstance(second, str | os.PathLike):
+        config = Config.load(second)
+    elif isinstance(second, Mapping) and _names_settings(second, data):
+        config = config.replace(**{str(name): value for name, value in second.items()})
+    elif hasattr(second, "__len__"):
+        labels = second
+    elif second is not None:
+        raise LabError(
+            f"The second argument is a Config, a dict or a JSON file of settings, or the labels; "
+            f"got {second!r:.60}. Anything else needs its name, as in model=."
+        )
+    config = config.chosen.replace(**settings)
+    return config.read(as_dataset(data, labels)), config
+
+
+def with_splits(data: GraphDataset, config: Config, splits: Any) -> tuple[GraphDataset, Any]:
+    """`Level.resolve_splits`: splits of links decide what the data's items are."""
+    return Task.of(config.read(data)).level.resolve_splits(splits, config)
+
+
+def _names_settings(mapping: Mapping, data: Any) -> bool:
+    """Otherwise these are labels, under the ids of graphs or of nodes."""
+    if isinstance(data, GraphDataset):
+        ids: Any = {*data.graph_ids, *(() if data.node_ids is None else data.node_ids)}
+    else:  # a dict of graphs, or a NetworkX graph, which holds its nodes
+        ids = data if isinstance(data, Mapping) or hasattr(data, "adj") else ()
+    return all(name in OPTIONS or (isinstance(name, str) and name not in ids) for name in mapping)
+
+
+# Everything that is decided before training starts.
+
 _FORM = "width", "hops", "heads", "exact_neighbors", "prenorm", "residual", "readout", "mean_pool"
 
 
-def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Setup:
+def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Plan:
     """Resolve the settings and fix the feature columns, or say why training cannot start."""
     if loss is not None and not callable(loss):
         raise LabError(f"loss must be a function of (outputs, batch); got {loss!r:.60}.")
@@ -43,19 +86,19 @@ def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = N
     if require_small := getattr(unwrapped(builder), "require_small", None):
         require_small([int(data.sizes.max())])
     config = config.replace(device=pick_device(config.device))
-    setup = Setup(
+    plan = Plan(
         data, config, Vocabulary.fit(Task.of(data).level.seen_by_all(), config), builder, loss
     )
-    if setup.is_u2gnn and (d := config.width or setup.vocabulary.width) % config.heads:
+    if plan.is_u2gnn and (d := config.width or plan.vocabulary.width) % config.heads:
         raise LabError(f"heads={config.heads} must divide the width, {d}. Change heads or width.")
-    if automatic and builder and config.device != "cpu" and setup.new_model().uses_dgl:
-        warn(f"{setup.name} uses the CPU, as PyPI's DGL has no CUDA. If yours has, set device.")
-        return replace(setup, config=config.replace(device="cpu"))
-    return setup
+    if automatic and builder and config.device != "cpu" and plan.new_model().uses_dgl:
+        warn(f"{plan.name} uses the CPU, as PyPI's DGL has no CUDA. If yours has, set device.")
+        return replace(plan, config=config.replace(device="cpu"))
+    return plan
 
 
 @dataclass(frozen=True)
-class Setup:
+class Plan:
     data: GraphDataset
     config: Config  # resolved
     vocabulary: Vocabulary
@@ -82,19 +125,19 @@ class Setup:
         return sample_nodes(self.data, self.config, self.vocabulary.width)
 
     @cached_property
-    def sample(self) -> Setup:
+    def sample(self) -> Plan:
         """The same on a few small pieces of the data."""
         return self.on_piece(self.sample_nodes)
 
     @cached_property
-    def trial(self) -> Setup:
+    def trial(self) -> Plan:
         """The sample, made fit to train on for two short epochs."""
         data, config = self.sample.data, self.config.replace(epochs=2, batch_size=128, device="cpu")
         if data.y is not None:
             data = replace(data, y=data.y.clip(0) if data.classes else np.nan_to_num(data.y))
         return replace(self, data=data, config=config)
 
-    def on_piece(self, nodes: np.ndarray) -> Setup:
+    def on_piece(self, nodes: np.ndarray) -> Plan:
         return replace(self, data=self.task.level.piece(nodes))
 
     @property
@@ -145,7 +188,7 @@ class Setup:
             if option.only not in ("", config.mode)
             or (option.objectives and config.objective not in option.objectives)
         }
-        if self.loss or not self.task.can_guess:
+        if self.loss or not self.task.supports_self_training:
             unused.add("self_training")
         if self.data.pairs is None:
             unused.add("non_edges")
@@ -238,3 +281,37 @@ class Setup:
                 raise LabError(f"To freeze {self.name}, give the run to start from as init.")
             for name, x in model.network.named_parameters():
                 x.requires_grad_(name not in self.init if self.init else name.startswith("head."))
+
+
+# Refuses settings that cannot fit in memory, before anything is built.
+
+_COPIES = 6  # of each weight: its start, value, gradient, Adam's two moments, and the best so far
+
+
+def require_memory(plan: Plan, folds: int) -> None:
+    """The estimate is low rather than high: every model's weights, and one step's activations."""
+    if not plan.is_u2gnn:
+        return
+    config, data = plan.config, plan.data
+    d, length = config.width or plan.vocabulary.width, config.neighbors + 1
+    weights = config.hops * d * (3 * d + 2 * config.hidden) + data.num_nodes * d * config.has_table
+    plain = plan.builder or plan.loss or config.trainer == "autograd" or config.preset == "full"
+    tokens = length if plain else min(length, data.degrees.mean() + 1)  # equal ones are held once
+    each = ((config.steps - 1) * tokens + 1) * (config.hidden + 10 * d) + 3 * tokens * d
+    sequences = config.hops * plan.step_nodes
+    models = max(1, folds * plan.supervised) * config.repeats
+    need, free = 4.0 * (_COPIES * models * weights + sequences * each), free_memory(config.device)
+    if need > free:
+        raise LabError(
+            f"These settings need at least {need / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} "
+            "GB is free. Lower batch_size, hidden, steps, neighbors, hops or width."
+        )
+
+
+def free_memory(device: str) -> float:
+    if device != "cpu":  # what torch has reserved here is free for it to use again
+        number = torch.device(device).index or 0
+        return torch.cuda.mem_get_info(number)[0] + torch.cuda.memory_reserved(number)
+    import psutil
+
+    return psutil.virtual_memory().available

@@ -10,15 +10,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from u2gnn_lab.app.uploads import Upload, find_upload, list_uploads
 from u2gnn_lab.config import Config, flag
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.fingerprint import fingerprint
 from u2gnn_lab.data.load import load_dataset
+from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits, make_splits
 from u2gnn_lab.runs.record import RunRecord
-from u2gnn_lab.runs.uploads import Upload, find_upload, list_uploads
 
 
 def special_splits(data: GraphDataset, config: Config, splits: Splits) -> Splits | None:
