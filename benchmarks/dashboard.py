@@ -118,7 +118,7 @@ def clicks(page: Page, what: str, key: str, answer: str, text: Callable[[int], s
     items = charts.loneliest(charts.places(page, key))
     shown = "".join(current.all_text_contents())
     for item in [item for item in items[: CLICKS + 2] if text(item) not in shown][: CLICKS + 1]:
-        charts.set_batch(page, key, item)
+        charts.aim(page, key, item)
         before = processor_seconds()
         times.append(charts.timed_click(page, key, answer, text(item)))
         used.append(processor_seconds() - before)

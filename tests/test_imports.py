@@ -54,4 +54,4 @@ def test_each_part_imports_only_from_those_before_it():
 
 def test_only_one_module_reaches_the_engine():
     entries = {(a, b) for a, b in import_graph().edges if ".engine" in b and ".engine" not in a}
-    assert entries == {("u2gnn_lab.runs.acceleration", "u2gnn_lab.engine")}
+    assert entries == {("u2gnn_lab.runs.execute", "u2gnn_lab.engine")}

@@ -11,7 +11,7 @@ from u2gnn_lab._util import (
     lazy_exports,
 )
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "config": ["Config"],
@@ -29,7 +29,8 @@ _EXPORTS = {
     "experiments.sweep": ["Sweep", "sweep"],
     "runs.model": ["Model"],
     "runs.model_file": ["load_model"],
-    "runs.run": ["Run", "load_run", "train"],
+    "runs.run": ["Run", "load_run"],
+    "runs.train": ["train"],
 }
 
 __all__, _find, __dir__ = lazy_exports(__name__, _EXPORTS)

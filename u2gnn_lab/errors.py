@@ -4,8 +4,10 @@ import os
 import sys
 import traceback
 import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Any, Self
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
@@ -18,6 +20,41 @@ class LabWarning(UserWarning):
     """Something was adjusted or ignored, or makes a result easy to misread."""
 
 
+class Notice(str):
+    """A sentence that a reader of a score should know. Programs test its `code`, not its words."""
+
+    code: str
+
+    def __new__(cls, code: str, text: str) -> Self:
+        notice = super().__new__(cls, text)
+        notice.code = code
+        return notice
+
+    def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
+        return self.code, str(self)
+
+
+INFLATING = "order-leak", "revealing-features", "chosen-on-test"
+"""The codes of the notices which say that a score is too high."""
+
+
+def score_warnings(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Pick the notices that must go wherever the score goes."""
+    return tuple(notice for notice in notices if notice.code in INFLATING)
+
+
+def notices_to_json(notices: Sequence[Notice]) -> dict[str, list[str]]:
+    return {
+        "notices": [str(notice) for notice in notices],
+        "notice_codes": [notice.code for notice in notices],
+    }
+
+
+def notices_from_json(stored: Mapping[str, Any]) -> list[Notice]:
+    pairs = zip(stored["notice_codes"], stored["notices"], strict=True)
+    return [Notice(code, text) for code, text in pairs]
+
+
 def warn(message: str) -> None:
     """Warn from the user's own line: the first one on the stack that is outside the package."""
     frames = traceback.walk_stack(sys._getframe())
@@ -26,6 +63,6 @@ def warn(message: str) -> None:
 
 
 def out_of_memory(error: BaseException) -> bool:
-    """torch and CUDA's libraries report most refused allocations as a plain RuntimeError."""
+    """Recognise a refused allocation, which torch mostly reports as a plain RuntimeError."""
     signs = "allocate memory", "not enough memory", "out of memory", "_alloc_failed"
     return "MemoryError" in type(error).__name__ or any(x in str(error).lower() for x in signs)

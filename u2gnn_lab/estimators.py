@@ -25,9 +25,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.load import as_dataset, as_new_graphs
-from u2gnn_lab.errors import LabError
-from u2gnn_lab.runs.fit import fit
+from u2gnn_lab.data.load import as_dataset
+from u2gnn_lab.errors import LabError, warn
+from u2gnn_lab.evaluation.notices import before_training
+from u2gnn_lab.runs.execute import session_for
+from u2gnn_lab.runs.model import Model
+from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.plan import prepare
 
 
 def _constructor(mode: str) -> Callable[..., None]:
@@ -57,14 +61,16 @@ class _Estimator(BaseEstimator):
     def _fit(self, data: GraphDataset, mode: str) -> None:
         settings = self.get_params(deep=False)
         model, loss = settings.pop("model"), settings.pop("loss")
-        self.model_ = fit(data, Config(mode=mode, **settings), model, loss)
+        plan = prepare(data, Config(mode=mode, **settings), model, loss)
+        for notice in before_training(data, plan.config, plan.vocabulary, folds=0):
+            warn(notice)
+        with session_for(plan) as session:  # with no folds, one network trains on every item
+            session.finish()
+            self.model_ = Model(TrainedNetwork(plan, session.trained_network().wrapped))
 
     def _new(self, X: Any) -> GraphDataset:
         check_is_fitted(self)
-        plan = self.model_.plan
-        data = as_new_graphs(X, plan.data, needed=plan.vocabulary.attributes)
-        self.model_.vocabulary.check(data)
-        return data
+        return self.model_.read(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -94,7 +100,7 @@ class U2GNNClassifier(ClassifierMixin, _Estimator):
         if len(data.classes) < 2:
             raise LabError("A classifier needs graphs of at least two classes. Give them in y.")
         self._fit(data, "supervised")
-        classes, y = self.model_.classes, self.model_.target.y
+        classes, y = self.model_.classes, self.model_.networks.target.y
         self.classes_ = classes if y.shape[1] == 1 else [classes[np.unique(c[c >= 0])] for c in y.T]
         return self
 
@@ -160,10 +166,11 @@ class U2GNNEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimato
         """`y` is ignored."""
         data = replace(as_dataset(X), y=None, classes=())
         self._fit(data, "unsupervised")
-        self._n_features_out = self.model_.embeddings(data.subset([0])).shape[1]
+        self._n_features_out = self.model_.networks.embeddings(data.subset([0])).shape[1]
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """(graphs, width): each graph's node encodings, summed."""
         data = self._new(X)
-        return self.model_.embeddings(data)
+        self.model_.networks.vocabulary.check(data)
+        return self.model_.networks.embeddings(data)

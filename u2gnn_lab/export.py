@@ -58,9 +58,9 @@ def predictions(
             raise LabError("fold and trust are for new graphs. Pass graphs, or leave them out.")
         return run.predictions(by=by)
     data = run.read_new(graphs, fold)
-    predictor, rows = run.models.predictor(fold, by), _item_rows(run, data)
+    rows = _item_rows(run, data)
     run.warn_if_seen(data, fold)
-    table = predictor.table(data, level if trust else None)
+    table = run.predictor(fold).table(data, by, level if trust else None)
     return pd.concat([rows, table.drop(columns=rows.columns, errors="ignore")], axis=1)
 
 
@@ -101,7 +101,7 @@ def embeddings(
     else:
         data = run.read_new(graphs)
         values = run.embed(data, fold)  # also checks the labels, and says what is unseen
-        values = run.model(fold).node_embeddings(data) if nodes else values
+        values = run.ensemble(fold).node_embeddings(data) if nodes else values
     rows = _node_rows(data) if nodes else _item_rows(run, data)
     return pd.concat([rows, pd.DataFrame(values).add_prefix("e")], axis=1)
 

@@ -38,9 +38,11 @@ def settings(run: Run, method: str) -> dict[str, Any]:
         chosen["source"] = view.select("Embeddings", "source", sources)
     if (folds := space.folds_with_a_space(run)) and method != "epochs":
         chosen["fold"] = focus.position("fold", len(folds))
-        models = {-1: "Fold 0, held-out errors" if run.members else "The final model"} | {
-            fold: f"Fold {fold}" for fold in folds
-        }
+        models = {
+            -1: "Fold 0, held-out errors"
+            if run.explained_by_default == "held-out"
+            else "The final model"
+        } | {fold: f"Fold {fold}" for fold in folds}
         shown = -1 if chosen["fold"] is None else chosen["fold"]
         how = view.bind("fold", shown, lambda fold: {"fold": None if fold < 0 else fold})
         why = "Each model has its own space, so one map only ever shows one model."

@@ -19,8 +19,8 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.runs.manage import Listing, list_runs
-from u2gnn_lab.runs.naming import changes
 from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.train import changes
 
 
 def heading(one: Listing) -> None:

@@ -10,10 +10,11 @@ from u2gnn_lab import figures
 from u2gnn_lab.app.highlight import Highlight, highlight
 from u2gnn_lab.app.review import differences, head_to_head, same_dataset, verdict
 from u2gnn_lab.data.storage import fingerprint
+from u2gnn_lab.errors import score_warnings
 from u2gnn_lab.experiments.report import with_direction
 from u2gnn_lab.explain.outcomes import model_title
 from u2gnn_lab.figures.training import CURVES
-from u2gnn_lab.runs.manage import list_runs, score_warnings
+from u2gnn_lab.runs.manage import list_runs
 from u2gnn_lab.runs.run import Run
 
 MOST, ACROSS = 8, 2

@@ -13,7 +13,7 @@ from ui.upload import Reading, read_upload
 
 from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.runs.naming import LONGEST_NAME
+from u2gnn_lab.runs.train import LONGEST_NAME
 
 
 def example() -> bytes:

@@ -9,6 +9,7 @@ from u2gnn_lab.app.jobs import control
 from u2gnn_lab.app.jobs.control import start_run
 from u2gnn_lab.app.jobs.experiment import Experiment
 from u2gnn_lab.app.recipe import special_splits
+from u2gnn_lab.errors import Notice
 from u2gnn_lab.experiments.audit import Audit
 from u2gnn_lab.experiments.comparison import Comparison
 from u2gnn_lab.experiments.ranking import SOURCES, published
@@ -116,7 +117,7 @@ def _sweep(experiment: Experiment) -> None:
         data, best = experiment.data, sweep.best_config
         splits = special_splits(data, best, experiment.splits)
         model = experiment.request.arguments.get("model", "")
-        notices = [_CHOSEN_BY_SWEEP.format(score=score.brief)]
+        notices = [Notice("chosen-on-test", _CHOSEN_BY_SWEEP.format(score=score.brief))]
         work.open_result(lambda: start_run(data, best, splits, model, notices))
 
 

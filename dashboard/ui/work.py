@@ -11,7 +11,7 @@ from u2gnn_lab.app.jobs import control
 from u2gnn_lab.app.jobs.experiment import rename
 from u2gnn_lab.app.uploads import export_run
 from u2gnn_lab.runs.manage import Listing
-from u2gnn_lab.runs.naming import LONGEST_NAME
+from u2gnn_lab.runs.train import LONGEST_NAME
 from ui import view
 from ui.text import download, guard, plain
 

@@ -10,7 +10,7 @@ from tests.notices import may_warn, warns
 from u2gnn_lab.app.jobs import control, models, worker
 from u2gnn_lab.app.jobs.experiment import Request, create_experiment, list_work
 from u2gnn_lab.app.jobs.workers import Queue
-from u2gnn_lab.runs.create import create_run
+from u2gnn_lab.runs.train import create_run
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 4}
 LEAKY = QUICK | {"mode": "unsupervised", "negatives": "log-uniform", "steps": 1}

@@ -4,7 +4,7 @@ from sklearn.metrics import confusion_matrix
 
 import u2gnn_lab as lab
 from u2gnn_lab import figures
-from u2gnn_lab.runs.create import create_run
+from u2gnn_lab.runs.train import create_run
 
 QUICK = lab.Config(preset="paper", epochs=3, folds=3, hidden=8, batch_size=32)
 

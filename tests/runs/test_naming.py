@@ -2,7 +2,7 @@ import pytest
 
 from u2gnn_lab import load_dataset
 from u2gnn_lab.config import OPTIONS, Config
-from u2gnn_lab.runs.naming import default_name
+from u2gnn_lab.runs.train import default_name
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from sklearn.metrics import root_mean_squared_error
 import u2gnn_lab as lab
 from tests.samples import random_graphs
 from u2gnn_lab.evaluation import forest
-from u2gnn_lab.runs.create import create_run
+from u2gnn_lab.runs.train import create_run
 
 GRAPHS = random_graphs(500, largest=14)
 NOISE = np.random.default_rng(0).normal(size=500)

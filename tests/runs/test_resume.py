@@ -12,8 +12,8 @@ import u2gnn_lab as lab
 from tests.samples import random_graphs
 from u2gnn_lab._util.files import checked_json, json_with_checksum
 from u2gnn_lab.runs import folder as folder_module
-from u2gnn_lab.runs.create import create_run
 from u2gnn_lab.runs.folder import RunBusy
+from u2gnn_lab.runs.train import create_run
 from u2gnn_lab.training.session import Session
 
 DATA = random_graphs(24)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from scipy import special
+from u2gnn_lab.runs.fit import fit
 
 import u2gnn_lab as lab
 from tests.notices import may_warn, warns
 from tests.samples import random_graphs
-from u2gnn_lab.runs.fit import fit
 
 QUICK = {"preset": "paper", "epochs": 3, "folds": 3, "hidden": 16, "progress": False}
 DATA = random_graphs(30).with_labels(["toxic", "safe"] * 15)

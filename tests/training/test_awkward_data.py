@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from u2gnn_lab.runs.fit import fit
 
 import u2gnn_lab as lab
 from tests.notices import may_warn, warns
 from tests.samples import random_graphs
-from u2gnn_lab.runs.fit import fit
 
 QUICK = {"epochs": 2, "folds": 3, "hidden": 16, "progress": False}
 AWKWARD = {

@@ -6,7 +6,7 @@ import torch
 from tests.samples import random_graphs
 from u2gnn_lab import Config
 from u2gnn_lab.evaluation.folds import make_splits
-from u2gnn_lab.runs.acceleration import new_session as start_session
+from u2gnn_lab.runs.execute import new_session as start_session
 from u2gnn_lab.training import trainer
 from u2gnn_lab.training.plan import prepare
 
@@ -15,7 +15,7 @@ DATA = random_graphs(24)
 
 def new_session(**settings):
     plan = prepare(DATA, Config(preset="paper", folds=4, hidden=16, device="cpu", **settings))
-    return start_session(plan, make_splits(DATA, plan.config), "fast", "cpu")
+    return start_session(plan.with_folds(make_splits(DATA, plan.config)), "fast", "cpu")
 
 
 def test_groups_trained_at_once_learn_what_one_group_does(monkeypatch, float64):

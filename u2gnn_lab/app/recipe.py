@@ -18,7 +18,7 @@ from u2gnn_lab.data.load import load_dataset
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits, make_splits
-from u2gnn_lab.runs.record import RunRecord
+from u2gnn_lab.runs.run import Run
 
 
 def special_splits(data: GraphDataset, config: Config, splits: Splits) -> Splits | None:
@@ -81,7 +81,7 @@ class Recipe:
     init: str = ""  # the id of the run that it starts from
 
     @staticmethod
-    def of(run: RunRecord, model: str = "") -> Recipe:
+    def of(run: Run, model: str = "") -> Recipe:
         own = special_splits(run.data, run.chosen, run.splits) is not None
         source = source_of(run.data, run.path.name)
         return Recipe(

@@ -24,7 +24,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs import migrate
 from u2gnn_lab.runs.folder import RunFolder, new_run_path
 from u2gnn_lab.runs.manage import describe_run
-from u2gnn_lab.runs.record import RunRecord
+from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks import Task
 
 
@@ -129,11 +129,11 @@ def import_run(archive: Path) -> Path:
         return path.rename(new_run_path(str(run.dataset_name)))
 
 
-def _checked(path: Path) -> RunRecord:
+def _checked(path: Path) -> Run:
     """Open every file now, so that a broken run is refused and never listed."""
     if damage := describe_run(path).damage:
         raise LabError(damage)
-    run = RunRecord(path)
+    run = Run(path)
     for file in files_in(path):
         with run.folder.reading(file.relative_to(path).as_posix()):
             if file.suffix == ".json" and file.name != "status.json":  # which a run can do without

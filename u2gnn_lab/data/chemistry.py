@@ -80,6 +80,11 @@ def morgan_counts(smiles: Sequence[str]) -> sparse.csr_array:
     return sparse.vstack(_in_batches(_morgan_counts, smiles), format="csr")
 
 
+def morgan_bits(smiles: Sequence[str]) -> sparse.csr_array:
+    """Return (molecules, 2048): the usual fingerprint for Tanimoto similarity, with no stereo."""
+    return morgan_counts(smiles).sign()
+
+
 def descriptors(smiles: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The names of RDKit's descriptors, less the few slow ones, and a row for each molecule."""
     import_rdkit()

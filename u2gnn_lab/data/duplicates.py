@@ -128,6 +128,14 @@ def count_among(
     return int(np.isin(ours, theirs).sum())
 
 
+def graph_hashes(data: GraphDataset) -> np.ndarray:
+    """Hash each graph by its node labels, and a molecule also by its bonds, in any dataset."""
+    bonds: Tensor | int = 0
+    if data.smiles and data.edge_labels is not None:
+        bonds = hashes(data.edge_label_names)[torch.tensor(data.edge_labels)]
+    return _graph_keys(data, refined(data, by_name(data)[0], _ROUNDS, bonds)[-1])
+
+
 def _graph_keys(data: GraphDataset, colours: torch.Tensor) -> np.ndarray:
     return np.add.reduceat(scramble(colours).numpy(), data.graph_ptr[:-1])
 

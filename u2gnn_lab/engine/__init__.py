@@ -8,7 +8,7 @@ What is left is so small that autograd's bookkeeping would cost more than the nu
 operation therefore returns its result and a function that carries a gradient back through it.
 
 docs/engine.md works an example. These two functions are the only way in, and
-`runs/acceleration.py` is their only caller.
+`runs/execute.py` is their only caller.
 """
 
 from __future__ import annotations

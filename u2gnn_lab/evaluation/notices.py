@@ -12,6 +12,7 @@ from u2gnn_lab.data.checks import counted, listed
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.targets import known
+from u2gnn_lab.errors import Notice
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.tasks import Task
 
@@ -82,23 +83,31 @@ _WIDE = 256
 
 def before_training(
     data: GraphDataset, config: Config, vocabulary: Vocabulary, folds: int
-) -> list[str]:
+) -> list[Notice]:
     notices = []
     varied = vocabulary.sparse_attributes or vocabulary.edge_width > 1
     if not varied and not any(np.any(part != part[0]) for part in vocabulary.encode(data)):
         notices.append(
-            f"Every node of {data.name} has the same features, so the model can tell graphs apart "
-            "only by their size. Add node labels or attributes, or change `features`."
+            Notice(
+                "same-features",
+                f"Every node of {data.name} has the same features, so the model can tell graphs "
+                "apart only by their size. Add node labels or attributes, or change `features`.",
+            )
         )
     if not config.width and vocabulary.width > _WIDE:
         notices.append(
-            f"The model is as wide as its {vocabulary.width:,} features, so it will be very slow. "
-            "Set width=64, or use preset=full."
+            Notice(
+                "wide-model",
+                f"The model is as wide as its {vocabulary.width:,} features, so it will be very "
+                "slow. Set width=64, or use preset=full.",
+            )
         )
     if revealing := revealing_features_read(data, vocabulary):
         notices.append(revealing_notice(revealing))
     if not len(data.indices):
-        notices.append(f"{data.name} has no edges, so every node attends only to itself.")
+        notices.append(
+            Notice("no-edges", f"{data.name} has no edges, so every node attends only to itself.")
+        )
     if data.y is None or not folds or not data.classes:
         return notices
     task = Task.of(data)
@@ -107,8 +116,11 @@ def before_training(
     rare = data.classes[codes[counts.argmin()]]
     if counts.min() < folds:
         notices.append(
-            f"Class {rare!r} has {counts.min()} {items}, fewer than the {folds} folds, so some "
-            "test folds have none of it. Lower folds, or add more."
+            Notice(
+                "rare-class",
+                f"Class {rare!r} has {counts.min()} {items}, fewer than the {folds} folds, so some "
+                "test folds have none of it. Lower folds, or add more.",
+            )
         )
     if (
         config.metric == "accuracy"
@@ -116,59 +128,81 @@ def before_training(
         and getattr(task.target, "lopsided", False)
     ):
         notices.append(
-            "The classes are lopsided, so accuracy will flatter a model that ignores the rare "
-            "ones. Leave metric unset, or use balanced-accuracy or roc-auc."
+            Notice(
+                "lopsided-accuracy",
+                "The classes are lopsided, so accuracy will flatter a model that ignores the rare "
+                "ones. Leave metric unset, or use balanced-accuracy or roc-auc.",
+            )
         )
     if config.has_table and config.negatives == "log-uniform" and data.ordered_by_class:
         notices.append(
-            f"The order of {data.name} follows its classes, and log-uniform negatives write each "
-            "node's position in the file into the table. The table's score will be inflated; "
-            "negatives=uniform gives the honest one."
+            Notice(
+                "order-leak",
+                f"The order of {data.name} follows its classes, and log-uniform negatives write "
+                "each node's position in the file into the table. The table's score will be "
+                "inflated; negatives=uniform gives the honest one.",
+            )
         )
     return notices
 
 
-def about_folds(task: Task, splits: Splits) -> list[str]:
+def about_folds(task: Task, splits: Splits) -> list[Notice]:
     """A published benchmark is as it is, and its folds' description counts its copies."""
-    data, level, notices = task.level.data, task.level, list[str]()
+    data, level, notices = task.level.data, task.level, list[Notice]()
     if not splits.folds or data.catalogue_name or level.transductive:
         return notices
     sizes = [len(fold.test) for fold in splits.folds]
     if max(sizes) > 3 * min(sizes) + 2:
         notices.append(
-            f"One group holds so many graphs that the test folds have from {min(sizes)} to "
-            f"{max(sizes)}, and one fold trains on only {min(len(f.train) for f in splits.folds)}. "
-            f"Get ordinary folds with {advice.NO_COLUMN['group']}."
+            Notice(
+                "uneven-folds",
+                f"One group holds so many graphs that the test folds have from {min(sizes)} to "
+                f"{max(sizes)}, and one fold trains on only "
+                f"{min(len(f.train) for f in splits.folds)}. Get ordinary folds with "
+                f"{advice.NO_COLUMN['group']}.",
+            )
         )
     if (copied := splits.copied(level)) > 0.05 * sum(sizes):
         notices.append(
-            f"{copied:,} of the {sum(sizes):,} test graphs have a copy in training, and on "
-            "those the score measures memory. Add more different graphs, or give no fixed splits."
+            Notice(
+                "copies-in-training",
+                f"{copied:,} of the {sum(sizes):,} test graphs have a copy in training, and on "
+                "those the score measures memory. Add more different graphs, or give no fixed "
+                "splits.",
+            )
         )
     values = pd.DataFrame(task.target.y).where(task.target.known).groupby(level.copies()).nunique()
     if len(torn := values.index[(values > 1).any(axis=1)]):
         things = counted(len(torn), "molecule" if data.smiles else "graph")
         notices.append(
-            f"The copies of {things} disagree in their targets, so no model can get all of them "
-            f"right: {listed(map(level.name, torn), 3)}."
+            Notice(
+                "copies-disagree",
+                f"The copies of {things} disagree in their targets, so no model can get all of "
+                f"them right: {listed(map(level.name, torn), 3)}.",
+            )
         )
     return notices
 
 
-def revealing_notice(names: list[str]) -> str:
-    return (
+def revealing_notice(names: list[str]) -> Notice:
+    return Notice(
+        "revealing-features",
         f"The target can be read straight off the features: {listed(names)}. If it was copied or "
         "derived from the target, the score means nothing. Leave it out with `attributes` or "
-        "`features`."
+        "`features`.",
     )
 
 
-def after_training(task: Task, predictions: list[np.ndarray]) -> list[str]:
+def after_training(task: Task, predictions: list[np.ndarray]) -> list[Notice]:
     """From each fold's predictions for its test items."""
     guesses = [task.target.values(one) for one in predictions if len(one) > 1]
     if not guesses or any(np.any(fold != fold[0]) for fold in guesses):
         return []
     return [
-        f"In each fold, the model predicts one {task.target.noun} for every {task.level.noun}: it "
-        "has not learned to tell them apart. Try more epochs, other features, or another preset."
+        Notice(
+            "one-prediction",
+            f"In each fold, the model predicts one {task.target.noun} for every "
+            f"{task.level.noun}: it has not learned to tell them apart. Try more epochs, other "
+            "features, or another preset.",
+        )
     ]

@@ -22,7 +22,7 @@ from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score, Scores, overlap, paired_difference, score_folds
 from u2gnn_lab.experiments.report import Report, with_direction
 from u2gnn_lab.experiments.runner import Progress, reporting, shared_splits
-from u2gnn_lab.runs.fit import session_for
+from u2gnn_lab.runs.execute import session_for
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
@@ -67,7 +67,7 @@ def audit(
     else:
         data, config, folds = run.data, run.config.replace(device=run.chosen.device), run.splits
         run = Run(run.path, *run.code(model, loss))
-        model, loss = run.models.builder, run.models.loss
+        model, loss = run.builder, run.loss
     init = run.plan.init if run else None
     plan = replace(prepare(data, config, model, loss), init=init)
     if (count := len(plan.task.target.labelled)) < FEWEST_GRAPHS:
@@ -121,7 +121,7 @@ def _as_filed(
     else:
         merit = sign * np.array(curve)
         readings = [sign * x for x in (merit[-1].mean(), merit.mean(1).max(), merit.max(0).mean())]
-    models = run.models.networks(None).members if run else list(found.models.values())
+    models = run.ensemble().members if run else list(found.models.values())
     epochs = epoch_choice(_first(scores), *map(float, readings))
     return _first(scores), predictions, epochs, models
 
@@ -183,7 +183,7 @@ def _train(
     advance: Callable,
     watch: Callable[[Any], None] | None = None,
 ) -> Outcome:
-    with session_for(plan, splits) as session:
+    with session_for(plan.with_folds(splits)) as session:
 
         def after_epoch() -> None:
             if watch:

@@ -22,7 +22,6 @@ from u2gnn_lab.experiments.roster import LABELS, candidates
 from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits
 from u2gnn_lab.experiments.trials import Trial
 from u2gnn_lab.runs import pretrained
-from u2gnn_lab.runs.run import Run, load_run
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.training.plan import data_and_config, prepare
 
@@ -56,14 +55,14 @@ def label_curve(
     if not isinstance(shares, Sequence | np.ndarray) or not len(shares):
         raise LabError(f"shares must be a list, such as [0.05, 0.2, 1]; got {shares!r}.")
     shares = sorted({Config(label_share=share).label_share for share in shares})
-    init = init if isinstance(init, Run) else load_run(init)
+    init = pretrained.open_init(init)
     config, model = config.replace(mode="supervised"), init.plan.builder
     whole, task = shared_splits(data, config, groups, splits), Task.of(data)
     folds = whole.folds
     if len(folds) == 1:
         folds = [replace(folds[0], number=number) for number in range(_DRAWS)]
     shaped, baseline = pretrained.inherited(config, init), task.level.baselines[-1]
-    weights = pretrained.encoder(init, prepare(data, shaped, model), whole)
+    weights = pretrained.start_from(init, prepare(data, shaped, model).with_folds(whole)).init
 
     comparisons, counts = [], []
     for share in shares:

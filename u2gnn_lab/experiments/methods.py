@@ -27,7 +27,7 @@ from u2gnn_lab.experiments.trials import Reading, Record, Trial, averaged, best_
 from u2gnn_lab.model.loading import BUNDLED, load_model
 from u2gnn_lab.model.zoo.convolutions import GraphNetwork, NodeNetwork
 from u2gnn_lab.model.zoo.kernels import awe_kernel, dgk_kernel, require_few_graphs, wl_kernel
-from u2gnn_lab.runs.acceleration import choose_trainer, new_session
+from u2gnn_lab.runs.execute import choose_trainer, new_session
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
 from u2gnn_lab.training.network import TrainedNetwork
@@ -183,7 +183,7 @@ def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     plan = replace(prepare(data, trial.config, trial.model, trial.loss), init=trial.init)
     require_memory(plan, len(splits.folds))
     config, (trainer, notice) = plan.config, choose_trainer(plan)
-    session = new_session(plan, splits, trainer, config.device)
+    session = new_session(plan.with_folds(splits), trainer, config.device)
     session.finish()
     if not plan.supervised:
         embeddings = map(session.probed, range(config.repeats))
@@ -208,7 +208,7 @@ def _network(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     )  # fmt: skip
     plan, readings = prepare(data, config, partial(network, **keywords)), []
     for fold in splits.folds:
-        session = Session(plan, replace(splits, folds=[fold]), plan.config.device)
+        session = Session(plan.with_folds(replace(splits, folds=[fold])), plan.config.device)
         session.finish(patience=max(_PATIENCE, _LEAST_UPDATES // len(session.learners[0].sizes)))
         readings += _readings(session).readings
     return Record(readings)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from u2gnn_lab._util.files import bundled
 from u2gnn_lab.data.catalogue import find_entry
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.evaluation.scores import Scores
 from u2gnn_lab.experiments.comparison import Comparison
 from u2gnn_lab.experiments.report import Report, measured_in
@@ -30,7 +30,11 @@ class Ranking(Report):
     set_against: str | None = None
 
     def __post_init__(self) -> None:
-        said = [f"{name}: {text}" for name, one in self.comparisons.items() for text in one.notices]
+        said = [
+            Notice(text.code, f"{name}: {text}")
+            for name, one in self.comparisons.items()
+            for text in one.notices
+        ]
         object.__setattr__(self, "notices", said)
 
     @property

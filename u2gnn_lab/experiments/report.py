@@ -14,14 +14,14 @@ from typing import Any, Self
 import pandas as pd
 
 from u2gnn_lab._util.display import html_table, latex_table, text_table
-from u2gnn_lab.runs.manage import score_warnings
+from u2gnn_lab.errors import Notice, notices_from_json, notices_to_json, score_warnings
 from u2gnn_lab.runs.migrate import EXPERIMENT_FORMAT, experiment_result
 from u2gnn_lab.tasks.metrics import METRICS
 
 
 @dataclass(frozen=True, repr=False)
 class Report(ABC):
-    notices: list[str] = field(default_factory=list, kw_only=True)  # what a reader should know
+    notices: list[Notice] = field(default_factory=list, kw_only=True)  # what a reader should know
 
     @property
     @abstractmethod
@@ -42,7 +42,7 @@ class Report(ABC):
         """Plain values, from which `from_json` rebuilds the result."""
         rows = json.loads(self.table().reset_index().to_json(orient="records", double_precision=15))
         read = {"format": EXPERIMENT_FORMAT, "summary": self.summary(), "table": rows}
-        return read | asdict(self)
+        return read | asdict(self) | notices_to_json(self.notices)
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
         """The table as LaTeX, which is also written to `path` if one is given."""
@@ -60,6 +60,7 @@ class Report(ABC):
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """The result that `to_json` described."""
         stored = experiment_result(stored)
+        stored = stored | {"notices": notices_from_json(stored)}
         values = stored | cls._parts(stored)
         return cls(**{one.name: values[one.name] for one in fields(cls)})
 

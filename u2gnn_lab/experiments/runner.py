@@ -23,7 +23,7 @@ from u2gnn_lab._util.parent import end_with
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.errors import LabError, warn
+from u2gnn_lab.errors import LabError, Notice, warn
 from u2gnn_lab.evaluation.folds import Splits, make_splits
 from u2gnn_lab.evaluation.notices import before_training
 from u2gnn_lab.experiments.methods import perform
@@ -44,9 +44,9 @@ def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) 
     return replace(made, folds=folds)
 
 
-def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list[list[str]]:
+def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list[list[Notice]]:
     """For each trial, the warnings that `train` would give. Each is also given here, once."""
-    by_kind: dict[tuple, list[str]] = {}
+    by_kind: dict[tuple, list[Notice]] = {}
     found = []
     for trial in trials:
         config = trial.config
@@ -61,7 +61,7 @@ def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list
     return found
 
 
-def each_once(notices: Iterable[list[str]]) -> list[str]:
+def each_once(notices: Iterable[list[Notice]]) -> list[Notice]:
     return list(dict.fromkeys(one for several in notices for one in several))
 
 

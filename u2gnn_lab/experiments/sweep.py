@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.checks import counted
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, score_warnings
 from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.experiments.report import Report, measured_in, spelled, with_direction
 from u2gnn_lab.experiments.runner import Progress, caution, each_once, run_trials, shared_splits
@@ -30,7 +30,6 @@ from u2gnn_lab.experiments.trials import (
     chosen_readings,
 )
 from u2gnn_lab.model.loading import load_model, name_of
-from u2gnn_lab.runs.manage import score_warnings
 from u2gnn_lab.tasks.metrics import METRICS
 from u2gnn_lab.training.plan import data_and_config, prepare, with_splits
 

@@ -147,7 +147,7 @@ def held_out_cases(
     affordable = (data.sizes[order] ** 2).cumsum() <= _MOST_PAIRS
     for fold in sorted(set(folds[affordable])):
         graphs = np.sort(order[affordable & (folds == fold)])
-        yield graphs, Case(run.models.networks(fold), data.subset(graphs), target)
+        yield graphs, Case(run.ensemble(fold), data.subset(graphs), target)
 
 
 _PATH_POINTS = 32

@@ -51,7 +51,7 @@ def inspect(
         one = run.data if len(run.data) == 1 else run.data.subset([position])
         item = run.task.level.item(position, _position(one, node or 0))
         number = fold_number(run, fold, item)
-    return Inspection(detached(run.models.networks(number)), one, number).at(node or 0)
+    return Inspection(detached(run.ensemble(number)), one, number).at(node or 0)
 
 
 def _position(graph: GraphDataset, node: Name) -> int:

@@ -25,7 +25,7 @@ def held_out_fold(run: Run, item: int) -> int | None:
 
 def fold_number(run: Run, which: Which, item: int | None) -> int | None:
     """None for the models that predict new graphs. `item` is None for one of those."""
-    if which == "held-out" or (which is None and run.members):
+    if which == "held-out" or (which is None and run.explained_by_default == "held-out"):
         return None if item is None else held_out_fold(run, item)
     return None if which == "final" else which
 

@@ -37,10 +37,10 @@ def outcomes(
         tested, first = np.unique(items, return_index=True)
         fold[tested], predictions[tested] = folds[first], values[first]
         if (gaps := ~whole.known.any(1)).any() and not run.model_problem:
-            predictions[gaps] = run.models.networks(None).predictions(run.data)[gaps]
+            predictions[gaps] = run.ensemble().predictions(run.data)[gaps]
     else:
         number = None if which == "final" else which
-        predictions = run.models.networks(number).predictions(run.data)
+        predictions = run.ensemble(number).predictions(run.data)
         fold = np.full(count, -1 if number is None else number)
     column = whole.column(target)
     table = column.table(whole.part(predictions, target), column.data.labels)
@@ -85,7 +85,7 @@ def model_title(run: Run, fold: int | None, item: int, source: str = "encoder") 
 
 def placing_title(run: Run) -> str:
     """The model whose embeddings a map shows, unless a fold is chosen."""
-    if not run.members:
+    if run.explained_by_default == "final":
         return final_title(run)
     return "fold 0's model" if run.config.mode == "supervised" else "the run's encoder"
 

@@ -36,7 +36,7 @@ def entropy(
 
     It is divided by log(N + 1): 1 is a plain average, and 0 is all the weight on one token.
     """
-    data, model = run.data.subset(surveyed(run)), run.model(fold)
+    data, model = run.data.subset(surveyed(run)), run.trained_network(fold)
     table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[data.graph_of_node]})
     table["node"] = [name for graph in range(len(data)) for name in data.node_names(graph)]
     for name, one in {"trained": model, "untrained": untrained(model)}.items():
@@ -57,7 +57,7 @@ def label_attention(
     and all but the 12 commonest are pooled.
     """
     data = run.data.subset(surveyed(run))
-    tracer = Tracer(run.model(fold), data)
+    tracer = Tracer(run.trained_network(fold), data)
     weights = _weights(tracer, hop, step, head)
     codes, names = _commonest(data)
     targets = codes[tracer.sequences(hop).numpy()] + 1
@@ -86,7 +86,7 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
     Where the classes belong to graphs, node labels take their place.
     """
     graphs = surveyed(run)
-    data, model, rows = run.data.subset(graphs), run.model(fold), []
+    data, model, rows = run.data.subset(graphs), run.trained_network(fold), []
     if (colouring := data.colouring) is None:
         raise LabError(f"The nodes of {data.name} have neither classes nor labels to share.")
     kinds = np.where(np.array(colouring.names)[colouring.codes] == UNLABELLED, -1, colouring.codes)

@@ -44,7 +44,7 @@ def importances(
     for (method, column), centre in zip(table.items(), graphs.cells(table.shape[1]), strict=True):
         title, _, signed = METHODS[str(method)]
         drawing, values = (
-            graphs.trained_network(whole, centre, (0.86, 0.52)),
+            graphs.fitted(whole, centre, (0.86, 0.52)),
             column.fillna(0).to_numpy(),
         )
         dots = graphs.node_trace(view.graph, drawing, values, size=size, quantity=title)
@@ -97,7 +97,7 @@ def substructures(run: Run, table: pd.DataFrame | None = None) -> go.Figure:
         rim = np.flatnonzero(hops == row.radius)  # edges among these lie further off
         nodes = np.flatnonzero(hops <= row.radius)
         ball = one.without_edges(np.stack(np.meshgrid(rim, rim), -1)).piece(nodes)
-        drawing = graphs.trained_network(lay_out(ball), centre, (0.6, 0.2 + 0.08 * row.radius))
+        drawing = graphs.fitted(lay_out(ball), centre, (0.6, 0.2 + 0.08 * row.radius))
         dots = graphs.node_trace(ball, drawing, size=20 if len(nodes) < 9 else 16)
         if one.node_labels is None:
             dots["text"] = [str(degree) for degree in one.degrees[nodes]]

@@ -24,13 +24,13 @@ def own_weights(run: Run, graphs: Sequence[int], fold: int | None) -> tuple[Inpu
     """
     data, level = run.data.subset(graphs), run.task.level
     folds = np.full(data.num_nodes, fold)
-    if fold is None and run.members and run.config.mode == "supervised":
+    if fold is None and run.explained_by_default == "held-out" and run.config.mode == "supervised":
         items = [level.item(g, v) for g in graphs for v in range(run.data.sizes[g])]
         folds = np.array(run.held_out_folds(items), object)
-    inputs, weights = run.model(fold).inputs(data), None
+    inputs, weights = run.ensemble(fold).inputs(data), None
     for number in set(folds):
         some = np.unique(data.graph_of_node[folds == number])
-        found = run.model(number).centre_weights(
+        found = run.ensemble(number).centre_weights(
             inputs if len(some) == len(data) else data.subset(some)
         )
         if weights is None:

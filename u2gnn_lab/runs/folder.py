@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import platform
 import re
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from u2gnn_lab import __version__
 from u2gnn_lab._util.files import (
     atomic,
     checked_json,
@@ -22,9 +27,22 @@ from u2gnn_lab._util.files import (
     runs_folder,
     save_arrays,
 )
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.data.storage import save_dataset
+from u2gnn_lab.errors import LabError, notices_to_json
+from u2gnn_lab.model.loading import bundled_name, name_of
 
-FORMAT = 3
+if TYPE_CHECKING:
+    from u2gnn_lab.training.plan import Plan
+
+FORMAT = 4
+LONGEST_NAME = 120
+
+# The files that more than one module names.
+TRAINING = "training.json"
+RESULTS = "results.json"
+INIT_WEIGHTS = "init.safetensors"
+SEEN_LABELS = "seen-labels.safetensors"
+FORESTS = "forest.safetensors"
 
 
 class RunBusy(LabError):
@@ -114,6 +132,58 @@ class RunFolder:
 
     def request_stop(self) -> None:
         (self.path / "stop").touch()
+
+
+def write_plan(plan: Plan, path: str | Path | None) -> Path:
+    """Make a run folder that any process can train. It appears whole, or not at all."""
+    target = new_run_path(plan.data.name) if path is None else Path(path).expanduser().resolve()
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise LabError(f"{target} already exists and is not empty. Choose another place.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
+            folder = RunFolder(Path(scratch, "run"))
+            folder.path.mkdir()
+            folder.write_json("run.json", _record(plan), flush=True)
+            folder.write_json("folds.json", plan.splits.to_json(), flush=True)
+            folder.write_json("status.json", {"state": "created", "epoch": 0, "seconds": 0.0})
+            save_dataset(plan.data, folder.path / "data.safetensors")
+            if plan.init is not None:
+                folder.write_arrays(INIT_WEIGHTS, dict(plan.init))
+            if plan.origin and plan.origin.seen_labels is not None:
+                folder.write_arrays(SEEN_LABELS, {"items": plan.origin.seen_labels})
+            if target.exists():
+                target.rmdir()
+            folder.path.rename(target)
+    except OSError as error:
+        raise LabError(f"Cannot write the run to {target}: {error}") from error
+    return target
+
+
+def _record(plan: Plan) -> dict[str, Any]:
+    """Describe the plan as `run.json` does."""
+    init = None
+    if plan.origin:
+        seen = plan.origin.seen_labels
+        saw_labels = seen is None or len(seen) > 0
+        init = {"id": plan.origin.id, "name": plan.origin.name, "labels": saw_labels}
+    versions = {"u2gnn-lab": __version__, "python": platform.python_version()}
+    versions |= {package: version(package) for package in ("torch", "numpy", "scikit-learn")}
+    return {
+        "format": FORMAT,
+        "name": plan.run_name,
+        "created": datetime.now(UTC).isoformat(),
+        "dataset": plan.data.name,
+        "model": plan.name,
+        "bundled_model": "u2gnn" if plan.builder is None else bundled_name(plan.builder),
+        "loss": name_of(plan.loss) if plan.loss else "",
+        "init": init,
+        "config": plan.config.to_dict(),
+        "chosen": plan.chosen.to_dict(),
+        "variant": ", ".join(plan.variants),
+        "vocabulary": asdict(plan.vocabulary),
+        "versions": versions,
+    } | notices_to_json(plan.notices)
 
 
 def new_run_path(dataset: str) -> Path:

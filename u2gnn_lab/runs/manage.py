@@ -13,16 +13,13 @@ from typing import Any
 
 from u2gnn_lab._util.files import home, retry_on_windows, runs_folder
 from u2gnn_lab.config import Config
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, score_warnings
 from u2gnn_lab.evaluation.scores import Score
-from u2gnn_lab.runs.folder import RunBusy, RunFolder
+from u2gnn_lab.runs.folder import LONGEST_NAME, RunBusy, RunFolder
 from u2gnn_lab.runs.migrate import OLD_STATES
-from u2gnn_lab.runs.naming import LONGEST_NAME
-from u2gnn_lab.runs.record import RunRecord
+from u2gnn_lab.runs.run import Run
 
 STATES = ("created", "running", "interrupted", "stopped", "failed", "finished")
-# Notices are stored as text, so these words are all that marks one which says a score is too high.
-_TOO_HIGH = ("will be inflated", "read straight off the features", "score is optimistic")
 
 
 @dataclass(frozen=True)
@@ -53,11 +50,6 @@ class Listing:
     def short_id(self) -> str:
         """Enough to tell a run from its namesakes: the random end of a generated id."""
         return re.sub(r"^\d{8}-\d{6}-(.*-)?(?=[0-9a-f]{6}$)", "", self.id)
-
-
-def score_warnings(notices: Iterable[str]) -> tuple[str, ...]:
-    """The notices that must go wherever the score goes: a leak, or a choice made on test data."""
-    return tuple(one for one in notices if any(words in one for words in _TOO_HIGH))
 
 
 def run_path(run_id: str) -> Path:
@@ -94,7 +86,7 @@ def read_status(folder: RunFolder) -> dict[str, Any]:
 
 def describe_run(path: Path) -> Listing:
     try:
-        run = RunRecord(path)
+        run = Run(path)
         with run.folder.reading("run.json"):
             created = datetime.fromisoformat(run.created).astimezone()
             warnings = score_warnings(run.early_notices)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from u2gnn_lab.config import OPTIONS
+from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import open_dataset
@@ -25,20 +25,41 @@ if TYPE_CHECKING:
     from u2gnn_lab.training.learner import Learner
     from u2gnn_lab.training.network import TrainedNetwork
 
-# Runs of formats 1 and 2. docs/run-folder.md says how they differ from today's.
+# Runs of formats 1 to 3. docs/run-folder.md says how they differ from today's.
 
 _SCALERS = "shift", "spread"  # U2GNN held them itself
+_CODES_BY_WORDS = {
+    "will be inflated": "order-leak",
+    "read straight off the features": "revealing-features",
+    "score is optimistic": "chosen-on-test",
+}
+
+
+def with_notice_codes(stored: dict[str, Any]) -> dict[str, Any]:
+    """Give codes to notices that were stored as text alone."""
+    if "notice_codes" in stored:
+        return stored
+    codes = [
+        next((code for words, code in _CODES_BY_WORDS.items() if words in text), "other")
+        for text in stored["notices"]
+    ]
+    return stored | {"notice_codes": codes}
+
+
+def settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """Fill in resolved settings. One that is newer than they are was off."""
+    off = {name: option.default for name, option in OPTIONS.items()}
+    return off | {"preset": "paper"} | stored
 
 
 def run_record(record: dict[str, Any]) -> dict[str, Any]:
-    """A `run.json`. A setting that is newer than the run was off in it."""
+    """Bring a `run.json` up to date."""
+    record = with_notice_codes(record) | {"config": settings(record["config"])}
     if record["format"] > 2:
         return record
-    off = {name: option.default for name, option in OPTIONS.items()} | {"preset": "paper"}
-    config = off | record["config"]
     usual = {"model": "U2GNN", "bundled_model": "u2gnn", "loss": "", "variant": "", "init": None}
-    chosen = {"preset": config["preset"]} | record["chosen"]
-    return usual | record | {"config": config, "chosen": chosen, "keywords_fixed": True}
+    chosen = {"preset": record["config"]["preset"]} | record["chosen"]
+    return usual | record | {"chosen": chosen, "keywords_fixed": True}
 
 
 def builder(given: Any, record: dict[str, Any]) -> Any:
@@ -49,23 +70,60 @@ def builder(given: Any, record: dict[str, Any]) -> Any:
 
 
 def run_start(start: dict[str, Any] | None) -> dict[str, Any]:
-    """The `training.json` of a run that has begun. Format 1 had none, and no trainer but one."""
-    start = {"trainer": "fast", "notices": []} | (start or {})
-    return {"outputs" if name == "witness" else name: x for name, x in start.items()}
+    """Bring a `training.json` up to date. Format 1 had none, and no trainer but the engine."""
+    start = with_notice_codes({"trainer": "fast", "notices": []} | (start or {}))
+    return {"outputs" if name == "witness" else name: value for name, value in start.items()}
 
 
-def run_results(results: dict[str, Any], folds: int) -> dict[str, Any]:
-    """A `results.json`. One model predicted, which as a rule had trained on every item."""
-    if "members" in results:
+def run_results(results: dict[str, Any], config: Config, folds: int) -> dict[str, Any]:
+    """Bring a `results.json` up to date."""
+    if "predicting" in results:
         return results
-    notices = results["notices"]
+    results = {"best": "network"} | with_notice_codes(results)
+    if "members" in results:  # format 3, in which the folds' networks already predicted together
+        seeds = range(results["members"] * config.repeats)
+        predicting = [[fold, seed] for seed in seeds for fold in range(folds)]
+        if config.mode != "supervised":
+            predicting = [[-1, 0]]
+        learned_from = list(range(folds)) or [-1]
+        return results | {
+            "predicting": predicting,
+            "learned_from": learned_from,
+            "explained": "held-out",
+        }
+
+    # Before that, one final network predicted, which as a rule had trained on every item.
     if "final" not in results and folds == 1:
         leak = (
             "This run's final model trained on every graph, its test graphs too. Its scores are "
             "sound, but to predict with a model that has not seen them, pass fold=0."
         )
-        notices = [*notices, leak]
-    return {"final": -1} | results | {"members": 0, "notices": notices}
+        results["notices"] = [*results["notices"], leak]
+        results["notice_codes"] = [*results["notice_codes"], "final-model-saw-test"]
+    final = results.get("final", -1)
+    return results | {
+        "final": final,
+        "members": 1,
+        "predicting": [[final if config.mode == "supervised" else -1, 0]],
+        "learned_from": [final],
+        "explained": "final",
+    }
+
+
+def model_file(about: dict[str, Any], classes: list[int]) -> dict[str, Any]:
+    """Bring a model file's description up to date. `classes` counts those of each target."""
+    about = about | {"config": settings(about["config"])}
+    if about["format"] > 1:
+        return about
+    old = about["experience"]  # its classes shared one list of errors
+    errors = [[one] * max(count, 1) for one, count in zip(old["errors"], classes, strict=True)]
+    domain = {name: old[name] for name in ("labels", "edge_labels", "ranges")}
+    return about | {
+        "calibration": {"network": errors},
+        "domain": domain,
+        "by": "network",
+        "forests": 0,
+    }
 
 
 def reference(folder: RunFolder) -> dict[str, np.ndarray]:
@@ -155,8 +213,8 @@ def _from_call(folder: RunFolder) -> dict[str, Any]:
     """The function that a `call.json` names is never called."""
     arguments = {**folder.read_json("call.json")["arguments"]}
     tool, splits, run = (arguments.pop(key, None) for key in ("tool", "splits", "run"))
-    settings = {name: arguments.pop(name) for name in OPTIONS if name in arguments}
-    request = {"tool": tool, "settings": settings, "arguments": arguments, "splits": splits}
+    chosen = {name: arguments.pop(name) for name in OPTIONS if name in arguments}
+    request = {"tool": tool, "settings": chosen, "arguments": arguments, "splits": splits}
     if run:
         request["audited"] = {"id": Path(run).name, "name": Path(run).name}
     return {
@@ -183,8 +241,8 @@ def experiment_result(stored: dict[str, Any], notices: Sequence[str] = ()) -> di
     An older one lacks its `notices`, which were kept in its folder's status.
     """
     if "format" in stored:
-        return stored
-    result = stored | {"format": EXPERIMENT_FORMAT, "notices": list(notices)}
+        return with_notice_codes(stored)
+    result = with_notice_codes(stored | {"format": EXPERIMENT_FORMAT, "notices": list(notices)})
     if "entries" in stored:
         result["set_against"] = None
         result["entries"] = {
@@ -197,9 +255,8 @@ def experiment_result(stored: dict[str, Any], notices: Sequence[str] = ()) -> di
         result["records"] = [
             {k: x for k, x in one.items() if k != "edited"} for one in stored["records"]
         ]
-        revealed, ordered = (
-            any(words in one for one in notices) for words in ("straight off", "be inflated")
-        )
+        revealed = "revealing-features" in result["notice_codes"]
+        ordered = "order-leak" in result["notice_codes"]
         result["leaking"] = [
             revealed or (ordered and (stored["base"] | one)["negatives"] == "log-uniform")
             for one in stored["candidates"]

@@ -1,105 +1,162 @@
-"""Starting from another run's encoder: its settings, its weights, and what it may have seen."""
+"""Start from another run's encoder: take its settings and weights, unless it saw test labels."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from u2gnn_lab._util.hashing import hash_text
 from u2gnn_lab.config import Config
-from u2gnn_lab.data import duplicates
-from u2gnn_lab.data.duplicates import count_among
+from u2gnn_lab.data.duplicates import graph_hashes
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.runs.folder import SEEN_LABELS
+from u2gnn_lab.runs.model import Model
+from u2gnn_lab.runs.run import Run, load_run
+from u2gnn_lab.tasks.levels import Level
 from u2gnn_lab.training.learner import FINAL
-from u2gnn_lab.training.plan import Plan
+from u2gnn_lab.training.plan import Origin, Plan
 
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
-
-FILE = "init.safetensors"
+# The settings that give the encoder's weights their shape and meaning.
 SHAPE = (
-    "steps", "hidden", "coordinates", "width", "hops", "heads", "exact_neighbors", "prenorm",
-    "residual", "readout", "edges", "atom_features", "degree_encoding", "walks",
-)  # fmt: skip
-_USUAL = "preset", "neighbors", "features", "max_labels"
-_GRAPHS = "graph_ptr", "indptr", "indices", "node_labels"
+    "steps",
+    "hidden",
+    "coordinates",
+    "width",
+    "hops",
+    "heads",
+    "exact_neighbors",
+    "prenorm",
+    "residual",
+    "readout",
+    "edges",
+    "atom_features",
+    "degree_encoding",
+    "walks",
+)
+_INHERITED_UNLESS_SET = "preset", "neighbors", "features", "max_labels"
+_STRUCTURE = "graph_ptr", "indptr", "indices", "node_labels", "pairs", "smiles"
+_NOT_THE_ENCODER = "head.", "output_", "sum_scale", "pairs."
+
+
+def open_init(init: Any, model: Any = None) -> Run:
+    """Return the run that a user gave as `init`."""
+    if isinstance(init, Run):
+        return init
+    is_path = isinstance(init, str | Path)
+    if isinstance(init, Model) or (is_path and Path(init).expanduser().is_file()):
+        raise LabError(
+            "init must be a run, and not a model file. A model file does not record whose labels "
+            "it learned from, so a score after fine-tuning it could be inflated unnoticed. Give "
+            "the run's folder."
+        )
+    if not is_path:
+        raise LabError(f"init must be a finished run, or its folder or id; got {init!r:.60}.")
+    return load_run(init, model=model)
 
 
 def inherited(config: Config, init: Run) -> Config:
-    """These settings, with those that shape the encoder as it has them."""
-    theirs, chosen = init.config.to_dict(), config.chosen.to_dict()
+    """Return these settings, with those that shape the encoder taken from `init`."""
+    pretrained = init.config.to_dict()
+    chosen = config.chosen.to_dict()
     for name in SHAPE:
-        if chosen.get(name, theirs[name]) != theirs[name]:
+        if chosen.get(name, pretrained[name]) != pretrained[name]:
             raise LabError(
-                f"The encoder of init has {name}={theirs[name]}, and these settings ask for "
+                f"The encoder of init has {name}={pretrained[name]}, and these settings ask for "
                 f"{chosen[name]}. Leave {name} unset."
             )
-    return Config(**{name: theirs[name] for name in (*SHAPE, *_USUAL)} | chosen)
+    taken = {name: pretrained[name] for name in (*SHAPE, *_INHERITED_UNLESS_SET)}
+    return Config(**taken | chosen)
 
 
-def saw_labels(run: Run) -> bool:
-    return run.config.mode == "supervised" or bool((run.record["init"] or {}).get("labels"))
+def start_from(init: Run, plan: Plan) -> Plan:
+    """Return the plan with the encoder's weights, and a record of where they came from."""
+    seen = _labels_seen(init)
+    _refuse_if_tested(seen, plan)
+    origin = Origin(init.path.name, init.name, seen)
+    return replace(plan, init=_encoder_weights(init, plan), origin=origin)
 
 
-def encoder(init: Run, plan: Plan, splits: Splits) -> dict[str, np.ndarray]:
-    """Its weights, laid out for this plan's columns. NaN stands where it has none to give."""
-    _refuse_if_seen(init, plan, splits)
-    model, theirs, ours = init.model(), init.vocabulary, plan.vocabulary
-    if model.plan.name != plan.name:
-        raise LabError(f"init trained {model.plan.name}, which cannot start {plan.name}.")
-    try:
-        theirs.check(plan.data, labels=False, degrees=False)
-        model.inputs(plan.data.piece(plan.sample_nodes))
-    except LabError as error:
-        raise LabError(f"The encoder of init is for another kind of graph. {error}") from error
-    if theirs.columns != ours.columns and not (plan.is_u2gnn and plan.config.width):
-        raise LabError(
-            "The encoder of init has no projection of its features, so it needs the very same "
-            "labels and attributes. Pretrain it with preset=full."
-        )
-    found, fresh = {}, plan.new_model().stored()
-    for name, x in model.wrapped.stored().items():
-        values = x.numpy()
-        if name in ("project.weight", "around.shift", "around.spread"):
-            values = _by_name(values, theirs.columns, ours.columns)
-        elif name.startswith("edge_embeddings.") and theirs.edges and ours.edges:
-            values = _by_name(values, theirs.edges.columns, ours.edges.columns)
-        own = name.removeprefix("around.").startswith(("head.", "output_", "sum_scale", "pairs."))
-        if not own and name in fresh and values.shape == fresh[name].shape:
-            found[name] = values
-    return found
+def _labels_seen(run: Run) -> np.ndarray | None:
+    """Identify the items whose labels shaped this encoder, in this run or in any before it.
+
+    Returns rows as `_identify` does, or None if a run in the chain did not record them.
+    """
+    seen = np.empty((0, 3), np.int64)
+    if run.record["init"] and run.record["init"]["labels"]:
+        if not run.folder.has(SEEN_LABELS):
+            return None
+        seen = run.folder.read_arrays(SEEN_LABELS)["items"]
+    if run.config.mode == "supervised":
+        fold = run.final_fold
+        items = run.train_indices() if fold == FINAL else run.splits.folds[fold].known
+        seen = np.concatenate([seen, _identify(run.task.level, items)])
+    return seen
 
 
-def _by_name(values: np.ndarray, names: list[str], wanted: list[str]) -> np.ndarray:
-    place = {name: number for number, name in enumerate(names)}
-    padded = np.concatenate([values, np.full_like(values[..., :1], np.nan)], axis=-1)
-    return padded[..., [place.get(name, -1) for name in wanted]]
+def _identify(level: Level, items: np.ndarray) -> np.ndarray:
+    """Give each item a row: a hash of its dataset, its position there, and a hash of its graph."""
+    digests = fingerprint(level.data)
+    dataset = hash_text(str([level.noun, *(digests.get(name) for name in _STRUCTURE)]))
+    graphs = graph_hashes(level.data)[level.graphs_of(items)]
+    return np.column_stack([np.full(len(items), dataset), items, graphs])
 
 
-def _refuse_if_seen(init: Run, plan: Plan, splits: Splits) -> None:
-    if not (splits.folds and saw_labels(init)):
+def _refuse_if_tested(seen: np.ndarray | None, plan: Plan) -> None:
+    if not plan.splits.folds or (seen is not None and not len(seen)):
         return
-    level, ours, theirs = plan.task.level, fingerprint(plan.data), fingerprint(init.data)
-    test = np.unique(np.concatenate([fold.test for fold in splits.folds]))
-    fold = init.final_fold
-    known = init.train_indices() if fold == FINAL else init.splits.folds[fold].known
-    if (init.record["init"] or {}).get("labels"):  # what the run before it saw is not known here
-        seen = len(test)
-    elif init.data.level == plan.data.level and all(
-        ours[k] == theirs[k] for k in (*_GRAPHS, "pairs")
-    ):
-        seen = len(np.intersect1d(test, known))
-    else:
-        tested, taught = (
-            one.data.subset(np.unique(one.graphs_of(items)))
-            for one, items in ((level, test), (init.task.level, known))
-        )
-        seen = count_among(tested, taught, lambda data: duplicates.by_name(data)[0])
-    if seen:
+    level = plan.task.level
+    test = np.unique(np.concatenate([fold.test for fold in plan.splits.folds]))
+    if seen is None or _overlap(seen, _identify(level, test)):
         raise LabError(
             f"init is supervised, and may have seen the labels of test {level.noun}s here, which "
             "would inflate the score. Use an unsupervised run, or one that learned from other "
             "graphs, or one split that both runs share."
         )
+
+
+def _overlap(seen: np.ndarray, test: np.ndarray) -> bool:
+    """Match items by position within one dataset, and by their graphs across datasets."""
+    same_dataset = seen[:, 0] == test[0, 0]
+    same_item = np.isin(test[:, 1], seen[same_dataset, 1])
+    same_graph = np.isin(test[:, 2], seen[~same_dataset, 2])
+    return bool(np.any(same_item | same_graph))
+
+
+def _encoder_weights(init: Run, plan: Plan) -> dict[str, np.ndarray]:
+    """Lay the weights out for this plan's feature columns. NaN marks a column that `init` lacks."""
+    network = init.trained_network()
+    old, new = init.vocabulary, plan.vocabulary
+    if network.plan.name != plan.name:
+        raise LabError(f"init trained {network.plan.name}, which cannot start {plan.name}.")
+    try:
+        old.check(plan.data, labels=False, degrees=False)
+        network.inputs(plan.data.piece(plan.sample_nodes))
+    except LabError as error:
+        raise LabError(f"The encoder of init is for another kind of graph. {error}") from error
+    if old.columns != new.columns and not (plan.is_u2gnn and plan.config.width):
+        raise LabError(
+            "The encoder of init has no projection of its features, so it needs the very same "
+            "labels and attributes. Pretrain it with preset=full."
+        )
+    weights = {}
+    fresh = plan.new_model().stored()
+    for name, tensor in network.wrapped.stored().items():
+        values = tensor.numpy()
+        if name in ("project.weight", "around.shift", "around.spread"):
+            values = _columns_by_name(values, old.columns, new.columns)
+        elif name.startswith("edge_embeddings.") and old.edges and new.edges:
+            values = _columns_by_name(values, old.edges.columns, new.edges.columns)
+        in_encoder = not name.removeprefix("around.").startswith(_NOT_THE_ENCODER)
+        if in_encoder and name in fresh and values.shape == fresh[name].shape:
+            weights[name] = values
+    return weights
+
+
+def _columns_by_name(values: np.ndarray, names: list[str], wanted: list[str]) -> np.ndarray:
+    position = {name: number for number, name in enumerate(names)}
+    padded = np.concatenate([values, np.full_like(values[..., :1], np.nan)], axis=-1)
+    return padded[..., [position.get(name, -1) for name in wanted]]

@@ -141,7 +141,7 @@ class Classes(Target):
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
         return 1 - predictions[np.arange(len(y)), y]
 
-    def bounds(self, predictions: np.ndarray, limit: float) -> pd.DataFrame:
+    def bounds(self, predictions: np.ndarray, limit: np.ndarray) -> pd.DataFrame:
         """The likeliest class is always plausible, and comes first."""
         order, plausible = np.argsort(-predictions, kind="stable"), 1 - predictions <= limit
         plausible[np.arange(len(order)), order[:, 0]] = True

@@ -79,7 +79,7 @@ class Numbers(Target):
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.abs(predictions[:, 0] - y)
 
-    def bounds(self, predictions: np.ndarray, limit: float) -> pd.DataFrame:
+    def bounds(self, predictions: np.ndarray, limit: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame({"low": predictions[:, 0] - limit, "high": predictions[:, 0] + limit})
 
     def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:

@@ -160,8 +160,8 @@ class Target(ABC):
         """How far off each of one column's predictions is."""
 
     @abstractmethod
-    def bounds(self, predictions: np.ndarray, limit: float) -> pd.DataFrame:
-        """The values of which they would be no further off than `limit`."""
+    def bounds(self, predictions: np.ndarray, limit: np.ndarray) -> pd.DataFrame:
+        """Return the values that lie within `limit`: one for each class, or for each number."""
 
     def column_table(
         self, predictions: np.ndarray, labels: np.ndarray | None, column: int

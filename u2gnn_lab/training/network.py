@@ -192,3 +192,21 @@ def require_drawable(shape: tuple[int, ...], batch: Batch) -> None:
             "To be drawn, attention must return its weights in the shape (nodes, heads, tokens, "
             f"tokens). This model's have the shape {tuple(shape[2:])}."
         )
+
+
+def reference_outputs(plan: Plan, model: Wrapped, nodes: np.ndarray) -> np.ndarray:
+    """Run one forward pass on these nodes. A run stores the result, to recognise changed code."""
+    piece = plan.on_piece(nodes)
+    return comparable(*TrainedNetwork(piece, model).read(piece.data))
+
+
+def comparable(*parts: np.ndarray) -> np.ndarray:
+    """Join arrays into one that `outputs_match` can compare, whatever their scales."""
+    scales = [max(np.abs(part).max(), 1e-6) for part in parts]
+    scaled = [part.ravel() / scale for part, scale in zip(parts, scales, strict=True)]
+    return np.concatenate([*scaled, np.log(scales)])
+
+
+def outputs_match(stored: np.ndarray, now: np.ndarray) -> bool:
+    """Compare reference outputs, allowing for the rounding of another processor or torch."""
+    return np.shape(stored) == now.shape and np.allclose(stored, now, rtol=0, atol=2e-4)

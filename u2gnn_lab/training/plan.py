@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,8 +19,8 @@ from u2gnn_lab.config import OPTIONS, PRESETS, Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.load import as_dataset
-from u2gnn_lab.errors import LabError, warn
-from u2gnn_lab.evaluation.folds import Fold
+from u2gnn_lab.errors import LabError, Notice, warn
+from u2gnn_lab.evaluation.folds import Fold, Splits
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch, Reads
 from u2gnn_lab.model.loading import Builder, is_u2gnn, keywords_of, load_model, name_of, unwrapped
@@ -77,28 +78,45 @@ def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = N
     """Resolve the settings and fix the feature columns, or say why training cannot start."""
     if loss is not None and not callable(loss):
         raise LabError(f"loss must be a function of (outputs, batch); got {loss!r:.60}.")
-    data, builder, automatic = config.read(data), load_model(model), config.device in (None, "auto")
-    config = config.resolve(data, model=builder, loss=loss)
+    data = config.read(data)
+    builder = load_model(model)
+    automatic = config.device in (None, "auto")
+    chosen = config.chosen
+    values, variants = config.resolved(data, builder, loss)
+    config = Config(**values)
     if config.mode == "unsupervised" and config.objective == "own" and loss is None:
         raise LabError("objective=own needs a function: pass loss= in Python.")
     if config.mode == "supervised" and data.y is None:
         raise LabError(f"{nothing_to_predict(data)} Or use mode=unsupervised.")
-    if require_small := getattr(unwrapped(builder), "require_small", None):
+    require_small = getattr(unwrapped(builder), "require_small", None)
+    if require_small:
         require_small([int(data.sizes.max())])
     config = config.replace(device=pick_device(config.device))
-    plan = Plan(
-        data, config, Vocabulary.fit(Task.of(data).level.seen_by_all(), config), builder, loss
-    )
-    if plan.is_u2gnn and (d := config.width or plan.vocabulary.width) % config.heads:
-        raise LabError(f"heads={config.heads} must divide the width, {d}. Change heads or width.")
+    vocabulary = Vocabulary.fit(Task.of(data).level.seen_by_all(), config)
+    plan = Plan(data, config, vocabulary, builder, loss, chosen=chosen, variants=tuple(variants))
+    width = config.width or vocabulary.width
+    if plan.is_u2gnn and width % config.heads:
+        raise LabError(
+            f"heads={config.heads} must divide the width, {width}. Change heads or width."
+        )
     if automatic and builder and config.device != "cpu" and plan.new_model().uses_dgl:
         warn(f"{plan.name} uses the CPU, as PyPI's DGL has no CUDA. If yours has, set device.")
         return replace(plan, config=config.replace(device="cpu"))
     return plan
 
 
+class Origin(NamedTuple):
+    """The run whose encoder a plan starts from."""
+
+    id: str
+    name: str
+    seen_labels: np.ndarray | None  # the items whose labels shaped it; None if that is not known
+
+
 @dataclass(frozen=True)
 class Plan:
+    """All that is decided before training. `make_plan` makes one, and a run stores it."""
+
     data: GraphDataset
     config: Config  # resolved
     vocabulary: Vocabulary
@@ -107,10 +125,22 @@ class Plan:
     dtype: torch.dtype | None = None  # of U2GNN, where it is compared with the engine
     init: Mapping[str, np.ndarray] | None = None  # weights to start from. NaN keeps a fresh one
     mean_size: float = 0.0  # of the graphs. A network's shape may follow it, so a sample keeps it
+    splits: Splits = field(default_factory=lambda: Splits([], "no classes"))
+    chosen: Config = field(default_factory=Config)  # only the settings that the user gave
+    variants: tuple[str, ...] = ()  # of the preset `full`
+    notices: tuple[Notice, ...] = ()
+    origin: Origin | None = None  # of `init`
+    run_name: str = ""
 
     def __post_init__(self) -> None:
         if not self.mean_size:
             object.__setattr__(self, "mean_size", float(self.data.sizes.mean()))
+
+    def with_folds(self, splits: Splits) -> Plan:
+        """Return the same plan on these folds, keeping the inputs that it has computed."""
+        plan = copy.copy(self)
+        object.__setattr__(plan, "splits", splits)
+        return plan
 
     @cached_property
     def task(self) -> Task:

@@ -4,17 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from u2gnn_lab.model.wrapped import Wrapped
 from u2gnn_lab.training.learner import generator_states, seeded
-from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.network import comparable
 from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.trainer import AutogradTrainer, threads
-
-
-def reference_outputs(plan: Plan, model: Wrapped, nodes: np.ndarray) -> np.ndarray:
-    """The model's embeddings and outputs for the piece of data on these nodes."""
-    piece = plan.on_piece(nodes)
-    return _comparable(*TrainedNetwork(piece, model).read(piece.data))
 
 
 def reference_losses(plan: Plan) -> tuple[np.ndarray, bool]:
@@ -28,15 +21,4 @@ def reference_losses(plan: Plan) -> tuple[np.ndarray, bool]:
         except Exception:  # either the sample's fault, or training will raise it where it is seen
             return np.empty(0), True
         random = generator_states() != before
-    return _comparable(np.array([row["train_loss"] for row in trainer.learner.history])), random
-
-
-def outputs_match(then: np.ndarray, now: np.ndarray) -> bool:
-    """It allows for the rounding of another processor or version of torch."""
-    return np.shape(then) == now.shape and np.allclose(then, now, rtol=0, atol=2e-4)
-
-
-def _comparable(*parts: np.ndarray) -> np.ndarray:
-    scales = [max(np.abs(x).max(), 1e-6) for x in parts]
-    scaled = (x.ravel() / scale for x, scale in zip(parts, scales, strict=True))
-    return np.concatenate([*scaled, np.log(scales)])
+    return comparable(np.array([row["train_loss"] for row in trainer.learner.history])), random

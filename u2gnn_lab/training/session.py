@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from u2gnn_lab.evaluation.folds import Fold, Splits
+from u2gnn_lab.evaluation.folds import Fold
 from u2gnn_lab.training.learner import Learner, Row
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.plan import Plan
@@ -37,11 +37,10 @@ class Session:
     `state()` and the history together are a checkpoint.
     """
 
-    def __init__(
-        self, plan: Plan, splits: Splits, device: str, trainers: Trainers = autograd_trainers
-    ) -> None:
-        self.plan, self.config, self.splits, self.device = plan, plan.config, splits, device
-        self.folds = splits.folds if plan.supervised else []
+    def __init__(self, plan: Plan, device: str, trainers: Trainers = autograd_trainers) -> None:
+        self.plan, self.config, self.device = plan, plan.config, device
+        self.splits = plan.splits
+        self.folds = plan.splits.folds if plan.supervised else []
         self.members = plan.members(len(self.folds))
         parts: Sequence[Fold | None] = [*self.folds] or [None]
         self.learners = [

@@ -16,8 +16,8 @@ from u2gnn_lab.app.jobs import control, models, worker, workers
 from u2gnn_lab.app.jobs.control import start_presets, start_run
 from u2gnn_lab.app.jobs.workers import Queue
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.runs.create import create_run
 from u2gnn_lab.runs.folder import RunFolder
+from u2gnn_lab.runs.train import create_run
 
 ENDLESS = 10_000
 OWN_MODEL = """

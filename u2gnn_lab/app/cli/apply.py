@@ -27,7 +27,9 @@ def register(commands: argparse._SubParsersAction) -> None:
     )
     predict.add_argument("--level", type=float, default=0.9, help="their coverage (default: 0.9)")
     predict.add_argument(
-        "--by", choices=("network", "forest", "blend"), default="network", help="what predicts"
+        "--by",
+        choices=("network", "forest", "blend"),
+        help="what predicts (default: the network, or what a model file was saved with)",
     )
     predict.set_defaults(handler=_predict)
 
@@ -61,7 +63,8 @@ def _predict(args: argparse.Namespace) -> None:
     if Path(args.run).is_file():
         return _write(_by_model_file(args), "predictions", args)
     run = load_run(args.run, model=args.model)
-    how = {name: getattr(args, name) for name in ("fold", "trust", "by", "level")}
+    how = {name: getattr(args, name) for name in ("fold", "trust", "level")}
+    how["by"] = args.by or "network"
     if args.data is None:
         table = export.unlabelled(run, **how)
     else:
@@ -72,10 +75,11 @@ def _predict(args: argparse.Namespace) -> None:
 def _by_model_file(args: argparse.Namespace) -> pd.DataFrame:
     from u2gnn_lab.runs.model_file import load_model
 
-    if args.data is None or args.fold is not None or args.by != "network":
-        raise LabError("A model file holds only the networks. Give it DATA, and no --fold or --by.")
+    if args.data is None or args.fold is not None:
+        raise LabError("A model file holds no graphs and no folds. Give it DATA, and no --fold.")
     model = load_model(args.run, model=args.model)
-    return model.table(model.read(args.data, **reading_options(args)), args.trust and args.level)
+    data = model.read(args.data, **reading_options(args))
+    return model.table(data, args.by, args.level if args.trust else None)
 
 
 def _embed(args: argparse.Namespace) -> None:

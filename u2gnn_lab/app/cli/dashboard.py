@@ -86,7 +86,8 @@ def _demo(args: argparse.Namespace) -> None:
     changes = Config(epochs=args.epochs, device=args.device).to_dict()
     from u2gnn_lab import explain
     from u2gnn_lab.runs.manage import list_runs
-    from u2gnn_lab.runs.run import Run, train
+    from u2gnn_lab.runs.run import Run
+    from u2gnn_lab.runs.train import train
 
     earlier = [Run(listing.path) for listing in list_runs() if not listing.damage]
     for name, dataset, settings in RUNS:

@@ -47,7 +47,7 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 def _train(args: argparse.Namespace) -> None:
     config, data = read_config(args), load_data(args)
-    from u2gnn_lab.runs.run import train
+    from u2gnn_lab.runs.train import train
 
     options = {name: getattr(args, name) for name in ("model", "init", "splits", "name", "path")}
     _report(train(data, config, **options), args)

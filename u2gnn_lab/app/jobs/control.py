@@ -22,15 +22,13 @@ from u2gnn_lab.app.recipe import special_splits
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import fingerprint
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.runner import shared_splits
-from u2gnn_lab.runs.create import create_run
 from u2gnn_lab.runs.folder import RunFolder
 from u2gnn_lab.runs.manage import delete_folder, list_runs, read_status, run_path
-from u2gnn_lab.runs.naming import default_name
-from u2gnn_lab.runs.record import RunRecord
 from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.train import create_run, default_name
 
 
 @dataclass(frozen=True)
@@ -74,14 +72,14 @@ def why_not_resumable(path: Path) -> str:
         if is_experiment(path):
             Experiment(path).request.require_code()
         else:
-            models.require_code(RunRecord(path))
+            models.require_code(Run(path))
     except LabError as error:
         return str(error)
     return ""
 
 
 def _device_for(path: Path) -> str:
-    config = Experiment(path).chosen if is_experiment(path) else RunRecord(path).config
+    config = Experiment(path).chosen if is_experiment(path) else Run(path).config
     return config.device if config.device in workers.devices() else workers.devices()[0]
 
 
@@ -152,7 +150,7 @@ def start_run(
     config: Config,
     splits: Any = None,
     model: str = "",
-    notices: Sequence[str] = (),
+    notices: Sequence[Notice] = (),
     init: str | None = None,
 ) -> Path:
     """`splits` is as for `train`, `model` a name among `models.choices`, and `init` a run's id."""

@@ -23,7 +23,12 @@ from u2gnn_lab.app.jobs import models
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import save_dataset
-from u2gnn_lab.errors import LabError, LabWarning
+from u2gnn_lab.errors import (
+    LabError,
+    LabWarning,
+    notices_from_json,
+    score_warnings,
+)
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.runs import migrate
@@ -38,10 +43,9 @@ from u2gnn_lab.runs.manage import (
     read_status,
     rename_run,
     run_path,
-    score_warnings,
 )
-from u2gnn_lab.runs.naming import default_name
-from u2gnn_lab.runs.record import RunRecord
+from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.train import default_name
 
 TOOLS = ("compare", "audit", "sweep")
 RECORD = "experiment.json"
@@ -77,7 +81,7 @@ class Request:
                 path = run_path(self.audited["id"])
             except LabError:
                 raise LabError("The run to audit has been deleted.") from None
-            models.require_code(RunRecord(path))
+            models.require_code(Run(path))
 
     def default_name(self, dataset: str) -> str:
         if self.audited:
@@ -166,8 +170,9 @@ class Experiment:
                 result = tool(models.open_run(run_path(request.audited["id"])), progress=report)
             else:
                 result = tool(self.data, self._config, progress=report, **self._arguments())
-            said = [str(w.message) for w in caught if issubclass(w.category, LabWarning)]
-            stored = result.to_json() | {"notices": list(dict.fromkeys(said))}
+            said = [Notice("other", str(w.message)) for w in caught if w.category is LabWarning]
+            notices = list(dict.fromkeys([*result.notices, *said]))
+            stored = result.to_json() | notices_to_json(notices)
             report(1.0)
             folder.write_json("results.json", {"result": stored})  # its presence means finished
 
@@ -196,10 +201,10 @@ def find_work(work_id: str) -> Listing:
     return _describe(find_folder(work_id, *_PLACES))
 
 
-def open_work(work_id: str) -> Experiment | RunRecord:
+def open_work(work_id: str) -> Experiment | Run:
     """Either has `data`, `splits` and the `chosen` settings."""
     path = find_folder(work_id, *_PLACES)
-    return Experiment(path) if is_experiment(path) else RunRecord(path)
+    return Experiment(path) if is_experiment(path) else Run(path)
 
 
 def list_work() -> list[Listing]:
@@ -226,5 +231,5 @@ def _describe(path: Path) -> Listing:
     return Listing(
         path, one.name, state, "", one.created, one.dataset_name,
         kind=one.request.tool, finding=str(result.get("summary", "")),
-        warnings=score_warnings(result.get("notices", [])),
+        warnings=score_warnings(notices_from_json(result)) if result else (),
     )  # fmt: skip

@@ -16,7 +16,6 @@ from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.model.loading import BUNDLED, load_model, name_of
 
 if TYPE_CHECKING:
-    from u2gnn_lab.runs.record import RunRecord
     from u2gnn_lab.runs.run import Run
 
 _offered: dict[str, str] = {}
@@ -66,7 +65,7 @@ def load(name: str) -> Any:
     return _load(entry(checked(name)), stamp()) if name else None
 
 
-def name_for(run: RunRecord) -> str:
+def name_for(run: Run) -> str:
     """The name of the model that a run trained, whether or not it is on offer."""
     if run.bundled_model:
         return "" if run.bundled_model == "u2gnn" else run.bundled_model
@@ -76,7 +75,7 @@ def name_for(run: RunRecord) -> str:
     return next(alike, run.model_name)
 
 
-def require_code(run: RunRecord) -> None:
+def require_code(run: Run) -> None:
     """Refuse a run that could not be trained here, as its model or its loss is the user's own."""
     checked(name_for(run))
     if run.loss_name:

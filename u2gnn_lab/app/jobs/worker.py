@@ -18,9 +18,8 @@ from u2gnn_lab.app.jobs import maps, models
 from u2gnn_lab.app.jobs.experiment import Experiment, is_experiment, job_path
 from u2gnn_lab.app.jobs.workers import MAPS, Queue, devices, log_path, mark_failed
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.runs.execute import execute
 from u2gnn_lab.runs.folder import RunBusy
-from u2gnn_lab.runs.record import RunRecord
+from u2gnn_lab.runs.run import Run
 
 
 def serve(parent: int, lane: str) -> None:
@@ -56,9 +55,9 @@ def _do(path: Path, lane: str) -> None:
     elif is_experiment(path):
         Experiment(path).perform()
     else:
-        run = RunRecord(path)
+        run = Run(path)
         device = lane if lane in devices() else devices()[0]  # its GPU may have failed since
-        execute(run, progress=False, device=device, model=models.load(models.name_for(run)))
+        Run(path, models.load(models.name_for(run))).resume(progress=False, device=device)
 
 
 if __name__ == "__main__":
