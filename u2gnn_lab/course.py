@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from u2gnn_lab._util.paths import bundled
+from u2gnn_lab._util.files import bundled
 from u2gnn_lab.parts import paired_test
 
 

@@ -26,7 +26,9 @@ from u2gnn_lab.data.storage import save_dataset
 from u2gnn_lab.errors import (
     LabError,
     LabWarning,
+    Notice,
     notices_from_json,
+    notices_to_json,
     score_warnings,
 )
 from u2gnn_lab.evaluation.folds import Splits
