@@ -73,8 +73,7 @@ def pick(
         how = view.bind(f"type-{name}", value, changes)
         st.number_input(f"{label} (by position)", step=1, **how, **more)
     else:
-        how = view.bind(f"pick-{name}", value, changes)
-        st.selectbox(label, list(titles), format_func=titles.__getitem__, **how, **more)
+        st.selectbox(label, **view.choices(f"pick-{name}", value, titles, changes), **more)
 
 
 def node_title(one: Inspection, node: int) -> str:

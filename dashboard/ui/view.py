@@ -5,11 +5,12 @@ Three rules keep the screen, the address and the browser's history in step:
 - Drawing a page never changes the address. A user's action does, once, through `update`.
 - The browser itself moves between pages, through `link` or `go`. Streamlit's `switch_page` would
   first overwrite the address of the page that it leaves.
-- Every control takes its value from the view, through `bind`.
+- Every control takes its value from the view, through `bind` or, if it has options, `choices`.
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any, NoReturn
 from urllib.parse import urlencode
@@ -34,23 +35,24 @@ class Done(Exception):
 
 
 def begin(page: str) -> None:
-    """The frame calls this before it draws a page."""
+    """Read the address. The frame calls this before it draws a page."""
     state, parameters = st.session_state, st.query_params.to_dict()
     if (page, parameters) != (state.get("_page"), state.get("_view")):
         state["_passing"] = {}
     state["_page"], state["_view"] = page, parameters
-    if context := get_script_run_ctx():  # a widget's id is "$$ID-hash-key"
+    context = get_script_run_ctx()
+    if context:  # a widget's id is "$$ID-hash-key"
         sent = {widget.id.split("-", 2)[-1] for widget in context.session_state.get_widget_states()}
         state["_in_browser"] = state.get("_in_browser", set()) | sent
 
 
 def end() -> None:
-    """The frame calls this once a page is whole."""
+    """Forget a button's press. The frame calls this once a page is drawn to its end."""
     passing().pop("pressed", None)
 
 
 def passing() -> dict[str, Any]:
-    """State that is forgotten when the user goes elsewhere, or Back: an open dialog, say."""
+    """Return state that lasts until the user leaves this address, such as an open dialog."""
     return st.session_state.setdefault("_passing", {})
 
 
@@ -63,7 +65,7 @@ def get(name: str) -> str | None:
 
 
 def update(**values: object) -> None:
-    """In a callback: set parameters. None removes one.
+    """Set parameters of the address, from a callback. None removes one.
 
     A quick second action reaches the server with the address from before the first. So this builds
     on the view that the session has, and every control's callback calls it, if only with nothing.
@@ -74,13 +76,13 @@ def update(**values: object) -> None:
 
 
 def refresh() -> NoReturn:
-    """From a fragment or a dialog: draw the whole page again."""
+    """Draw the whole page again, from a fragment or a dialog."""
     update()
     st.rerun()
 
 
 def link(label: str, page: str, to: Mapping[str, object], icon: str = "", button: str = "") -> None:
-    """A link to a page with the parameters `to`. Given a key as `button`, it looks like one.
+    """Show a link to a page with the parameters `to`. With a key as `button`, it looks like one.
 
     A key that starts with "primary" gives it that look.
     """
@@ -102,7 +104,7 @@ def redirect(page: str, to: Mapping[str, object]) -> NoReturn:
 
 
 def pressed(label: str, icon: str = "", key: str = "", **more: Any) -> bool:
-    """A button whose press lasts until the page is whole, even if another action cuts in.
+    """Show a button whose press lasts until the page is drawn, even if another action cuts in.
 
     What it starts may therefore be asked for twice. It is not for use in a fragment.
     """
@@ -117,25 +119,68 @@ def pressed(label: str, icon: str = "", key: str = "", **more: Any) -> bool:
     return passing().get("pressed") == (key or label)
 
 
-def bind(name: str, shown: Any, changes: Callable[[Any], Mapping[str, object]]) -> dict[str, Any]:
-    """The arguments for a widget that shows `shown`, and whose new value `changes` the view.
+def bind(
+    name: str, shown: Any, changes: Callable[[Any], Mapping[str, object]], caption: object = None
+) -> dict[str, Any]:
+    """Return the arguments for a widget that shows `shown`, and whose new value `changes` the view.
 
     The browser sends every widget's value with each action, and a quick second action still has
     the values from before the first. Streamlit would take those for the user's own changes. So a
     widget whose value was changed from elsewhere is replaced by a new one, and the old is ignored.
+    So is a widget whose value has a new `caption`.
     """
     state = st.session_state
     keys = state.setdefault("_keys", {})
-    if name in keys and (keys[name] not in state or state[keys[name]] != shown):
-        keys[name] = f"{name}--{time.time_ns()}"
+    captions = state.setdefault("_captions", {})
+    if name in keys:
+        same_value = keys[name] in state and state[keys[name]] == shown
+        last_shown, last_caption = captions[name]
+        if not same_value or (shown == last_shown and caption != last_caption):
+            keys[name] = f"{name}--{time.time_ns()}"
+    captions[name] = shown, caption
     key = keys.setdefault(name, name)
     if key not in state["_in_browser"]:  # later, it would undo any typing
         state[key] = shown
 
     def changed() -> None:
-        update(**changes(state[key]) if key == keys[name] and key in state else {})
+        is_current = key == keys[name] and key in state
+        update(**changes(state[key]) if is_current else {})
 
     return {"key": key, "on_change": changed}
+
+
+def choices(
+    name: str, shown: Any, titles: Mapping[Any, str], changes: Callable[[Any], Mapping[str, object]]
+) -> dict[str, Any]:
+    """Return `bind`'s arguments, with `options` and `format_func`, for a widget that has options.
+
+    `titles` gives each option's text, and `shown` is one option, None, or a list of options.
+    The browser knows an option only by its text. So no two get the same text, and a text that no
+    option has any longer is never taken for a value.
+    """
+    titles = _distinct(titles)
+
+    def as_list(value: Any) -> list[Any]:
+        if value is None:
+            return []
+        return value if isinstance(value, list) else [value]
+
+    def checked_changes(value: Any) -> Mapping[str, object]:
+        return changes(value) if all(option in titles for option in as_list(value)) else {}
+
+    caption = [titles.get(option) for option in as_list(shown)]
+    arguments = {"options": list(titles), "format_func": titles.__getitem__}
+    return arguments | bind(name, shown, checked_changes, caption)
+
+
+def _distinct(titles: Mapping[Any, str]) -> dict[Any, str]:
+    """Number the second and later options that have the same title."""
+    counts = Counter[str]()
+    distinct = {}
+    for option, title in titles.items():
+        counts[title] += 1
+        distinct[option] = title if counts[title] == 1 else f"{title} ({counts[title]})"
+    return distinct
 
 
 def select(
@@ -146,17 +191,18 @@ def select(
     clears: Sequence[str] = (),
     **more: Any,
 ) -> str:
-    """A select box for the parameter `name`. `options` gives each value its own text."""
-    return _choice(st.selectbox, f"select-{name}", label, name, options, default, clears, **more)
+    """Show a select box for the parameter `name`. `options` gives each value its own text."""
+    value = chosen(name, options, default)
+    st.selectbox(label, **choices(f"select-{name}", value, options, _sets(name, clears)), **more)
+    return value
 
 
 def select_or_none(
     label: str, name: str, options: Mapping[str, str], clears: Sequence[str] = ()
 ) -> None:
-    """As `select`, but empty if the address names no option: no other is put in its place."""
+    """Show a select box that is empty if the address names none of its options."""
     value = get(name) if get(name) in options else None
-    how = bind(f"select-{name}", value, lambda new: {**dict.fromkeys(clears), name: new})
-    st.selectbox(label, list(options), format_func=options.__getitem__, **how)
+    st.selectbox(label, **choices(f"select-{name}", value, options, _sets(name, clears)))
 
 
 def switch(
@@ -167,9 +213,20 @@ def switch(
     clears: Sequence[str] = (),
     **more: Any,
 ) -> str:
-    """As `select`, for a few options side by side."""
-    widget, key = st.segmented_control, f"switch-{name}"
-    return _choice(widget, key, label, name, options, default, clears, required=True, **more)
+    """Show a few options side by side. The arguments are those of `select`."""
+    value = chosen(name, options, default)
+    arguments = choices(f"switch-{name}", value, options, _sets(name, clears))
+    st.segmented_control(label, required=True, **arguments, **more)
+    return value
+
+
+def chosen(name: str, options: Collection[str], default: str | None = None) -> str:
+    """Return the option that the address names; failing that the default, or else the first."""
+    return next(str(value) for value in (get(name), default, *options) if value in options)
+
+
+def _sets(name: str, clears: Sequence[str]) -> Callable[[Any], dict[str, object]]:
+    return lambda value: {**dict.fromkeys(clears), name: value}
 
 
 def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
@@ -179,34 +236,18 @@ def toggle(label: str, name: str, default: bool = False, **more: Any) -> bool:
 
 
 def number(name: str, allowed: range) -> int | None:
-    """A whole number from the address, if it is one of those `allowed`."""
+    """Read a whole number from the address. Return None unless it is one of those `allowed`."""
     text = get(name) or ""
     return int(text) if text.isdecimal() and len(text) < 12 and int(text) in allowed else None
 
 
 def typed(text: str, kind: type) -> Any:
-    """Text as a number or a truth value, if it is one. A comma may be the decimal mark."""
+    """Read text as a number or a truth value, if it is one. A comma may be the decimal mark."""
     with suppress(ValueError, KeyError):
         if kind is bool:
             return {"true": True, "false": False}[text.lower()]
         return kind(text.replace(",", ".") if kind is float else text)
     return text
-
-
-def _choice(
-    widget: Callable[..., Any],
-    key: str,
-    label: str,
-    name: str,
-    options: Mapping[str, str],
-    default: str | None,
-    clears: Sequence[str],
-    **more: Any,
-) -> str:
-    value = next(one for one in (get(name), default, *options) if one in options)
-    how = bind(key, value, lambda new: {**dict.fromkeys(clears), name: new})
-    widget(label, list(options), format_func=options.__getitem__, **how, **more)
-    return str(value)
 
 
 def _texts(values: Mapping[str, object]) -> dict[str, str]:

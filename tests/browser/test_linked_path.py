@@ -224,7 +224,7 @@ def test_a_map_is_exported_as_shown_and_keeps_its_zoom_tool_and_selection(page, 
 
     link(page, "Open in Attention").click()
     arrived(page, "Attention")
-    page.restore_best_weights()
+    page.go_back()
     expect(part(page, "caught")).to_have_text(said, use_inner_text=True)
     assert page.url == address and plot(page, "map", how) == kept
     assert len(ringed(page)) == int(said.split()[0])
