@@ -16,6 +16,12 @@ from ui.text import for_page, plain
 
 _LONGEST_LIST = 10_000
 OF_ONE_GRAPH = ("node", "neighbor", "edits", "class", "versus")  # these go when the graph changes
+OF_ONE_RUN = (  # and these when the run does
+    *OF_ONE_GRAPH,
+    *("graph", "smiles", "only", "target", "towards", "handout"),
+    *("fold", "network", "hop", "step", "head"),
+    *("level", "source", "circled", "page", "frame"),
+)
 
 
 def cached(**more: Any) -> Callable:

@@ -95,12 +95,12 @@ def show_doubts(run: Run, smiles: str, target: int) -> None:
 
 
 def choose_predictor(run: Run) -> str:
-    """The network, unless the run has a forest and the user takes that or the blend."""
-    if not run.winner:
+    """Offer the network, the forest and the blend. Start on the one that validated best."""
+    if not run.has_forest:
         return "network"
-    names = "network", "forest", "blend"
-    titles = {name: name.title() + " (validation's choice)" * (name == run.best) for name in names}
-    return view.switch("Predict with", "by", titles)
+    titles = {name: name.title() for name in ("network", "forest", "blend")}
+    titles[run.best] += " (best on validation)"
+    return view.switch("Predict with", "by", titles, run.best)
 
 
 def try_some(run: Run) -> None:

@@ -112,7 +112,7 @@ def test_follow_a_point_down_to_its_arithmetic(page, run):
 
 def test_a_click_on_an_atom_and_at_once_on_a_tab_are_both_kept(page, run):
     page.goto(f"/attention?run={run.path.name}&graph=3&node=1")
-    charts.set_batch(page, "graph", 5)
+    charts.aim(page, "graph", 5)
     with delayed_answers(page):
         charts.press(page)
         page.wait_for_function("held.length > 30")
