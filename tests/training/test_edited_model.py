@@ -95,7 +95,6 @@ def test_a_view_appears_only_where_its_identity_holds(model, lacks):
         assert lacks[name] in reason if name in lacks else not reason
 
 
-@warns("Training with autograd")
 def test_a_raise_in_the_model_stops_training(monkeypatch):
     monkeypatch.setattr(u2gnn.Attention, "forward", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):

@@ -21,10 +21,9 @@ import torch
 
 from u2gnn_lab._util import edits
 from u2gnn_lab.config import OPTIONS
+from u2gnn_lab.engine.stack import embeddings
 from u2gnn_lab.engine.trainer import trainers
-from u2gnn_lab.evaluation.folds import Fold
 from u2gnn_lab.training.plan import Plan
-from u2gnn_lab.training.trainer import AutogradTrainer, Trainer, threads
 
 __all__ = ["trainers", "why_unsupported"]
 
@@ -70,39 +69,19 @@ def why_unsupported(plan: Plan) -> tuple[str, bool]:
     if edits.source_digest(STANDS_IN_FOR) != SHIPPED.read_text().strip():
         return "the files of the model or of its training have been edited", True
     changed = "the model or its training has been changed in this process"
+    if edits.patched(STANDS_IN_FOR) or not issubclass(torch.optim.AdamW, torch.optim.Adam):
+        return changed, True
+
+    # One forward pass shows a patch that leaves our own modules as they are, such as one of torch.
+    sample = replace(plan.sample, dtype=torch.float64)
+    model = sample.new_model().eval()
+    with torch.no_grad():
+        expected = model.encode(sample.everything())
     try:
-        return (
-            (changed, True)
-            if edits.patched(STANDS_IN_FOR) or not _trains_alike(plan)
-            else ("", False)
-        )
-    except Exception as error:  # such as a private operation that this torch lacks
+        encodings = embeddings(model, sample.inputs, False, "cpu")
+    except (AttributeError, RuntimeError, TypeError) as error:  # this torch lacks a private op
         return f"the engine cannot run here ({type(error).__name__}: {error!s:.100})", True
-
-
-def _trains_alike(plan: Plan) -> bool:
-    """For patches that leave our own modules as they are, such as one of torch."""
-    trial, items = plan.trial, np.arange(len(plan.trial.data))
-    config = trial.config.replace(negative_samples=16, learning_rate=0.01)
-    data = trial.data
-    if data.classes and data.y is not None and data.y.ndim > 1:  # a sample's may differ in classes
-        data = replace(data, y=data.y[:, 0], target_names=data.target_names[:1])
-    trial = Plan(data, config, trial.vocabulary, dtype=torch.float64)
-    fold = Fold(0, items, items, items) if plan.supervised else None
-
-    def results(trainer: Trainer) -> np.ndarray:
-        trainer.run_epoch()
-        trainer.run_epoch()
-        losses = [row["train_loss"] for row in trainer.learners[0].history]
-        return np.append(losses, trainer.outputs("test")[0])
-
-    with threads(1):
-        try:
-            theirs = results(AutogradTrainer(trial.learner(fold)))
-        except Exception:  # the plain path will raise it again, where it can be read
-            return False
-        ours = results(trainers([trial.learner(fold)], "cpu")[0])
-    return np.allclose(ours, theirs, rtol=1e-5, atol=1e-6 * np.abs(theirs).max())
+    return ("", False) if torch.allclose(encodings, expected, atol=1e-6) else (changed, True)
 
 
 def note_source() -> None:

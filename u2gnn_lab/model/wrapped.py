@@ -238,7 +238,7 @@ class WrappedNetwork(Wrapped):
 
     @torch.no_grad()
     def _try(self, sample: Batch) -> tuple[dict[str, nn.Module], list[Call]]:
-        trial = copy.deepcopy(self.network).eval()
+        trial = copy_of(self.network).eval()
         with recording(layers := dict(trial.named_modules())) as calls:
             trial(sample)
         adopt_lazy_weights(self.network, trial)
@@ -270,11 +270,31 @@ class WrappedNetwork(Wrapped):
         return self.network(replace(batch, x=self.standardised(batch.x), y=None, items=None))
 
 
-def adopt_lazy_weights(module: nn.Module, tried: nn.Module) -> None:
-    """Give lazy layers the weights that they took in a copy that has been called."""
-    state = module.state_dict(keep_vars=True)
-    if lazy := {name: tried.state_dict()[name] for name, x in state.items() if is_lazy(x)}:
-        module.load_state_dict(lazy, strict=False)
+def lazy_names(module: nn.Module) -> list[str]:
+    """List the weights and buffers that wait for a first call to learn their size."""
+    return [name for name, x in module.state_dict(keep_vars=True).items() if is_lazy(x)]
+
+
+def copy_of(module: nn.Module) -> Any:
+    """Make a deep copy, also of a lazy norm's statistics, which torch alone cannot copy."""
+    lazy = [buffer for buffer in module.buffers() if is_lazy(buffer)]
+    return copy.deepcopy(module, {id(x): nn.UninitializedBuffer(dtype=x.dtype) for x in lazy})
+
+
+def adopt_lazy_weights(module: nn.Module, called_copy: nn.Module) -> None:
+    """Give a module with lazy layers all the weights of a copy that has been called.
+
+    A lazy layer's bias has its size from the start, but no values until that call.
+    """
+    if not lazy_names(module):
+        return
+    never_called = lazy_names(called_copy)
+    if never_called:
+        raise LabError(
+            f"{never_called[0]} belongs to a lazy layer that is not called in eval mode, so its "
+            "size is unknown. Give that layer its input size."
+        )
+    module.load_state_dict(called_copy.state_dict())
 
 
 def _has_rows(x: Any, rows: int) -> bool:

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
-from u2gnn_lab.model.wrapped import Wrapped, adopt_lazy_weights
+from u2gnn_lab.model.wrapped import Wrapped, adopt_lazy_weights, copy_of, lazy_names
 from u2gnn_lab.training.learner import Dropouts, Learner
 from u2gnn_lab.training.sampler import shuffled
 
@@ -99,13 +99,17 @@ class Own(BuiltIn):
         if inspect.isclass(getattr(loss, "func", loss)):
             width = self.plan.outputs if self.plan.supervised else self.plan.encoding_width
             loss = loss(width=width) if "width" in inspect.signature(loss).parameters else loss()
-        self.loss = copy.deepcopy(loss) if isinstance(loss, nn.Module) else loss
-        if any(map(nn.parameter.is_lazy, self.parameters())):
-            sample = self.plan.trial.learner()
-            tried, model = copy.copy(self), sample.model
-            tried._modules = copy.deepcopy(self._modules)
-            tried(model, next(sample.batches(model, 1)))
-            adopt_lazy_weights(self, tried)
+        self.loss: Any = copy_of(loss) if isinstance(loss, nn.Module) else loss
+        if lazy_names(self):
+            self._size_lazy_layers()
+
+    def _size_lazy_layers(self) -> None:
+        """Call a copy of the loss on the fold's first batch, and take over its weights."""
+        model = copy.deepcopy(self.learner.model).eval()
+        called = copy.copy(self)
+        called._modules = {"loss": copy_of(self.loss)}
+        called.eval()(model, next(self.learner.batches(model, 1)))
+        adopt_lazy_weights(self, called)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         outputs = model if self.plan.supervised else Encoder(model)

@@ -13,7 +13,6 @@ from u2gnn_lab.evaluation.folds import Fold
 from u2gnn_lab.training.learner import Learner, Row
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.plan import Plan
-from u2gnn_lab.training.reference import reference_losses
 from u2gnn_lab.training.trainer import (
     AutogradTrainer,
     OnStep,
@@ -27,8 +26,7 @@ Trainers = Callable[[list[Learner], str], list[Trainer]]
 
 
 def autograd_trainers(learners: list[Learner], device: str) -> list[Trainer]:
-    random = reference_losses(learners[0].plan)[1]
-    return [AutogradTrainer(one, device, random) for one in learners]
+    return [AutogradTrainer(learner, device) for learner in learners]
 
 
 class Session:
@@ -84,13 +82,13 @@ class Session:
             return trainer.outputs("test") if self.folds else []
 
         jobs = [partial(job, trainer) for trainer in self.trainers]
-        side_by_side = self.device == "cpu" and len(jobs) > 1 and not self.trainers[0].random
         models = sum(len(trainer.learners) for trainer in self.trainers[:2])
-        with suitable_threads(self.plan, models, always=side_by_side and models == 2):
-            if side_by_side and torch.get_num_threads() > 1:
+        in_pairs = self.device == "cpu" and len(jobs) > 1 and not self.trainers[0].random
+        with suitable_threads(self.plan, models, always=in_pairs and models == 2):
+            if in_pairs and torch.get_num_threads() > 1:
                 outputs = two_at_a_time(jobs, on_step)
             else:
-                outputs = [one(on_step) for one in jobs]
+                outputs = [job(on_step) for job in jobs]
         if self.folds:  # only to show what choosing on the test items would read
             scores = self.test_scores([x for each in outputs for x in each])
             for learner, score in zip(

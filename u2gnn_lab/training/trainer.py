@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from u2gnn_lab.training import loop
-from u2gnn_lab.training.learner import Learner, seeded
+from u2gnn_lab.training.learner import Learner, generator_states, seeded
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.objectives import Objective, Own, SelfTraining, Supervised
 from u2gnn_lab.training.plan import Plan
@@ -63,8 +63,9 @@ def make_objective(learner: Learner) -> Objective:
 class AutogradTrainer:
     """Trains one learner, by `loop.train_fold`."""
 
-    def __init__(self, learner: Learner, device: str = "cpu", random: bool = True) -> None:
-        self.learner, self.learners, self.device, self.random = learner, [learner], device, random
+    def __init__(self, learner: Learner, device: str = "cpu") -> None:
+        self.learner, self.learners, self.device = learner, [learner], device
+        self.random = True  # until an epoch has shown otherwise
         self.steps_per_epoch = len(learner.sizes)
         self.model = copy.deepcopy(learner.model).to(device)
         with seeded(learner.key(0, "objective")):
@@ -77,7 +78,10 @@ class AutogradTrainer:
 
     def run_epoch(self) -> None:
         with self._seeded(self.learner.key(self.learner.epoch + 1, "torch")):
+            before = generator_states()
             next(self._epochs)
+            if self.device == "cpu":
+                self.random = self.random and generator_states() != before
 
     def restore_best_weights(self) -> None:
         self.model.load_stored(self.learner.best_weights)
