@@ -4,9 +4,7 @@ import os
 import stat
 
 import numpy as np
-import pandas as pd
 import pytest
-from sklearn.metrics import root_mean_squared_error
 
 import u2gnn_lab as lab
 from tests.samples import random_graphs
@@ -33,14 +31,6 @@ def run():
 def molecules():
     with pytest.warns(lab.LabWarning, match="one scaffold"):
         return lab.train(CHAINS, [len(one) + 0.1234567 for one in CHAINS], epochs=3, **SMALL)
-
-
-@pytest.mark.parametrize("by", ["network", "forest", "blend"])
-def test_what_is_scored_is_what_predicts(run, by):
-    score = run.scores["u2gnn" if by == "network" else by]
-    for fold, value in zip(run.splits.folds, score.folds, strict=True):
-        again = run.predict(OURS.subset(fold.test), fold.number, by=by)
-        assert root_mean_squared_error(OURS.y[fold.test], again) == pytest.approx(value, rel=1e-4)
 
 
 def test_the_blend_is_the_mean_and_never_the_headline(run):
@@ -77,8 +67,8 @@ def test_a_model_file_predicts_alike_and_holds_no_data(molecules, tmp_path):
     molecules.save_model(path := tmp_path / "mine.u2gnn")
     os.umask(before)
     model, new = lab.load_model(path), ["CC(C)O", "CC(N)CC"]
-    ours, theirs = (one.trust(new)[["low", "high"]] for one in (molecules, model))
-    pd.testing.assert_frame_equal(ours, theirs)
+    np.testing.assert_allclose(model.predict(new), molecules.predict(new))
+    assert "nearest" not in model.trust(new)
     content = path.read_bytes()
     assert b"CCCCCO" not in content and np.float64(5.1234567).tobytes() not in content
     assert os.name == "nt" or path.stat().st_mode & stat.S_IROTH

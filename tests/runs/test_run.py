@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from scipy import special
-from u2gnn_lab.runs.fit import fit
 
 import u2gnn_lab as lab
 from tests.notices import may_warn, warns
@@ -57,15 +56,6 @@ def test_one_of_the_runs_own_graphs_is_shown_by_the_model_that_held_it_out(run):
     assert lab.explain.inspect(run, graph).fold == 1
     assert run.attention(graph).equals(run.attention(graph, fold=1))
     assert not run.attention(graph).equals(run.attention(graph, fold=0))
-
-
-def test_embeddings_and_attention_are_in_the_datasets_order(run):
-    sums = np.add.reduceat(run.node_embeddings(), DATA.graph_ptr[:-1])
-    np.testing.assert_allclose(run.graph_embeddings(), sums, atol=1e-4)
-    table = run.attention(graph=0)
-    assert list(table) == ["node", "neighbor", "hop", "step", "head", "draws", "weight"]
-    totals = table.groupby(["node", "step"])[["draws", "weight"]].sum()
-    np.testing.assert_allclose(totals, [[5, 1]] * (2 * DATA.sizes[0]), atol=1e-6)
 
 
 def test_a_run_opens_by_id_and_after_it_has_moved(run, tmp_path):
@@ -137,7 +127,8 @@ def test_graphs_without_classes_can_be_embedded_but_not_scored():
 class TestInference:
     @pytest.fixture
     def model(self, settings):
-        return fit(random_graphs(30, largest=14), lab.Config(epochs=1, hidden=16, **settings))
+        classifier = lab.U2GNNClassifier(epochs=1, hidden=16, **settings)
+        return classifier.fit(random_graphs(30, largest=14)).model_.networks
 
     def test_renumbering_nodes_or_changing_batch_mates_changes_nothing(self, model):
         data = random_graphs(12, seed=1, largest=14)

@@ -107,7 +107,8 @@ def execute(
 
 def choose_trainer(plan: Plan) -> tuple[str, str]:
     """Return the trainer's name, and a notice if the user's own code rules the engine out."""
-    if plan.config.trainer == "autograd":
+    config = plan.config
+    if config.trainer == "autograd" or (config.trainer == "auto" and config.preset == "full"):
         return "autograd", ""
     try:
         from u2gnn_lab.engine import why_unsupported

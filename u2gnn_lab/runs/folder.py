@@ -182,6 +182,7 @@ def _record(plan: Plan) -> dict[str, Any]:
         "chosen": plan.chosen.to_dict(),
         "variant": ", ".join(plan.variants),
         "vocabulary": asdict(plan.vocabulary),
+        "reads": plan.input_sentence,
         "versions": versions,
     } | notices_to_json(plan.notices)
 

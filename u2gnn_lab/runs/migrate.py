@@ -14,6 +14,7 @@ import numpy as np
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.data.storage import open_dataset
 from u2gnn_lab.data.targets import UNNAMED
 from u2gnn_lab.model.loading import is_u2gnn, keywords_of
@@ -55,6 +56,10 @@ def settings(stored: dict[str, Any]) -> dict[str, Any]:
 def run_record(record: dict[str, Any]) -> dict[str, Any]:
     """Bring a `run.json` up to date."""
     record = with_notice_codes(record) | {"config": settings(record["config"])}
+    vocabulary = Vocabulary.from_json(record["vocabulary"])
+    if record.get("bundled_model", "u2gnn") not in ("u2gnn", "ugformer"):
+        vocabulary = replace(vocabulary, edges=None)  # whether it read them was not recorded
+    record["reads"] = vocabulary.sentence
     if record["format"] > 2:
         return record
     usual = {"model": "U2GNN", "bundled_model": "u2gnn", "loss": "", "variant": "", "init": None}

@@ -93,6 +93,8 @@ class Model:
         data = self.read(graphs, **reading)
         self.networks.vocabulary.check(data)
         level = self.networks.plan.task.level.of(data)
+        if level.mapped is not level:
+            raise LabError("A link model scores pairs with more than its network. Use predict.")
         batch = level.batch(self.networks.inputs(data), np.arange(len(level)), None, Reads())
         return replace(batch, x=self.networks.wrapped.standardised(batch.x))
 

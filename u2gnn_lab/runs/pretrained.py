@@ -13,10 +13,11 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.duplicates import graph_hashes
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.runs.folder import SEEN_LABELS
+from u2gnn_lab.runs.folder import INIT_WEIGHTS, SEEN_LABELS
 from u2gnn_lab.runs.model import Model
 from u2gnn_lab.runs.run import Run, load_run
 from u2gnn_lab.tasks.levels import Level
+from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.learner import FINAL
 from u2gnn_lab.training.plan import Origin, Plan
 
@@ -42,11 +43,23 @@ _STRUCTURE = "graph_ptr", "indptr", "indices", "node_labels", "pairs", "smiles"
 _NOT_THE_ENCODER = "head.", "output_", "sum_scale", "pairs."
 
 
+class RunAtItsStart(Run):
+    """A fine-tuned run, standing for the encoder that it began with.
+
+    A run keeps those weights, so it can be repeated after the pretrained run has been deleted.
+    """
+
+
 def open_init(init: Any, model: Any = None) -> Run:
     """Return the run that a user gave as `init`."""
     if isinstance(init, Run):
         return init
     is_path = isinstance(init, str | Path)
+    if is_path and Path(init).name == INIT_WEIGHTS:
+        run = RunAtItsStart(load_run(Path(init).parent, model=model).path, model)
+        if not run.record["init"]:
+            raise LabError(f"The run in {run.path} did not start from another run's encoder.")
+        return run
     if isinstance(init, Model) or (is_path and Path(init).expanduser().is_file()):
         raise LabError(
             "init must be a run, and not a model file. A model file does not record whose labels "
@@ -77,6 +90,8 @@ def start_from(init: Run, plan: Plan) -> Plan:
     seen = _labels_seen(init)
     _refuse_if_tested(seen, plan)
     origin = Origin(init.path.name, init.name, seen)
+    if isinstance(init, RunAtItsStart):
+        origin = Origin(init.record["init"]["id"], init.record["init"]["name"], seen)
     return replace(plan, init=_encoder_weights(init, plan), origin=origin)
 
 
@@ -90,7 +105,7 @@ def _labels_seen(run: Run) -> np.ndarray | None:
         if not run.folder.has(SEEN_LABELS):
             return None
         seen = run.folder.read_arrays(SEEN_LABELS)["items"]
-    if run.config.mode == "supervised":
+    if run.config.mode == "supervised" and not isinstance(run, RunAtItsStart):
         fold = run.final_fold
         items = run.train_indices() if fold == FINAL else run.splits.folds[fold].known
         seen = np.concatenate([seen, _identify(run.task.level, items)])
@@ -128,13 +143,16 @@ def _overlap(seen: np.ndarray, test: np.ndarray) -> bool:
 
 def _encoder_weights(init: Run, plan: Plan) -> dict[str, np.ndarray]:
     """Lay the weights out for this plan's feature columns. NaN marks a column that `init` lacks."""
-    network = init.trained_network()
+    if isinstance(init, RunAtItsStart):
+        stored = dict(init.plan.init or {})
+    else:
+        stored = {name: x.numpy() for name, x in init.trained_network().wrapped.stored().items()}
     old, new = init.vocabulary, plan.vocabulary
-    if network.plan.name != plan.name:
-        raise LabError(f"init trained {network.plan.name}, which cannot start {plan.name}.")
+    if init.plan.name != plan.name:
+        raise LabError(f"init trained {init.plan.name}, which cannot start {plan.name}.")
     try:
         old.check(plan.data, labels=False, degrees=False)
-        network.inputs(plan.data.piece(plan.sample_nodes))
+        Inputs(plan.data.piece(plan.sample_nodes), old, init.config)
     except LabError as error:
         raise LabError(f"The encoder of init is for another kind of graph. {error}") from error
     if old.columns != new.columns and not (plan.is_u2gnn and plan.config.width):
@@ -144,8 +162,7 @@ def _encoder_weights(init: Run, plan: Plan) -> dict[str, np.ndarray]:
         )
     weights = {}
     fresh = plan.new_model().stored()
-    for name, tensor in network.wrapped.stored().items():
-        values = tensor.numpy()
+    for name, values in stored.items():
         if name in ("project.weight", "around.shift", "around.spread"):
             values = _columns_by_name(values, old.columns, new.columns)
         elif name.startswith("edge_embeddings.") and old.edges and new.edges:

@@ -99,6 +99,7 @@ class Run:
             self.model_name = str(record["model"])
             self.bundled_model = str(record["bundled_model"])
             self.loss_name = str(record["loss"])
+            self.input_sentence = str(record["reads"])
         # A run holds no code, so these come from the caller.
         self.builder = load_model(model)
         self.loss = loss
@@ -429,6 +430,8 @@ class Run:
 
     def loss_weights(self, fold: int | None = None) -> dict[str, np.ndarray]:
         """Return what your own `loss` learned, if it has parameters: its last `state_dict`."""
+        if not self.loss_name:
+            raise LabError("This run did not train with a loss of your own.")
         return self.weights(f"objective.{model_name(self.trained_network(fold).fold)}.loss")
 
     def save_model(self, path: str | Path, *, by: str = "network") -> None:
@@ -606,8 +609,7 @@ class Run:
             warn("The node table has no rows for new graphs, so they go through the encoder.")
 
     def warn_if_seen(self, new: GraphDataset, fold: int | None) -> None:
-        # Only graphs that bring their targets can be scored, and so make the model look too good.
-        if len(self.splits.folds) < 2 or self.task.level.transductive or new.y is None:
+        if len(self.splits.folds) < 2 or self.task.level.transductive:
             return
         networks = self.ensemble(fold)
         trained_on = self.data.subset(self.learned_from(fold))
@@ -643,7 +645,7 @@ class Run:
     def _repr_html_(self) -> str:
         status = self.folder.status()
         training = f"{status['seconds']:.0f} s on {status.get('device', self.config.device)}"
-        inputs = self.vocabulary.sentence
+        inputs = self.input_sentence
         html = html_table(
             ["Run", "State", "Epochs", "Training", "Id", "Input"],
             [[self.name, status["state"], status["epoch"], training, self.path.name, inputs]],

@@ -106,14 +106,15 @@ def make_plan(
     labels = [plan.name] if plan.builder else []
     if init is not None:
         plan = pretrained.start_from(init, plan)
-        labels.append(f"from {init.name.partition(',')[0]}")
+        assert plan.origin
+        labels.append(f"from {plan.origin.name.partition(',')[0]}")
 
     notices = [*notices, *before_training(plan.data, plan.config, plan.vocabulary, fold_count)]
     notices += about_folds(plan.task, plan.splits)
     changed = changes(asked.replace(preset=config.preset), plan.data, plan.builder)
     idle = [name for name in changed if name in plan.unused]
     if idle:
-        text = f"These settings have no effect on this run: {', '.join(idle)}."
+        text = f"On this run, these settings have no effect: {', '.join(idle)}."
         notices.append(Notice("idle-settings", text))
     effective = {name: value for name, value in changed.items() if name not in idle}
     run_name = _name(plan.data.name, plan.config, plan.variants, labels, effective)

@@ -159,14 +159,6 @@ class Plan:
         """The same on a few small pieces of the data."""
         return self.on_piece(self.sample_nodes)
 
-    @cached_property
-    def trial(self) -> Plan:
-        """The sample, made fit to train on for two short epochs."""
-        data, config = self.sample.data, self.config.replace(epochs=2, batch_size=128, device="cpu")
-        if data.y is not None:
-            data = replace(data, y=data.y.clip(0) if data.classes else np.nan_to_num(data.y))
-        return replace(self, data=data, config=config)
-
     def on_piece(self, nodes: np.ndarray) -> Plan:
         return replace(self, data=self.task.level.piece(nodes))
 
@@ -197,6 +189,28 @@ class Plan:
     def encoding_width(self) -> int:
         return self.new_model().eval().encode(self.sample.everything()).shape[1]
 
+    @cached_property
+    @torch.no_grad()
+    def reads_edges(self) -> bool:
+        """Whether the network's outputs depend on the edge features that it is given."""
+        if self.is_u2gnn or not self.vocabulary.edges:
+            return bool(self.vocabulary.edges)
+        model, batch = self.new_model().eval(), self.sample.everything()
+        assert batch.edge_attr is not None
+        edges = [tokens + 1 for tokens in batch.edges]
+        altered = replace(batch, edge_attr=batch.edge_attr + 1, edges=edges)
+        outputs = []
+        for given in batch, altered:
+            with seeded(0):
+                outputs.append(copy.deepcopy(model)(given))
+        return not torch.equal(*outputs)
+
+    @property
+    def input_sentence(self) -> str:
+        """Say what the network reads."""
+        vocabulary = self.vocabulary if self.reads_edges else replace(self.vocabulary, edges=None)
+        return vocabulary.sentence
+
     @property
     def step_nodes(self) -> float:
         """About how many nodes one step encodes at each hop."""
@@ -220,8 +234,10 @@ class Plan:
         }
         if self.loss or not self.task.supports_self_training:
             unused.add("self_training")
-        if self.data.pairs is None:
+        if self.data.level != "links":
             unused.add("non_edges")
+        if not self.reads_edges and self.vocabulary.edges:
+            unused.add("edges")
         if self.loss or not self.data.classes:
             unused.add("label_smoothing")
         if not self.is_u2gnn:
