@@ -1,11 +1,16 @@
-"""Make `.venv` in this clone, with the tested version of everything: `python install.py`.
+"""Install into `.venv` the tested versions of what one purpose needs.
+
+    python install.py [dashboard | lab | teaching | test]
 
 It must start on any Python 3, so that it can say which one is needed.
 """
 
 from __future__ import annotations
 
+import argparse
+import os
 import platform
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,10 +19,23 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 TORCH_FOR_OLD_MACS = "2.11.0"  # the last with a wheel for macOS 11 to 13
+# Each purpose's extras in pyproject.toml. A purpose includes all those above it.
+EXTRAS = {
+    "dashboard": "chem",
+    "lab": "chem,notebooks",
+    "teaching": "chem,notebooks,teaching",
+    "test": "dev",
+}
+NO_CARD = """\
+This machine has no NVIDIA driver, and on Linux the default torch brings over 4 GB of CUDA.
+To leave that out, press Ctrl-C, run the line below, and start again.
+
+    export PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
+"""
 
 
 def why_unsupported() -> str:
-    """Why nothing can be installed with this Python, or ""."""
+    """Say why nothing can be installed with this Python, or return ""."""
     major, minor = map(int, platform.python_version_tuple()[:2])
     if (major, minor) < (3, 11):
         return (
@@ -39,22 +57,44 @@ def constraints() -> str:
     return "\n".join(lines)
 
 
-def main() -> None:
-    if reason := why_unsupported():
+def can_skip_cuda(folder: Path) -> bool:
+    """Test whether pip is about to download a CUDA build of torch that this machine cannot use."""
+    has_torch = any(folder.glob("lib/*/site-packages/torch"))
+    has_advice = "whl/cpu" in os.environ.get("PIP_EXTRA_INDEX_URL", "")
+    has_card = shutil.which("nvidia-smi")
+    return platform.system() == "Linux" and not (has_torch or has_advice or has_card)
+
+
+def install(purpose: str) -> None:
+    reason = why_unsupported()
+    if reason:
         sys.exit(reason)
+
     folder, windows = ROOT / ".venv", platform.system() == "Windows"
     settings = folder / "pyvenv.cfg"
     same = settings.exists() and f"version = {platform.python_version()}\n" in settings.read_text()
     if Path(sys.prefix).resolve() != folder:
         venv.create(folder, clear=not same, symlinks=not windows, with_pip=True)
+    if can_skip_cuda(folder):
+        print(NO_CARD, flush=True)
+
+    # uv is faster, but it ignores the mirror, certificates and wheels that pip is set up with.
+    # Most modules are never imported, and compiling them all would double the time.
     python = folder / ("Scripts" if windows else "bin") / "python"
+    pip = [str(python), "-m", "pip", "install", "--no-compile"]
     with tempfile.TemporaryDirectory() as scratch:
-        (pins := Path(scratch, "constraints.txt")).write_text(constraints())
-        command = [str(python), "-m", "pip", "install", "-c", str(pins), "-e", ".[dev]"]
+        pins = Path(scratch, "constraints.txt")
+        pins.write_text(constraints())
+        command = [*pip, "-c", str(pins), "-e", f".[{EXTRAS[purpose]}]"]
         if subprocess.run(command, cwd=ROOT).returncode:
             sys.exit("pip could not finish: see its message above. It is safe to try again.")
-    (folder / ".ready").touch()
+
+    purposes = list(EXTRAS)
+    for included in purposes[: purposes.index(purpose) + 1]:
+        (folder / f".ready-{included}").touch()
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description="Install what one purpose needs into .venv.")
+    parser.add_argument("purpose", nargs="?", default="dashboard", choices=EXTRAS)
+    install(parser.parse_args().purpose)
