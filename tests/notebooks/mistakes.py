@@ -72,39 +72,4 @@ MISTAKES = {
     # Notebook 11
     "adamic_adar": [("degree[w]", "degree[u]"), ("np.log(", "np.log2("), (" & ", " | ")],
     "mrr": [(" + level / 2", ""), ("level / 2", "level"), ("non_edges >", "non_edges <")],
-    # Assignment 1
-    "neighbour_sum": [("torch.zeros_like(x)", "x"), ("x[source]", "x[target]")],
-    "gcn_propagate": [("(1 + ", "(1e-9 + "), ("scale * x + ", ""), ("rsqrt", "reciprocal")],
-    "GIN": [
-        (" + neighbour_sum(h, batch.edge_index)", ""),
-        ("batch.batch, h)", "batch.batch, h) / batch.batch.bincount()[:, None].clamp(min=1)"),
-        ("edge_index))", "edge_index) / neighbour_sum(h**0, batch.edge_index))"),
-    ],
-    "models": [(', "u2gnn": "u2gnn"', "")],
-    "wl_colours": [("range(rounds)", "range(1)"), ("tuple(sorted(", "tuple((")],
-    "groups": [("wl_colours(graph, 4)", "wl_colours(graph, 1)"), ("[:2]", "[:1] * 2")],
-    # Assignment 2
-    "honest_score": [('["validation_loss"].idxmin', '["test_score"].idxmax'), ("idxmin", "idxmax")],
-    "shared_patients": [
-        ("patients[f.test], patients[f.train]", "f.test, f.train"),
-        ("f.test], patients[f.train", "f.train], patients[f.test"),
-    ],
-    "report": [("lab.audit(theirs)", "theirs.scores")],
-    "repaired": [("lab.train(data, config, groups=patients, ", "theirs  # ")],
-    "interval": [("1 / k + r", "1 / k"), (", ddof=1", ""), ("0.975", "0.95")],
-    "meaningless": [
-        ("diagnoses[::4])[patients]", "diagnoses)"),
-        ("rng.permutation(diagnoses[::4])", "np.array(diagnoses[::-4])"),
-    ],
-    # Assignment 3
-    "sparsemax": [(".clamp(min=0)", ""), (", descending=True", "")],
-    "SparseAttention": [("= SparseAttention", "= Attention"), (" + bias", "")],
-    "runs": [(", lab.train(nodes, config, model=Sparse)", "\nruns = runs, runs")],
-    "margin": [
-        (" - view.logits[-1]", ""),
-        ("np.array([", "-np.array(["),
-        ("remove_nodes=[atom]", "[(atom, u) for u in view.neighbors(atom)]"),
-    ],
-    "received": [(" - weights.diagonal()", ""), ("sum(0)", "sum(1)"), ("mean(0)", "sum(0)")],
-    "faithfulness": [("spearmanr", "pearsonr"), ("np.mean", "np.max")],
 }

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell
 
-from notebooks.refresh import FIGURE, FOLDER, NOTEBOOKS, execute
+from notebooks.refresh import FIGURE, NOTEBOOKS, execute
 from tests.notebooks.mistakes import MISTAKES
 
 SHORTEN = """
@@ -19,7 +19,6 @@ def shortened(*given, whole=Config.resolved):
 Config.resolved = shortened
 """
 NEED_TRAINING = "better", "cuts", "halves", "rescued"  # exercises that two epochs cannot solve
-ASSIGNMENTS = sorted(FOLDER.glob("assignments/*.ipynb"))
 needs_mutag = pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, with MUTAG, is absent")
 
 
@@ -89,21 +88,3 @@ def test_it_is_small_and_its_saved_claims_hold(path):
     cells = nbformat.read(path, as_version=4).cells
     assert path.stat().st_size < 300_000
     assert "✓" in printed(cells) and "✗" not in printed(cells)
-
-
-@needs_mutag
-@pytest.mark.parametrize("path", ASSIGNMENTS, ids=lambda path: path.stem)
-def test_an_assignment_marks_blanks_mistakes_and_its_solutions(path):
-    notebook, cells, exercises = nbformat.read(path, as_version=4), [], []
-    text = (path.parent / "solutions" / f"{path.stem}.md").read_text("utf-8")
-    solutions, blank = re.findall(r"```python\n(.*?)```", text, re.DOTALL), list(notebook.cells)
-    for before, cell in pairwise([blank[0], *blank]):
-        cells.append(cell)
-        if "answer" in before.metadata.get("tags", ()):
-            exercises.append(attempts(solutions.pop(0), cell))
-            right, *wrong = exercises[-1]
-            cells += [*wrong, right]  # later tasks build on the right answer
-    notebook.cells = cells
-    execute(notebook)
-    assert marks(blank) == ["Not answered yet"] * 6 and not solutions
-    assert_marked(exercises)

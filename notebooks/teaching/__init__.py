@@ -1,0 +1,1 @@
+"""What a lecturer keeps: the assignments' sources, and the tools to hand out and mark them."""
