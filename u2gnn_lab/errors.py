@@ -34,7 +34,7 @@ class Notice(str):
         return self.code, str(self)
 
 
-INFLATING = "order-leak", "revealing-features", "chosen-on-test"
+INFLATING = "order-leak", "revealing-features", "chosen-on-test", "unequal-inputs"
 """The codes of the notices which say that a score is too high."""
 
 

@@ -96,3 +96,70 @@ def test_an_old_run_of_full_predicts_as_it_did(saved, name):
     run, new = lab.load_run(saved / f"{name}-finished"), ["CCO", "c1ccccc1N"]
     np.testing.assert_allclose(run.predict_proba(new), then["final"], atol=1e-4)
     np.testing.assert_allclose(run.predict_proba(new, fold=1), then["fold1"], atol=1e-4)
+
+
+FINISHED_3 = "supervised", "engine", "context", "molecules", "potencies", "rare", "nodes", "links"
+HARMLESS = "will look better on them", "is guessing", "predicts one"
+
+
+@pytest.fixture(scope="module")
+def format_3(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format-3")
+    shutil.unpack_archive(Path(__file__).with_name("format-3.zip"), folder)
+    return folder, json.loads((folder / "expected.json").read_text())
+
+
+def predict(model, then, data, **arguments):
+    graphs = then["asked"] or data
+    is_classifier = np.ndim(then["probabilities"]) == 2
+    return (model.predict_proba if is_classifier else model.predict)(graphs, **arguments)
+
+
+@may_warn(*HARMLESS)
+@pytest.mark.parametrize("name", FINISHED_3)
+def test_a_run_of_format_3_gives_what_it_gave(format_3, name):
+    run, then = lab.load_run(format_3[0] / name), format_3[1][name]
+    assert {key: score.folds for key, score in run.scores.items()} == then["scores"]
+    assert run.notices == then["notices"]
+    held_out = run.predictions()["score" if name == "links" else "predicted"]
+    assert held_out.tolist() == pytest.approx(then["predicted"])
+    now = {
+        "probabilities": predict(run, then, run.data),
+        "fold1": predict(run, then, run.data, fold=1),
+        "embeddings": run.graph_embeddings(),
+        "attention": run.attention(0)["weight"],
+    }
+    if "forest" in then:
+        now["forest"] = predict(run, then, run.data, by="forest")
+    for what, values in now.items():
+        np.testing.assert_allclose(values, then[what], rtol=1e-4, atol=1e-4, err_msg=what)
+
+
+@may_warn(*HARMLESS)
+def test_a_fine_tuned_run_of_format_3_predicts_as_it_did(format_3):
+    then = format_3[1]["tuned"]
+    predicted = lab.load_run(format_3[0] / "tuned").predict(then["asked"])
+    np.testing.assert_allclose(predicted, then["probabilities"], atol=1e-4)
+
+
+@may_warn(*HARMLESS)
+@pytest.mark.parametrize("name", ["supervised", "molecules", "potencies", "rare"])
+def test_a_model_file_of_format_1_gives_what_it_gave(format_3, name):
+    model, then = lab.load_model(format_3[0] / f"{name}.safetensors"), format_3[1][name]
+    data = lab.load_run(format_3[0] / name).data
+    np.testing.assert_allclose(predict(model, then, data), then["probabilities"], 1e-4, 1e-4)
+    table = model.trust(then["asked"] or data)
+    for column, values in then["trust"].items():
+        if column == "plausible":
+            assert [list(classes) for classes in table[column]] == values
+        else:
+            np.testing.assert_allclose(table[column], values, rtol=1e-4, atol=1e-4)
+
+
+@may_warn(*HARMLESS)
+@pytest.mark.parametrize("name", ["supervised", "engine", "context", "molecules", "nodes", "links"])
+def test_a_stopped_run_of_format_3_resumes_to_the_unbroken_result(format_3, name):
+    run = lab.load_run(format_3[0] / f"{name}-stopped").resume(progress=False, device="cpu")
+    assert not any(notice.code == "damaged-checkpoint" for notice in run.notices)
+    np.testing.assert_allclose(run.history(), format_3[1][name]["history"], atol=2e-4)
+    assert lab.load_run(run.path).score == run.score

@@ -139,3 +139,44 @@ def test_guesses_help_where_labels_are_few(papers):
     settings = {"label_share": 0.05, "folds": 2, "epochs": 40, "progress": False}
     default, plain = (lab.train(papers, self_training=x, **settings) for x in (None, False))
     assert default.variant == "few labels" and default.score.mean > plain.score.mean + 3
+
+
+ANY_NOTICE = pytest.mark.filterwarnings("ignore::u2gnn_lab.errors.LabWarning")
+
+
+@ANY_NOTICE
+def test_stages_that_share_a_split_may_follow_each_other():
+    other = random_graphs(30, seed=5, largest=30)
+    pretrained = lab.train(other.subset(np.flatnonzero(other.sizes > 9)), **QUICK)
+    split = {"train": range(24), "validation": range(24, 32), "test": range(32, 40)}
+    head = lab.train(DATA, init=pretrained, freeze=True, splits=split, **QUICK)
+    tuned = lab.train(DATA, init=head, splits=split, **QUICK)
+    for init, data in (tuned, DATA), (tuned, other):  # each was seen, the second two stages before
+        with pytest.raises(lab.LabError, match="may have seen the labels"):
+            lab.train(data, init=init, **QUICK)
+
+
+@ANY_NOTICE
+def test_molecules_that_differ_in_their_bonds_are_not_the_same():
+    aromatic, saturated = (
+        lab.load_dataset([ring + "C" * n for n in range(12)], columns={"group": None}).with_labels(
+            np.linspace(0, 1, 12)
+        )
+        for ring in ("c1ccccc1", "C1CCCCC1")
+    )
+    split = [(range(8), range(8, 12))]
+    pretrained = lab.train(aromatic, splits=[(range(4, 12), range(4))], **QUICK)
+    assert lab.train(saturated, init=pretrained, splits=split, **QUICK).state == "finished"
+    with pytest.raises(lab.LabError, match="may have seen the labels"):
+        lab.train(aromatic.subset([11, *range(11)]), init=pretrained, splits=split, **QUICK)
+
+
+@ANY_NOTICE
+def test_a_fine_tuned_run_repeats_from_its_own_start_and_not_from_a_model_file(pre, tmp_path):
+    tuned = lab.train(DATA, init=pre, **QUICK)
+    again = lab.train(DATA, init=tuned.path / "init.safetensors", **QUICK)
+    assert again.history().equals(tuned.history())
+    tuned.save_model(tmp_path / "model")
+    for init in tmp_path / "model", lab.load_model(tmp_path / "model"):
+        with pytest.raises(lab.LabError, match="not a model file"):
+            lab.train(DATA, init=init, **QUICK)

@@ -41,7 +41,7 @@ def write_results(
         outputs["probabilities"] = splits.in_rows(level, result.test)
         if result.validation and len(splits.folds) == 1:
             outputs["validation"] = result.validation[0]
-        if session.folds and "forest" in level.baselines:
+        if session.folds and level.pooled:
             trees = _grow_forests(folder, plan, on_step)
             outputs["forest.probabilities"] = splits.in_rows(level, trees.test)
             outputs["forest.validation"] = trees.validation[0]

@@ -281,6 +281,7 @@ class Plan:
         assert self.builder
         features, known = self.vocabulary.width, self.config.to_dict()
         known |= {"edge_features": self.vocabulary.edge_width, "mean_size": self.mean_size}
+        known["whole_graphs"] = self.task.level.pooled
         keywords = {name: known[name] for name in keywords_of(self.builder)}
         # Without targets there is no number of outputs to ask for, so it is a width to encode in.
         outputs = self.outputs if self.supervised else self.config.width or 32
