@@ -75,6 +75,7 @@ def nbgrader_settings(timeout: int) -> dict[str, Any]:
             # A full traceback would quote the hidden tests in the feedback.
             "extra_arguments": [
                 "--InteractiveShell.xmode=Minimal",
+                "--IPKernelApp.log_level=ERROR",
                 "--HistoryManager.hist_file=:memory:",
             ],
         },

@@ -1,31 +1,34 @@
 """Make each day's slides from the plan in notebooks/README.md and the lessons' saved outputs.
 
-A lesson gives a slide for its aims, and one for each numbered section: its opening paragraph, its
-first formula, its first figure and its checked claims. nbconvert's own slides fetch reveal.js and
-MathJax, so these use a template of ours and MathML, and are one file that needs no network.
+A lesson gives a slide for its aims, and one or two for each numbered section: its opening, its
+formulas, a figure and its checked claims. nbconvert's own slides fetch reveal.js and MathJax, so
+these use a template of ours, with formulas as pictures. Each is one file that needs no network.
 """
 
 import base64
 import html
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
-from latex2mathml.converter import convert
+import ziamath
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from notebooks.teaching.assignments import FOLDER
 
+Part = str | NotebookNode  # a paragraph, or a cell's output
 LESSONS = FOLDER.parent
 MOST_CLAIMS = 4
+FORMULA_SIZE = 20  # in a formula's own units, the height of the text around it
 
 
 def write_slides(folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     exporter = HTMLExporter(template_file="slides.html.j2", extra_template_paths=[str(FOLDER)])
-    exporter.register_filter("with_mathml", with_mathml)
+    exporter.register_filter("draw_formulas", draw_formulas)
     paths = []
     for day in read_plan():
         title = f"Day {day['Day']} · {day['Lecture']}"
@@ -48,55 +51,68 @@ def read_plan() -> list[dict[str, str]]:
 
 
 def lesson_slides(lesson: NotebookNode) -> list[NotebookNode]:
-    title, *paragraphs = lesson.cells[0].source.split("\n\n")
-    aims = next(paragraph for paragraph in paragraphs if paragraph.startswith("- "))
-    slides = [slide(f"#{title}\n\nBy the end you can\n\n{aims}")]
+    slides = []
     for heading, parts in sections(lesson).items():
-        if re.match(r"## \d+\. ", heading):
-            slides.append(section_slide(re.sub(r"\d+\. ", "", heading, count=1), parts))
+        if heading.startswith("# "):
+            aims = next(part for part in parts if isinstance(part, str) and part.startswith("- "))
+            text = f"#{heading}\n\nBy the end you can\n\n{aims}"
+            slides.append(slide(text, picture=main_picture(parts)))
+        elif re.match(r"## \d+\. ", heading):
+            slides += section_slides(re.sub(r"\d+\. ", "", heading, count=1), parts)
     return slides
 
 
-def sections(lesson: NotebookNode) -> dict[str, list[str | NotebookNode]]:
-    """Gather the paragraphs and the outputs under each second-level heading."""
-    parts: list[str | NotebookNode] = []
+def sections(lesson: NotebookNode) -> dict[str, list[Part]]:
+    """Gather the paragraphs and the outputs under the title and each second-level heading."""
+    parts: list[Part] = []
     by_heading = {}
     for cell in lesson.cells:
         if cell.cell_type != "markdown":
             parts += cell.get("outputs", [])
         elif "<details>" not in cell.source:  # an exercise's solution
             for paragraph in cell.source.split("\n\n"):
-                if paragraph.startswith("## "):
+                if paragraph.startswith(("# ", "## ")):
                     parts = by_heading[paragraph] = []
                 else:
                     parts.append(paragraph)
     return by_heading
 
 
-def section_slide(heading: str, parts: list[str | NotebookNode]) -> NotebookNode:
-    paragraphs = [part for part in parts if isinstance(part, str)]
-    outputs = [part for part in parts if not isinstance(part, str)]
-    pictures = [url for url in map(picture_url, outputs) if url]
-    printed = "".join(output.get("text", "") for output in outputs)
-    claims = re.findall(r"(?m)^✓ .*", printed)[:MOST_CLAIMS]
+def section_slides(heading: str, parts: list[Part]) -> list[NotebookNode]:
+    opening, *paragraphs = (part for part in parts if isinstance(part, str))
+    displays = []
+    for before, paragraph in pairwise([opening, *paragraphs]):
+        if paragraph.startswith(("$$", "|", "1. ", "- ", "```")):  # a formula, table, list or code
+            if before != opening and not before.startswith("$$"):
+                displays.append(re.split(r"(?<=[a-z$)]\.) ", before)[-1])  # its last sentence
+            displays.append(paragraph)
 
-    shown = paragraphs[:1]
-    for number, paragraph in enumerate(paragraphs):
-        if paragraph.startswith(("$$", "|", "1. ", "- ")):  # a formula, a table or a list
-            shown += paragraphs[max(number - 1, 1) : number + 1]  # with what leads up to it
-            break
-    text = "\n\n".join([heading, *shown])
-    return slide(text, claims=claims, picture=pictures[0] if pictures else "")
+    text, picture = "\n\n".join([heading, opening, *displays]), main_picture(parts)
+    claims = [claim for part in parts for claim in claims_in(part)][:MOST_CLAIMS]
+    if displays and picture:
+        return [slide(text), slide(heading, picture=picture, claims=claims)]
+    return [slide(text, picture=picture, claims=claims)]
 
 
-def picture_url(output: NotebookNode) -> str:
-    data = output.get("data", {})
-    if "image/png" in data:
-        return f"data:image/png;base64,{data['image/png']}"
-    if "image/svg+xml" in data:
-        encoded = base64.b64encode(data["image/svg+xml"].encode()).decode()
-        return f"data:image/svg+xml;base64,{encoded}"
+def claims_in(part: Part) -> list[str]:
+    return [] if isinstance(part, str) else re.findall(r"(?m)^✓ .*", part.get("text", ""))
+
+
+def main_picture(parts: list[Part]) -> str:
+    """Return the address of the figure that stands nearest to the first claim, or ""."""
+    first_claim = next((place for place, part in enumerate(parts) if claims_in(part)), 0)
+    places = sorted(range(len(parts)), key=lambda place: abs(place - first_claim - 1))
+    for part in (parts[place] for place in places):
+        data = {} if isinstance(part, str) else part.get("data", {})
+        if "image/png" in data:
+            return f"data:image/png;base64,{data['image/png']}"
+        if "image/svg+xml" in data:
+            return svg_address(data["image/svg+xml"])
     return ""
+
+
+def svg_address(svg: str) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
 def slide(text: str, style: str = "", **content: object) -> NotebookNode:
@@ -104,10 +120,17 @@ def slide(text: str, style: str = "", **content: object) -> NotebookNode:
     return new_markdown_cell(without_links, metadata={"style": style, **content})
 
 
-def with_mathml(page: str) -> str:
-    """Replace the TeX that nbconvert leaves between dollar signs by MathML."""
+def draw_formulas(page: str) -> str:
+    """Replace the TeX that nbconvert leaves between dollar signs by pictures."""
 
-    def replace(match: re.Match) -> str:
-        return convert(html.unescape(match[2]), display="block" if match[1] == "$$" else "inline")
+    def draw(match: re.Match) -> str:
+        tex, is_inline = html.unescape(match[2]), match[1] == "$"
+        formula = ziamath.Latex(tex, size=FORMULA_SIZE * 1.1, inline=is_inline, margin=0.5)
+        width, _ = formula.getsize()
+        style = f"width: {(width + 1) / FORMULA_SIZE:.2f}em; "
+        style += f"vertical-align: {(formula.getyofst() - 0.5) / FORMULA_SIZE:.2f}em"
+        kind = "inline" if is_inline else "display"
+        address = svg_address(formula.svg())
+        return f'<img class="{kind}" style="{style}" alt="{html.escape(tex)}" src="{address}">'
 
-    return re.sub(r"(?s)(\$\$?)(.+?)\1", replace, page)
+    return re.sub(r"(?s)(\$\$?)(.+?)\1", draw, page)

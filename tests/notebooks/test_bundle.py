@@ -11,7 +11,7 @@ import pytest
 from notebooks.refresh import FOLDER, NOTEBOOKS
 from notebooks.teaching.__main__ import main
 from notebooks.teaching.assignments import SOURCES
-from notebooks.teaching.slides import with_mathml
+from notebooks.teaching.slides import draw_formulas
 
 
 @pytest.fixture(scope="module")
@@ -81,12 +81,14 @@ def test_each_day_has_slides_that_need_no_network(dist):
     assert [path.name for path in pages] == [f"day-{day:02}.html" for day in range(1, 11)]
     for path in pages:
         page = path.read_text("utf-8")
-        assert 6 <= page.count("<section") <= 20 and "<img" in page and "By the end" in page
+        assert 6 <= page.count("<section") <= 25 and '"figure"' in page and "By the end" in page
         assert re.findall(r'(?:src|href)="(?!data:|#)[^"]*|url\(|@import', page) == []
-        assert re.findall(r"\$|\\[a-zA-Z]{3,}", page) == [], "some TeX was not converted"
+        assert "$" not in page, "some TeX was not drawn"
 
 
-def test_a_formula_becomes_mathml():
-    page = with_mathml("<p>If $a &lt; b$:</p> $$x^2$$")
-    assert 'display="inline"' in page and "<mi>a</mi><mo>&#x0003C;</mo><mi>b</mi>" in page
-    assert 'display="block"' in page and "<msup><mi>x</mi><mn>2</mn></msup>" in page
+def test_a_formula_becomes_a_picture_that_sits_on_the_line():
+    page = draw_formulas("<p>If $a &lt; b$ or $y_j$:</p> $$x^2$$")
+    pictures = re.findall(r'class="(\w+)".*?align: (.*?)em" alt="(.*?)"', page)
+    kinds, drops, formulas = zip(*pictures, strict=True)
+    assert kinds == ("inline", "inline", "display") and formulas == ("a &lt; b", "y_j", "x^2")
+    assert float(drops[1]) < -0.2 < float(drops[0]) <= 0  # only the subscript hangs below it
