@@ -40,7 +40,7 @@ def test_there_is_no_circle():
 
 
 LAYERS = [
-    "errors", "_util", "data", "model", "tasks", "config", "evaluation", "training", "engine",
+    "errors", "_util", "data", "model", "tasks", "presets", "config", "evaluation", "training", "engine",
     "runs", "explain", "figures", "export", "experiments", "parts", "estimators", "course", "app",
     "__main__",
 ]  # fmt: skip

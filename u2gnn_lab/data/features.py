@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.checks import listed
-from u2gnn_lab.data.walks import return_chances
+from u2gnn_lab.data.walks import Positions, return_chances
 from u2gnn_lab.errors import LabError, warn
 
 if TYPE_CHECKING:
     from u2gnn_lab.config import Config
     from u2gnn_lab.data.dataset import GraphDataset
 
-MOST_LABELS = 64  # the commonest; any other reads as no label
+MOST_LABELS = 64  # of edges: the commonest; any other reads as no label
 _FARTHEST_EDGE_VALUE = 1e6  # standard deviations
 
 
@@ -57,7 +58,7 @@ class EdgeVocabulary:
         return ["is a neighbour", *self.labels, *self.flags, *self.measures]
 
     def encode(self, data: GraphDataset) -> np.ndarray:
-        """A row for each entry of `data.indices`."""
+        """Return a row for each entry of `data.indices`."""
         rows = np.zeros((len(data.indices), len(self.columns)), np.float32)
         rows[:, 0] = 1
         if not len(rows):
@@ -76,14 +77,15 @@ class EdgeVocabulary:
         return rows
 
     def around_nodes(self, data: GraphDataset) -> np.ndarray:
-        """Each measure's mean and largest value on a node's edges, which sampling would hide."""
-        found, linked = np.zeros((data.num_nodes, 2, len(self.measures))), data.degrees > 0
+        """Return each measure's mean and largest value on a node's edges, which sampling hides."""
+        summary = np.zeros((data.num_nodes, 2, len(self.measures)))
+        linked = data.degrees > 0
         if linked.any():
             values, starts = self._standardised(data), data.indptr[:-1][linked]
-            found[linked, 0] = np.add.reduceat(values, starts) / data.degrees[linked, None]
-            found[linked, 1] = np.maximum.reduceat(values, starts)
+            summary[linked, 0] = np.add.reduceat(values, starts) / data.degrees[linked, None]
+            summary[linked, 1] = np.maximum.reduceat(values, starts)
         # Rounded, so that the order of the sums leaves no trace.
-        return np.floor(found.reshape(data.num_nodes, -1) * 2**14 + np.pi / 10) / 2**14
+        return np.floor(summary.reshape(data.num_nodes, -1) * 2**14 + np.pi / 10) / 2**14
 
     def _standardised(self, data: GraphDataset) -> np.ndarray:
         values = np.column_stack([_attribute(data, name) for name in self.measures]).astype(float)
@@ -105,9 +107,9 @@ _FARTHEST = 1e8  # usual distances from an attribute's median; beyond, its produ
 
 
 class Everything:
-    """In place of a `Config`: all that the data itself holds, as the default settings read it."""
+    """Stands in for a `Config` that reads all the data's own features, and computes none."""
 
-    features, degree_buckets, max_labels, walks = "auto", 64, 0, 0
+    features, degree_buckets, max_labels, walks, positions = "auto", 64, 0, 0, 0
     edges = atom_features = True
     degree_encoding = False
 
@@ -118,7 +120,7 @@ class Vocabulary:
 
     First come the one-hot columns: labels and degrees. Then the numeric ones, which each fold
     standardises: attributes, the log degree, return chances, and measures of the node's edges. Atom
-    features, anchors and sparse attributes follow as they are.
+    features, positions, anchors and sparse attributes follow as they are.
 
     Anchors are constants. LayerNorm removes a vector's mean and scale, which is all that a narrow
     vector or a bare attribute has; beside constants, both survive.
@@ -136,6 +138,7 @@ class Vocabulary:
     atom_features: tuple[str, ...] = ()
     sparse_attributes: tuple[str, ...] = ()
     edges: EdgeVocabulary | None = None
+    positions: Positions | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Vocabulary:
@@ -145,6 +148,8 @@ class Vocabulary:
         values = frozen(stored)
         if values.get("edges"):
             values["edges"] = EdgeVocabulary(**frozen(values["edges"]))
+        if values.get("positions"):
+            values["positions"] = Positions(**frozen(values["positions"]))
         return cls(**values)
 
     @classmethod
@@ -167,6 +172,7 @@ class Vocabulary:
             atom_features=data.atom_feature_names if config.atom_features else (),
             sparse_attributes=data.sparse_attribute_names if "attributes" in kinds else (),
             edges=EdgeVocabulary.fit(data) if config.edges else None,
+            positions=Positions.fit(data, config.positions),
         )
 
     @property
@@ -208,6 +214,7 @@ class Vocabulary:
             *(f"return in {length}" for length in range(2, self.walks + 1)),
             *self._around,
             *self.atom_features,
+            *(f"position {k + 1}" for k in range(self.positions.width if self.positions else 0)),
             *(f"constant {value:g}" for value in self.anchors),
             *self.sparse_attributes,
         ]
@@ -218,7 +225,7 @@ class Vocabulary:
 
     @property
     def sentence(self) -> str:
-        """What the model reads, in words."""
+        """Say in words what the model reads."""
         parts = {
             f"its label ({listed(self.labels, 4)})": self.labels,
             "its degree": self.degrees or self.log_degree,
@@ -226,6 +233,7 @@ class Vocabulary:
             f"{len(self.sparse_attributes):,} sparse attributes": self.sparse_attributes,
             "its atom's features": self.atom_features,
             "how often short random walks return to it": self.walks > 1,
+            "its place among the graph's communities": self.positions,
         }
         *others, last = (part for part, present in parts.items() if present)
         whole = f"{', '.join(others)} and {last}" if others else f"only {last}"
@@ -234,7 +242,7 @@ class Vocabulary:
         return f"Of each node, the model reads {whole}."
 
     def encode(self, data: GraphDataset) -> tuple[np.ndarray, np.ndarray]:
-        """Each node's one-hot column numbers, and its values in the other dense columns."""
+        """Return each node's one-hot column numbers, and its values in the other dense columns."""
         hot = [np.empty((data.num_nodes, 0), np.int64)]
         values: list[np.ndarray] = [np.empty((data.num_nodes, 0), np.float32)]
         if self.labels:
@@ -259,20 +267,23 @@ class Vocabulary:
             values.append(
                 data.atom_features[:, _places(self.atom_features, data.atom_feature_names)]
             )
+        if self.positions:
+            values.append(self.positions.encode(data))
         values += [np.full(data.num_nodes, anchor) for anchor in self.anchors]
         return np.column_stack(hot), np.column_stack(values).astype(np.float32)
 
     def encode_sparse(self, data: GraphDataset) -> sparse.csr_array | None:
-        """The last columns. Each row has length 1, as is usual for counts of words."""
-        if not (names := self.sparse_attributes):
+        """Return the sparse columns. Each row has length 1, as is usual for counts of words."""
+        names = self.sparse_attributes
+        if not names:
             return None
-        x, theirs = data.sparse_attributes, data.sparse_attribute_names
+        x, given_names = data.sparse_attributes, data.sparse_attribute_names
         if x is None and data.attributes is not None:
-            x, theirs = sparse.csr_array(data.attributes), data.attribute_names
-        if x is None or (theirs != names and (_places(names, theirs) < 0).any()):
-            missing = [name for name in names if name not in set(theirs)]
+            x, given_names = sparse.csr_array(data.attributes), data.attribute_names
+        if x is None or (given_names != names and (_places(names, given_names) < 0).any()):
+            missing = [name for name in names if name not in set(given_names)]
             raise LabError(f"The model reads attributes that {data.name} lacks: {listed(missing)}.")
-        x = (x if theirs == names else x[:, _places(names, theirs)]).astype(float)
+        x = (x if given_names == names else x[:, _places(names, given_names)]).astype(float)
         x.sort_indices()
         lengths = np.sqrt(x.multiply(x).sum(1))
         x.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(x.indptr))
@@ -280,6 +291,8 @@ class Vocabulary:
 
     def check(self, data: GraphDataset, labels: bool = True, degrees: bool = True) -> None:
         """Warn of labels and degrees that training never saw; refuse if most labels are new."""
+        if self.positions:
+            self.positions.check(data)
         if self.labels and not self.pooled and data.node_labels is not None:
             new = self._label_columns(data) == NO_COLUMN
             names = listed(data.label_names[code] for code in np.unique(data.node_labels[new]))
@@ -324,7 +337,7 @@ class Vocabulary:
 
 
 def _usual_values(attributes: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """Each column's median, and the median distance from it of the values that differ."""
+    """Return each column's median, and the median distance from it of the values that differ."""
     centres, scales = [], []
     for column in attributes.T:
         centres.append(float(np.quantile(column, 0.5, method="lower")))
@@ -371,9 +384,33 @@ def _labels(data: GraphDataset, keep: int) -> tuple[tuple[str, ...], bool]:
 
 
 def _buckets(seen: np.ndarray, most: int) -> tuple[int, ...]:
-    """A bucket per degree if they fit; otherwise the last quarter grow geometrically."""
+    """Give each degree a bucket. If they do not fit, the last quarter grow geometrically."""
     if len(seen) > most:
         exact = most * 3 // 4
         edges = np.geomspace(seen[exact], seen[-1], most - exact).round()
         seen = np.union1d(seen[:exact], edges.astype(int))
     return tuple(seen.tolist())
+
+
+_DESCRIPTOR_LIMIT = 4  # standard deviations
+_NEARLY_ALL = 0.99
+
+
+def standard_descriptors(data: GraphDataset) -> np.ndarray:
+    """Return RDKit's descriptors of each molecule, standardised over the dataset and clipped.
+
+    One that nearly all the molecules share is left out, unless all are so. One that RDKit cannot
+    compute for a molecule takes the mean. No target is read.
+    """
+    if not data.smiles:
+        raise LabError(f"Descriptors need molecules read from SMILES, and {data.name} is not.")
+    if "descriptors" not in data.memo:
+        table = pd.DataFrame(chemistry.descriptors(data.smiles)[1], dtype=float)
+        table = table.where(np.isfinite(table))
+        is_usual = table.isna() | np.isclose(table, table.median())
+        usual_share = is_usual.mean()
+        table = table.loc[:, usual_share <= max(_NEARLY_ALL, usual_share.min())]
+        standard = ((table - table.mean()) / table.std(ddof=0)).fillna(0)
+        clipped = standard.clip(-_DESCRIPTOR_LIMIT, _DESCRIPTOR_LIMIT)
+        data.memo["descriptors"] = clipped.to_numpy(np.float32)
+    return data.memo["descriptors"]

@@ -43,35 +43,57 @@ class Task:
 
     @property
     def supports_self_training(self) -> bool:
-        """Whether a model sees the unlabelled items as it trains, and they have one class each."""
+        """Tell whether training sees the unlabelled items, and they have one class each."""
         level, target = self.level, self.known
         one_class = target is not None and target.width == target.classes
         return one_class and level.transductive and level.mapped is level
 
     def variants(self, mode: str, objective: str | None, label_share: float) -> list[str]:
-        """Which of `config.FULL_VARIANTS` suit this task. No rule reads a target's value."""
+        """Choose among `presets.FULL_VARIANTS`. No rule reads a target's value."""
         if mode == "supervised":
             labels = len(self.known.labelled) if self.known else 0
             return self.level.variants(labels, label_share)
         data = self.level.data
-        measured = len(data.attribute_names) - len(data.graph_attribute_names)
-        rich = data.sparse_attribute_names or (measured and len(data.label_names) < 2)
-        suited = objective if objective in ("context", "views") else "views" if rich else "context"
-        kind, *size = self.level.variants(None, 1.0)
-        return [kind, suited, *size]
+        kind, *others = self.level.variants(None, 1.0)
+        attributes = len(data.attribute_names) - len(data.graph_attribute_names)
+        only_attributes = attributes and len(data.label_names) < 2
+        if objective in ("context", "descriptors", "views"):
+            variant = objective
+        elif data.sparse_attribute_names or only_attributes or "communities" in others:
+            variant = "views"
+        elif objective is None and _has_descriptors(data):
+            variant = "descriptors"
+        else:
+            variant = "context"
+        return [kind, variant, *others]
 
     def settings(self, values: dict[str, Any], u2gnn: bool, own_loss: bool) -> dict[str, Any]:
-        """Where this task departs from the preset's `values`."""
-        own = self.level.settings(values, self.known, u2gnn, own_loss)
-        return own | (self.known.settings(values) if self.known else {})
+        """Return the settings in which this task departs from the preset's `values`."""
+        changes = self.level.settings(values, self.known, u2gnn, own_loss)
+        return changes | (self.known.settings(values) if self.known else {})
+
+    def check_objective(self, objective: str) -> None:
+        data = self.level.data
+        if objective == "descriptors" and not _has_descriptors(data):
+            raise LabError(
+                "objective=descriptors needs different molecules read from SMILES, with an "
+                f"embedding for each, and {data.name} is not such a set. Leave objective unset."
+            )
 
     def checked_metric(self, metric: str) -> str:
-        if self.known and (metric := self.known.metric(metric)) not in self.known.metrics:
+        if self.known is None:
+            return metric
+        metric = self.known.metric(metric)
+        if metric not in self.known.metrics:
             raise LabError(
                 f"metric={metric} does not suit the targets of {self.level.data.name}. Use "
                 f"{', '.join(self.known.metrics)}; or set task, if they are read as the wrong kind."
             )
         return metric
+
+
+def _has_descriptors(data: GraphDataset) -> bool:
+    return data.level == "graphs" and len(set(data.smiles)) > 1
 
 
 def nothing_to_predict(data: GraphDataset) -> str:

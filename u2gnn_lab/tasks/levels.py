@@ -13,6 +13,7 @@ import pandas as pd
 from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset, spans
 from u2gnn_lab.data.load import as_new_graphs
+from u2gnn_lab.data.walks import community_vectors
 from u2gnn_lab.errors import LabError
 
 if TYPE_CHECKING:
@@ -28,13 +29,13 @@ _NODES_AT_ONCE = 4096
 _WHOLE_GRAPH_STEPS = 8  # in an epoch, where each step reads the whole graph
 WHOLE_GRAPH_NODES = 30_000
 """Up to this many nodes, all the training nodes can be one batch, however deep their trees."""
-_NODE_VISITS = 8_000_000  # that `full` allows a model on graphs
+_NODE_VISITS = 8_000_000  # the most nodes × epochs that `full` spends on a set of graphs
 
 
 class Level(ABC):
     noun: str
     pooled: bool  # the readout: whether an item's embedding is a sum over nodes
-    read_out_as: str  # that, as an adjective before "encodings"
+    read_out_as: str  # the same, as an adjective before "encodings"
     transductive = False  # whether it predicts items of the very graph that it learns from
     row_width = 0  # of the network's outputs, if a `readout` follows
     no_shares = ""  # why an output does not split into a share for each node
@@ -46,7 +47,7 @@ class Level(ABC):
         self.data = data
 
     def of(self, data: GraphDataset) -> Self:
-        """The same kind of items, in other graphs."""
+        """Return the same kind of level for other graphs."""
         return type(self)(data)
 
     @abstractmethod
@@ -54,126 +55,126 @@ class Level(ABC):
 
     @abstractmethod
     def ids(self) -> pd.DataFrame:
-        """A row for each item, under the user's own ids."""
+        """Return a row for each item, with the user's own ids."""
 
     @property
     def mapped(self) -> Level:
-        """The level of `maps[0]`, whose items have embeddings."""
+        """Return the level whose items have embeddings: for links, the nodes."""
         return self
 
     def seen_by(self, train: np.ndarray) -> GraphDataset:
-        """The graph that a model of these items may see."""
+        """Return the graphs that a model may see when it trains on these items."""
         return self.data
 
     def seen_by_all(self) -> GraphDataset:
-        """And what every fold may, from which the feature columns are fixed."""
+        """Return the graphs that every fold may see. They fix the feature columns."""
         return self.data
 
     def visible_nodes(self, items: np.ndarray) -> np.ndarray:
-        """The nodes whose features a model that trains on these items may measure."""
+        """Return the nodes on which features are standardised, for these training items."""
         return np.arange(self.data.num_nodes)
 
     def mean_size(self, items: np.ndarray) -> float:
-        """How many nodes the readout sums for an item."""
+        """Return how many nodes are summed for one of these items, on average."""
         return 1.0
 
     def read_out(self, rows: np.ndarray) -> np.ndarray:
-        """From a row for each node to a row for each of `mapped`'s items."""
+        """Pool a row for each node into a row for each of `mapped`'s items."""
         return rows
 
     def readout(self) -> Any:
-        """The module that follows the network, if its rows are not yet the items' outputs."""
+        """Build the module that turns the network's rows into outputs, if one is needed."""
         return None
 
     def items_of(self, nodes: np.ndarray) -> np.ndarray:
-        """The item that each of these nodes is part of."""
+        """Return the item that each of these nodes is part of."""
         return nodes
 
     def by_graph(self, embeddings: np.ndarray) -> np.ndarray:
-        """From `mapped`'s embeddings to a row for each graph."""
+        """Sum `mapped`'s embeddings into a row for each graph."""
         return np.add.reduceat(embeddings, self.data.graph_ptr[:-1])
 
     def piece(self, nodes: np.ndarray) -> GraphDataset:
-        """A small task of the same kind, on these nodes."""
+        """Cut out a small task of the same kind, on these nodes."""
         return self.data.piece(nodes)
 
     def new(
         self, given: Any, train: np.ndarray | None, needed: Sequence[str], **reading: Any
     ) -> GraphDataset:
-        """What a user asks a model about: one of the `train` items, or of every fold's."""
+        """Read the input of `predict` as a dataset. `train` is None for the mean of the folds."""
         return as_new_graphs(given, self.data, needed=needed, **reading)
 
     def resolve_splits(self, splits: Any, config: Config) -> tuple[GraphDataset, Any]:
-        """The data, and the user's `splits` as positions among its items."""
+        """Return the data, and the user's `splits` as positions among its items."""
         return self.data, splits
 
     def describe_splits(self, count: int) -> str:
-        """In words, those that the data brings."""
+        """Name the splits that come with the data."""
         return f"the set's own {counted(count, 'split')}"
 
     def batches(
         self, inputs: Inputs, order: Tensor, sizes: list[int], keys: Keys, reads: Reads
     ) -> Iterator[Batch]:
-        """An epoch's, of the training items in this order."""
+        """Yield one epoch's batches, with the training items in this order."""
         for items in order.split(sizes):
             yield replace(self.batch(inputs, items.numpy(), keys, reads), items=items)
 
     @abstractmethod
     def batch(self, inputs: Inputs, items: np.ndarray, keys: Keys | None, reads: Reads) -> Batch:
-        """These items as a model reads them: with fresh neighbours, given `keys`."""
+        """Make a batch of these items. With `keys`, their neighbours are sampled afresh."""
 
     def batch_sizes(self, items: np.ndarray, most: int) -> list[int]:
-        """How an epoch shares out these items."""
+        """Return the size of each batch in an epoch over these items."""
         return [min(most, len(items) - start) for start in range(0, len(items), most)]
 
     @abstractmethod
     def step_nodes(self, config: Config) -> float:
-        """About how many nodes one step of training encodes at each hop."""
+        """Estimate how many nodes one step of training encodes at each hop."""
 
     @property
     def groups(self) -> np.ndarray | None:
-        """A number for each item, where the data says that some belong in one fold."""
+        """Return each item's group, if the data says that some items must share a fold."""
         return None
 
     def copies(self) -> np.ndarray:
-        """For each item, the first that a model cannot tell from it."""
+        """Return, for each item, the first item that a model cannot tell from it."""
         return np.arange(len(self))
 
     def inseparable(self) -> np.ndarray:
-        """For each item, the first that would give it away, and so must share its fold."""
+        """Return, for each item, the first item so like it that they must share a fold."""
         return np.arange(len(self))
 
     def prediction_rows(self, folds: Sequence[Fold]) -> tuple[np.ndarray, np.ndarray]:
-        """The item and the fold of each row of predictions: here, each fold's test items."""
+        """Return the item and the fold of each row of predictions: each fold's test items."""
         numbers = [np.full(len(fold.test), fold.number) for fold in folds]
         return np.concatenate([fold.test for fold in folds]), np.concatenate(numbers)
 
     @abstractmethod
     def eval_batches(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
-        """The items in order, in batches that suit prediction."""
+        """Yield the items in order, in batches that suit prediction."""
 
     @abstractmethod
     def item(self, graph: int, node: int | None) -> int:
-        """The item that is in view when this node of this graph is."""
+        """Return the item that this node of this graph belongs to."""
 
     @abstractmethod
     def graphs_of(self, items: np.ndarray) -> np.ndarray:
-        """The position of each item's graph."""
+        """Return the position of each item's graph."""
 
     @abstractmethod
     def train_indices(self, fold: Fold) -> np.ndarray:
-        """The items that a model with no epoch to choose is fitted to."""
+        """Return the training items of a model that needs no validation, such as a probe."""
 
     @abstractmethod
     def shuffled(self, random: np.random.Generator) -> tuple[GraphDataset, np.ndarray]:
-        """The same data filed in another order, and where each of its items stood before."""
+        """Return the data in a random order, and each item's old position."""
 
     @abstractmethod
     def name(self, item: int) -> str:
-        """As "graph 12"."""
+        """Name an item, as in "graph 12"."""
 
     def find(self, name: Any) -> int | None:
-        """The item at this position, or with this id. None for anything else."""
+        """Return the item at this position or with this id, or else None."""
         if isinstance(name, int | np.integer):
             if not 0 <= name < len(self):
                 raise LabError(
@@ -185,12 +186,12 @@ class Level(ABC):
 
     @abstractmethod
     def variants(self, labels: int | None, label_share: float) -> list[str]:
-        """Which of `config.FULL_VARIANTS` suit this many labels, or learning from none."""
+        """Choose among `presets.FULL_VARIANTS`. `labels` is None in unsupervised learning."""
 
     def settings(
         self, values: dict[str, Any], target: Target | None, u2gnn: bool, own_loss: bool
     ) -> dict[str, Any]:
-        """Where this level departs from a preset's `values`."""
+        """Return the settings in which this level departs from a preset's `values`."""
         return {}
 
 
@@ -198,9 +199,9 @@ class Graphs(Level):
     noun, pooled, read_out_as, maps = "graph", True, "summed ", ("graphs", "nodes")
     baselines = "label_histogram", "forest"
     compared = (
-        "majority", "histogram", "forest", "wl", "graphlet", "gcn", "graphsage", "gat", "gin",
-        "untrained", "u2gnn",
-    )  # fmt: skip
+        *("majority", "histogram", "forest", "wl", "graphlet"),
+        *("gcn", "graphsage", "gat", "gin", "untrained", "u2gnn"),
+    )
 
     def item(self, graph: int, node: int | None) -> int:
         return graph
@@ -237,8 +238,10 @@ class Graphs(Level):
         return inputs.graphs(items, keys, reads)
 
     def eval_batches(self, inputs: Inputs, items: np.ndarray, reads: Reads) -> Iterator[Batch]:
-        portion = self.data.sizes[items].cumsum() // _NODES_AT_ONCE
-        for part in np.split(items, np.flatnonzero(np.diff(portion)) + 1) if len(items) else ():
+        batch_numbers = self.data.sizes[items].cumsum() // _NODES_AT_ONCE
+        for part in (
+            np.split(items, np.flatnonzero(np.diff(batch_numbers)) + 1) if len(items) else ()
+        ):
             yield self.batch(inputs, part, None, reads)
 
     def items_of(self, nodes: np.ndarray) -> np.ndarray:
@@ -262,16 +265,17 @@ class Graphs(Level):
         return self.data.memo["copies"]
 
     def inseparable(self) -> np.ndarray:
-        """A graph's copies. A molecule's include its stereoisomers, under any conditions."""
+        """Group copies of a graph. A molecule's stereoisomers count, whatever their attributes."""
         if not self.data.smiles:
             return self.copies()
         bare = replace(self.data, atom_features=None, attributes=None, edge_attributes=None)
         return Graphs(self.data.memo.setdefault("bare", bare)).copies()
 
     def prediction_rows(self, folds: Sequence[Fold]) -> tuple[np.ndarray, np.ndarray]:
-        """A row for each graph, whose fold is −1 if it is never tested."""
+        """Give each graph a row, whose fold is −1 if it is never tested."""
         items, numbers = super().prediction_rows(folds)
-        if (counts := np.bincount(items)).max() > 1:
+        counts = np.bincount(items)
+        if counts.max() > 1:
             raise LabError(f"splits tests graph {counts.argmax()} in more than one fold.")
         every = np.full(len(self), -1)
         every[items] = numbers
@@ -283,7 +287,7 @@ class Graphs(Level):
     def settings(
         self, values: dict[str, Any], target: Target | None, u2gnn: bool, own_loss: bool
     ) -> dict[str, Any]:
-        """`full` makes ten updates an epoch if it can, and fewer passes over very many nodes."""
+        """Give `full` at least ten updates an epoch, and fewer epochs on very many nodes."""
         if values["preset"] != "full":
             return {}
         graphs = len(self)
@@ -318,7 +322,7 @@ class Nodes(Level):
         return self.data.graph_of_node[items]
 
     def train_indices(self, fold: Fold) -> np.ndarray:
-        """Validation nodes often outnumber the training ones, which would be an unfair start."""
+        """Leave out the validation nodes, which often far outnumber the training nodes."""
         return fold.train
 
     def shuffled(self, random: np.random.Generator) -> tuple[GraphDataset, np.ndarray]:
@@ -361,21 +365,25 @@ class Nodes(Level):
     def variants(self, labels: int | None, label_share: float) -> list[str]:
         data = self.data
         features = len(data.attribute_names) + len(data.sparse_attribute_names)
-        if labels is None:
-            return self._sized("nodes")
-        own = data.own_splits
-        training = 0.6 * labels if own is None else np.count_nonzero(own[0] == 1)
-        few = training * label_share < (features or len(data.label_names))
-        return self._sized("few labels" if few else "few features")
-
-    def _sized(self, variant: str) -> list[str]:
-        return [variant, "large graph"] if len(self) > WHOLE_GRAPH_NODES else [variant]
+        variants = ["nodes"]
+        if labels is not None:
+            splits = data.own_splits
+            training = 0.6 * labels if splits is None else np.count_nonzero(splits[0] == 1)
+            few = training * label_share < (features or len(data.label_names))
+            variants = ["few labels" if few else "few features"]
+        featureless = not features and len(data.label_names) < 2
+        if featureless and len(data) == 1 and community_vectors(data).size:
+            variants.append("communities")
+        if len(self) > WHOLE_GRAPH_NODES:
+            variants.append("large graph")
+        return variants
 
     def settings(
         self, values: dict[str, Any], target: Target | None, u2gnn: bool, own_loss: bool
     ) -> dict[str, Any]:
-        """Another network, or a user's loss, reads the whole graph at every step. So an epoch has
-        only a few, and without targets one, whose outputs are then in the graph's own order.
+        """Use large batches where every step reads the whole graph: with a user's network or loss.
+
+        An unsupervised loss gets one batch an epoch, with the nodes in the graph's own order.
         """
         size = values["batch_size"] if values["preset"] == "full" else 128
         supervised = values["mode"] == "supervised"

@@ -24,9 +24,7 @@ _SOURCES = {"table": "table rows", "encoder": "encodings"}
 
 @dataclass
 class Outcome:
-    models: dict[
-        str, TrainedNetwork
-    ]  # by `model_name`. The first is the one whose embeddings are shown
+    models: dict[str, TrainedNetwork]  # by `model_name`. The first one's embeddings are shown
     scores: Scores = field(default_factory=Scores)  # the model's own readings, no baselines
     embeddings: dict[str, np.ndarray] = field(default_factory=dict)  # of the items, by source
     test: list[np.ndarray] = field(default_factory=list)  # each fold's predictions, first repeat

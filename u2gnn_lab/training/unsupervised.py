@@ -1,4 +1,4 @@
-"""Objectives that need no targets. The paper's is the first, and the last two are changes to it."""
+"""Objectives that need no targets. The first is the paper's."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from u2gnn_lab._util.hashing import hash_rows
 from u2gnn_lab.data import duplicates
+from u2gnn_lab.data.features import standard_descriptors
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import Wrapped
@@ -78,19 +79,41 @@ class Context(BuiltIn):
         )
         first = hash_rows(inputs.hot[:-1]) + hash_rows(torch.tensor(atoms))
         edges = duplicates.by_name(data)[1] if self.config.edges else 0
-        every = torch.stack(duplicates.refined(data, first, hops, edges)[1:])
-        found, kinds = (every % _MOST_KINDS).unique(return_inverse=True)
+        colours = torch.stack(duplicates.refined(data, first, hops, edges)[1:])
+        distinct, kinds = (colours % _MOST_KINDS).unique(return_inverse=True)
         self.register_buffer("kinds", kinds, persistent=False)
-        rows = learner.initial_table(len(found), -(-self.plan.encoding_width // hops))
+        rows = learner.initial_table(len(distinct), -(-self.plan.encoding_width // hops))
         self.table = nn.Embedding.from_pretrained(rows.to(inputs.dtype), freeze=False, sparse=True)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         parts, losses = model.encode(batch).tensor_split(len(self.kinds), dim=1), []
         for h, kinds in zip(parts, self.kinds[:, batch.targeted(batch.nodes)], strict=True):
-            present, own = kinds[:_MOST_NODES].unique(return_inverse=True)
+            present, answers = kinds[:_MOST_NODES].unique(return_inverse=True)
             scores = h[:_MOST_NODES] @ self.table(present)[:, : h.shape[1]].T
-            losses.append(functional.cross_entropy(scores, own))
+            losses.append(functional.cross_entropy(scores, answers))
         return torch.stack(losses).mean()
+
+
+class Descriptors(BuiltIn):
+    """Predict each molecule's RDKit descriptors from its embedding, by one linear layer.
+
+    They are computed from the structure, so no measurement is needed. The idea is CheMeleon's
+    (Burns, Zalte and Green, 2025).
+    """
+
+    descriptors: Tensor  # (molecules, descriptors)
+
+    def __init__(self, learner: Learner) -> None:
+        super().__init__(learner)
+        dtype = learner.inputs.dtype
+        descriptors = torch.tensor(standard_descriptors(self.plan.data), dtype=dtype)
+        self.register_buffer("descriptors", descriptors, persistent=False)
+        self.head = nn.Linear(self.plan.encoding_width, descriptors.shape[1], dtype=dtype)
+
+    def forward(self, model: Wrapped, batch: Batch) -> Tensor:
+        sums = u2gnn.sum_pool(model.encode(batch), batch.batch, batch.num_graphs)
+        predictions = self.head(sums * model.holder.sum_scale)
+        return functional.mse_loss(predictions, self.descriptors[batch.items])
 
 
 class Views(BuiltIn):
@@ -110,13 +133,21 @@ class Views(BuiltIn):
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         views = (batch.thinned(edges=0.15, features=0.2, nodes=0.5) for _ in range(2))
         a, b = (self.direction(model.encode(view)[:_MOST_NODES]) for view in views)
-        scores, own = a @ b.T / self.temperature, torch.arange(len(a), device=a.device)
-        return (functional.cross_entropy(scores, own) + functional.cross_entropy(scores.T, own)) / 2
+        scores = a @ b.T / self.temperature
+        same_node = torch.arange(len(a), device=a.device)
+        loss = functional.cross_entropy(scores, same_node)
+        return (loss + functional.cross_entropy(scores.T, same_node)) / 2
 
     def direction(self, h: Tensor) -> Tensor:
-        """What all the nodes share is taken out, or at first every cosine would be near 1."""
+        """Project to unit vectors. They are centred, or at first every cosine would be near 1."""
         z = self.project((h - h.mean(0)) / (h.var(0, correction=0) + 1e-8).sqrt())
         return functional.normalize(z - z.mean(0))
 
 
-UNSUPERVISED = {"table": NodeTable, "masked": MaskedFeatures, "context": Context, "views": Views}
+UNSUPERVISED = {
+    "table": NodeTable,
+    "masked": MaskedFeatures,
+    "context": Context,
+    "descriptors": Descriptors,
+    "views": Views,
+}
