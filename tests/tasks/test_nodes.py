@@ -65,7 +65,7 @@ def test_test_labels_change_no_prediction(mode, numbers):
         for values in (y, changed)
     )
     np.testing.assert_array_equal(one.held_out()[2], other.held_out()[2])
-    np.testing.assert_array_equal(*(x.apply(x.data, None, "network") for x in (one, other)))
+    np.testing.assert_array_equal(*(x.predictor().apply(x.data) for x in (one, other)))
     assert one.score.mean != other.score.mean
 
 

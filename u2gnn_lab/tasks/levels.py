@@ -29,6 +29,7 @@ _NODES_AT_ONCE = 4096
 _WHOLE_GRAPH_STEPS = 8  # in an epoch, where each step reads the whole graph
 WHOLE_GRAPH_NODES = 30_000
 """Up to this many nodes, all the training nodes can be one batch, however deep their trees."""
+_LEARNED_BY_HEART = 50  # with fewer nodes, a deep network finds the communities from the labels
 _NODE_VISITS = 8_000_000  # the most nodes × epochs that `full` spends on a set of graphs
 
 
@@ -372,7 +373,8 @@ class Nodes(Level):
             few = training * label_share < (features or len(data.label_names))
             variants = ["few labels" if few else "few features"]
         featureless = not features and len(data.label_names) < 2
-        if featureless and len(data) == 1 and community_vectors(data).size:
+        tiny = labels is not None and len(self) < _LEARNED_BY_HEART
+        if featureless and len(data) == 1 and not tiny and community_vectors(data).size:
             variants.append("communities")
         if len(self) > WHOLE_GRAPH_NODES:
             variants.append("large graph")

@@ -1,4 +1,4 @@
-"""What a finished session gives: its models, and their scores on the test items."""
+"""The results of a finished session: its models, and their scores on the test items."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.probe import Probe, probe_folds
 from u2gnn_lab.evaluation.scores import (
+    Difference,
     Score,
     Scores,
     also_reported,
@@ -20,6 +21,7 @@ from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.session import Session
 
 _SOURCES = {"table": "table rows", "encoder": "encodings"}
+TRAINING_EFFECTS = {"better": "helped", "worse": "did harm", "unclear": "made no clear difference"}
 
 
 @dataclass
@@ -33,86 +35,89 @@ class Outcome:
 
 
 def outcome(session: Session) -> Outcome:
-    """After `session.finish()`."""
-    found = Outcome(
-        {one.name: session.trained_network(k) for k, one in enumerate(session.learners)}
-    )
+    """Score a session. Call it after `session.finish()`."""
+    learners = enumerate(session.learners)
+    result = Outcome({learner.name: session.trained_network(k) for k, learner in learners})
     if session.folds:
-        _test(session, found)
+        _test(session, result)
     elif not session.plan.supervised:
-        _probe(session, found)
-    return found
+        _probe(session, result)
+    return result
 
 
-def _test(session: Session, found: Outcome) -> None:
+def _test(session: Session, result: Outcome) -> None:
+    """Score each fold's supervised model on its test items."""
     plan, config, splits = session.plan, session.config, session.splits
+    decode = plan.task.target.decode
     outputs = session.outputs("test")
-    found.test = [*map(plan.task.target.decode, session.averaged(outputs)[0])]
-    found.validation = [
-        *map(plan.task.target.decode, session.averaged(session.outputs("validation"))[0])
-    ]
-    items = f"{plan.task.level.noun}s"
-    how = f"epoch chosen on validation {items}"
+    result.test = [decode(x) for x in session.averaged(outputs)[0]]
+    result.validation = [decode(x) for x in session.averaged(session.outputs("validation"))[0]]
+    how = f"epoch chosen on validation {plan.task.level.noun}s"
     if config.burn_in == 1 or not len(splits.folds[0].validation):
         how = "the last epoch"
     if session.members > 1:
         how += f"; the mean of {session.members} models"
     protocol = f"{splits.description}; {how}"
-    found.scores["u2gnn"] = Score.of(
-        plan.name, session.test_scores(outputs), config.metric, protocol
-    )
-    also = also_reported(found.test, plan.task, splits, config)
-    found.scores["u2gnn"] = replace(found.scores["u2gnn"], also=also)
-    found.scores |= optimistic_scores(session)
-    found.embeddings["encoder"] = next(iter(found.models.values())).embeddings(plan.inputs)
+    score = Score.of(plan.name, session.test_scores(outputs), config.metric, protocol)
+    also = also_reported(result.test, plan.task, splits, config)
+    result.scores["u2gnn"] = replace(score, also=also)
+    result.scores |= optimistic_scores(session)
+    result.embeddings["encoder"] = next(iter(result.models.values())).embeddings(plan.inputs)
 
 
 def optimistic_scores(session: Session) -> Scores:
-    curves = np.array([[row["test_score"] for row in one.history] for one in session.learners])
+    """Return the scores that choosing the epoch on the test items would give."""
+    histories = [learner.history for learner in session.learners]
+    curves = np.array([[row["test_score"] for row in history] for history in histories])
     test = curves.T.reshape(session.epoch, -1, len(session.folds))[:, :: session.members]
     items = f"{session.plan.task.level.noun}s"
     return optimistic_readings(test, session.config.metric, session.splits.description, items)
 
 
-def _probe(session: Session, found: Outcome) -> None:
-    """Algorithm 1's last line: a linear model of the embeddings, fold by fold."""
+def _probe(session: Session, result: Outcome) -> None:
+    """Fit a linear model to the embeddings, fold by fold: the last line of Algorithm 1."""
     plan, config, splits, task = session.plan, session.config, session.splits, session.plan.task
     readings: dict[str, list[list[float]]] = {}
-    for k, (model, start) in enumerate(zip(found.models.values(), session.learners, strict=True)):
+    for k, model in enumerate(result.models.values()):
+        untrained = replace(model, wrapped=session.learners[k].model)
         embeddings = {"table": session.probed(k)} if config.has_table else {}
         embeddings["encoder"] = model.embeddings(plan.inputs)
-        embeddings["untrained"] = replace(model, wrapped=start.model).embeddings(plan.inputs)
-        found.embeddings = found.embeddings or embeddings
-        for source, x in embeddings.items() if splits.folds else ():
-            x = x * model.sum_scale if source != "table" else x
-            scores, predictions, probes = probe_folds(x, task, splits, config)
+        embeddings["untrained"] = untrained.embeddings(plan.inputs)
+        result.embeddings = result.embeddings or embeddings
+        if not splits.folds:
+            return
+        for source, x in embeddings.items():
+            scaled = x if source == "table" else x * model.sum_scale
+            scores, predictions, probes = probe_folds(scaled, task, splits, config)
             readings.setdefault(source, []).append(scores)
-            found.test = found.test or predictions
+            result.test = result.test or predictions
             if source == "encoder":
-                found.probes = found.probes or probes
+                result.probes = result.probes or probes
                 model.set_probe(Probe.mean(probes))
-    untrained = readings.pop("untrained", None)
+
+    before = Score.of("Untrained encoder", readings.pop("untrained"), config.metric, "", "baseline")
     for source, repeats in readings.items():
-        how = f"{task.target.probe_name} on the last epoch's embeddings"
+        protocol = f"{splits.description}; {task.target.probe_name} on the last epoch's embeddings"
         if source == "table":
-            how += f"; {config.negatives} negatives"
+            protocol += f"; {config.negatives} negatives"
         label = f"{plan.name}, {task.level.read_out_as}{_SOURCES[source]}"
-        found.scores[source] = Score.of(
-            label, repeats, config.metric, f"{splits.description}; {how}"
-        )
-    if untrained:
-        before = Score.of("Untrained encoder", untrained, config.metric, "", "baseline")
-        finding = _did_it_help(found.scores["encoder"], before, splits)
-        how = f"the same encoder at its first weights. {finding}"
-        found.scores["untrained"] = replace(before, protocol=f"{splits.description}; {how}")
+        result.scores[source] = Score.of(label, repeats, config.metric, protocol)
+    finding = describe_training(result.scores["encoder"], before, splits)
+    protocol = f"{splits.description}; the same encoder before training. {finding}"
+    result.scores["untrained"] = replace(before, protocol=protocol)
 
 
-def _did_it_help(after: Score, before: Score, splits: Splits) -> str:
-    gap = paired_difference(after.folds, before.folds, overlap(splits))
-    change = after.gap(after.mean, before.mean)
-    if len(splits.folds) < 2:
-        word = "helped" if after.merit > before.merit else "did not help"
-        return f"Training {word} on this one split: {change}"
-    words = {"better": "helped", "worse": "did harm", "unclear": "made no clear difference"}
-    low, high = (after.number(end, signed=True) for end in (gap.low, gap.high))
-    return f"Training {words[gap.verdict(after.metric)]}: {change}, with 95% from {low} to {high}"
+def training_gain(trained: Score, untrained: Score, splits: Splits) -> Difference:
+    """Compare an encoder with itself before training, fold by fold."""
+    return paired_difference(trained.folds, untrained.folds, overlap(splits))
+
+
+def describe_training(trained: Score, untrained: Score, splits: Splits) -> str:
+    """Say whether training helped, as `training_gain` finds."""
+    gain = training_gain(trained, untrained, splits)
+    change = trained.gap(trained.mean, untrained.mean)
+    if np.isnan(gain.low):
+        return f"Training changed the score by {change}, on too few folds to rule out chance"
+    effect = TRAINING_EFFECTS[gain.verdict(trained.metric)]
+    low, high = (trained.number(end, signed=True) for end in (gain.low, gain.high))
+    return f"Training {effect}: {change} (95% interval {low} to {high})"
