@@ -40,9 +40,9 @@ def test_there_is_no_circle():
 
 
 LAYERS = [
-    "errors", "_util", "data", "model", "tasks", "presets", "config", "evaluation", "training", "engine",
-    "runs", "explain", "figures", "export", "experiments", "parts", "estimators", "course", "app",
-    "__main__",
+    "errors", "_util", "data", "model", "tasks", "presets", "config", "evaluation", "training",
+    "engine", "runs", "explain", "figures", "export", "experiments", "parts", "estimators",
+    "course", "app", "__main__",
 ]  # fmt: skip
 
 

@@ -178,6 +178,12 @@ class Config:
     device: str = _compute("auto", "Where to train. auto uses a GPU if it can.", everyday=True)
 
     # The rest.
+    log_scale: bool = _task(
+        False,
+        "Learn and score the logarithm of a positive target that spans orders of magnitude. "
+        "Predictions stay in its own units.",
+    )
+
     features: str = _features(
         "auto",
         "What describes a node. auto uses its label and attributes, or its degree if it has "

@@ -4,7 +4,8 @@ from typing import Any
 
 Settings = dict[str, Any]
 
-_PLUS: Settings = {
+_PAPER: Settings = {"log_scale": True}  # otherwise, the defaults in `Config`
+_PLUS = _PAPER | {
     "steps": 1,
     "neighbors": 8,
     "hidden": 64,
@@ -38,7 +39,7 @@ _FULL_UNSUPERVISED = _FULL | {
 }
 
 PRESETS: dict[str, dict[str, Settings]] = {
-    "paper": {"supervised": {}, "unsupervised": {}},  # the defaults in `Config`
+    "paper": {"supervised": _PAPER, "unsupervised": _PAPER},
     "plus": {
         "supervised": _PLUS | {"epochs": 40, "dropout": 0.1},
         "unsupervised": _PLUS | {"epochs": 20, "objective": "masked"},

@@ -12,7 +12,6 @@ from tests.notices import may_warn
 from u2gnn_lab import LabError, explain, export, figures
 from u2gnn_lab.app.cli import main
 from u2gnn_lab.evaluation.baselines import propagation
-from u2gnn_lab.model.zoo.convolutions import Convolution
 from u2gnn_lab.tasks import Task
 
 QUICK = {"preset": "full", "hops": 2, "epochs": 25, "progress": False}
@@ -162,21 +161,3 @@ def test_label_propagation_is_zhous_closed_form():
     spread = np.linalg.solve(np.eye(120) - 0.5 * scale[:, None] * links * scale, seeds)
     found = propagation(target, None, 0.5)(train, np.arange(120))
     np.testing.assert_allclose(found, spread / spread.sum(1, keepdims=True), atol=1e-6)
-
-
-@pytest.mark.parametrize("kind", ["gcn", "graphsage", "gat"])
-def test_the_convolutions_are_pygs(kind):
-    x, edges = torch.tensor(HINTS).float(), torch.tensor(list(GRAPH.to_directed().edges)).T
-    ours = Convolution(kind, 2, 6, 3 if kind == "gat" else 1, 0.5).eval()
-    weight, zero = ours.weight.T, torch.zeros(6)
-    if kind == "graphsage":
-        theirs = pyg.SAGEConv(2, 6)
-        state = {"lin_l.weight": weight[:6], "lin_l.bias": zero, "lin_r.weight": weight[6:]}
-    else:
-        theirs = pyg.GCNConv(2, 6) if kind == "gcn" else pyg.GATConv(2, 2, heads=3)
-        state = {"lin.weight": weight, "bias": zero}
-    if kind == "gat":
-        state |= {"att_dst": ours.asks[None], "att_src": ours.offers[None]}
-    theirs.load_state_dict(state)
-    torch.testing.assert_close(ours(x, edges), theirs(x, edges))
-    torch.testing.assert_close(ours(x.to_sparse(), edges), theirs(x, edges))

@@ -169,7 +169,7 @@ class Vocabulary:
             walks=config.walks,
             centres=centres,
             scales=scales,
-            atom_features=data.atom_feature_names if config.atom_features else (),
+            atom_features=_atom_features(data) if config.atom_features else (),
             sparse_attributes=data.sparse_attribute_names if "attributes" in kinds else (),
             edges=EdgeVocabulary.fit(data) if config.edges else None,
             positions=Positions.fit(data, config.positions),
@@ -264,9 +264,8 @@ class Vocabulary:
                     f"The model reads atom features, and {data.name} has none. Give molecules as "
                     "SMILES, an SDF or RDKit molecules."
                 )
-            values.append(
-                data.atom_features[:, _places(self.atom_features, data.atom_feature_names)]
-            )
+            places = _places(self.atom_features, data.atom_feature_names)
+            values.append(data.atom_features[:, places] * (places >= 0))  # a missing one is 0
         if self.positions:
             values.append(self.positions.encode(data))
         values += [np.full(data.num_nodes, anchor) for anchor in self.anchors]
@@ -344,6 +343,14 @@ def _usual_values(attributes: np.ndarray) -> tuple[tuple[float, ...], tuple[floa
         gaps = np.abs(column[column != centres[-1]].astype(float) - centres[-1])
         scales.append(float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 1.0)
     return tuple(centres), tuple(scales)
+
+
+def _atom_features(data: GraphDataset) -> tuple[str, ...]:
+    """Name the atom features to read. Few sets have heavy hydrogens, so those need to occur."""
+    if data.atom_features is None:
+        return ()
+    columns = zip(data.atom_feature_names, data.atom_features.T, strict=True)
+    return tuple(name for name, column in columns if name != "heavy hydrogens" or column.any())
 
 
 def _places(wanted: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:

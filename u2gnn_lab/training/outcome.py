@@ -21,7 +21,12 @@ from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.session import Session
 
 _SOURCES = {"table": "table rows", "encoder": "encodings"}
-TRAINING_EFFECTS = {"better": "helped", "worse": "did harm", "unclear": "made no clear difference"}
+TRAINING_EFFECTS = {
+    "better": "helped",
+    "worse": "did harm",
+    "unclear": "made no clear difference",
+    "no verdict": "had too few folds to be judged",
+}
 
 
 @dataclass
@@ -116,8 +121,8 @@ def describe_training(trained: Score, untrained: Score, splits: Splits) -> str:
     """Say whether training helped, as `training_gain` finds."""
     gain = training_gain(trained, untrained, splits)
     change = trained.gap(trained.mean, untrained.mean)
-    if np.isnan(gain.low):
-        return f"Training changed the score by {change}, on too few folds to rule out chance"
     effect = TRAINING_EFFECTS[gain.verdict(trained.metric)]
+    if np.isnan(gain.low):
+        return f"Training {effect}: {change}"
     low, high = (trained.number(end, signed=True) for end in (gain.low, gain.high))
     return f"Training {effect}: {change} (95% interval {low} to {high})"
