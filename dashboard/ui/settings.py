@@ -14,15 +14,43 @@ from ui.text import plain
 
 FIRST = ("mode", "preset")
 _IN_PYTHON = ("own",)  # choices that need a function, which a form cannot give
+# The parameters that suit one dataset, or one task on it, and so do not pass to another.
+_OF_ONE_DATASET = {
+    *("splits", "file", "target", "gallery", "models"),
+    *("task", "mode", "metric", "features", "max_labels", "class_weights", "label_share"),
+    *("non_edges", "self_training", "freeze"),
+    *(name for name, option in OPTIONS.items() if option.only == "unsupervised"),
+}
+
+
+def for_another_dataset(parameters: Mapping[str, str], keep_init: bool = False) -> dict[str, str]:
+    """Keep those of a form's parameters that mean the same on any dataset.
+
+    Fine-tuning ends, with the settings that it took from its run, unless `keep_init` is set.
+    """
+    if "init" in parameters and not keep_init:
+        return {}
+    return {name: value for name, value in parameters.items() if name not in _OF_ONE_DATASET}
 
 
 def read(data: GraphDataset, parameters: Mapping[str, str], hide: Collection[str] = ()) -> dict:
-    """The settings among these parameters, as they were typed. `Config` refuses the wrong ones."""
+    """Pick the settings out of these parameters, as typed. `Config` refuses the wrong ones."""
     chosen = {n: view.typed(parameters[n], OPTIONS[n].type) for n in OPTIONS if n in parameters}
-    if data.y is None:
-        chosen.setdefault("mode", "unsupervised")
+    if data.y is None and chosen.get("task") != "links":
+        if len(data) == 1 and "task" not in chosen and chosen.get("mode") != "unsupervised":
+            chosen["task"] = "links"
+        elif "init" not in parameters:
+            chosen.setdefault("mode", "unsupervised")
     mode = chosen.get("mode", OPTIONS["mode"].default)
     return {n: v for n, v in chosen.items() if n not in hide and OPTIONS[n].only in ("", mode)}
+
+
+def as_task(data: GraphDataset) -> GraphDataset:
+    """Read the data for the task that the form has. If that is refused, the form says why."""
+    try:
+        return Config(task=read(data, view.everything()).get("task")).read(data)
+    except LabError:
+        return data
 
 
 def spelled(settings: Mapping[str, Any]) -> str:
@@ -30,7 +58,7 @@ def spelled(settings: Mapping[str, Any]) -> str:
 
 
 def first_fields(data: GraphDataset) -> None:
-    """Mode and preset."""
+    """Draw the switches for the mode and the preset."""
     values = _values(data, read(data, view.everything()))
     for name in FIRST:
         choices = {choice: choice for choice in OPTIONS[name].choices}
@@ -38,7 +66,7 @@ def first_fields(data: GraphDataset) -> None:
 
 
 def other_fields(data: GraphDataset, hide: Collection[str] = (), expanded: bool = False) -> None:
-    """Every other setting that applies, then a line that lists those that were changed."""
+    """Draw every other setting that applies, and a line that lists the changed ones."""
     chosen = read(data, view.everything(), hide)
     values = _values(data, chosen)
     names = [
@@ -69,7 +97,7 @@ def other_fields(data: GraphDataset, hide: Collection[str] = (), expanded: bool 
 
 
 def _values(data: GraphDataset, chosen: dict[str, Any]) -> dict[str, Any]:
-    """What each field shows. A wrong value shows too, if its field can hold it."""
+    """Work out what each field shows. A wrong value shows too, if its field can hold it."""
     try:
         return Config(**chosen).resolve(data).to_dict()
     except LabError:
@@ -80,11 +108,9 @@ def _values(data: GraphDataset, chosen: dict[str, Any]) -> dict[str, Any]:
 
 def _fits(name: str, value: Any) -> bool:
     option = OPTIONS[name]
-    if option.type is str:
-        return value in option.choices or not option.choices
-    if option.type is float:
-        return True  # its field holds any text
-    return not isinstance(value, str) and abs(value) < 2**53  # which NaN is not
+    if option.type is bool:
+        return isinstance(value, bool)
+    return not option.choices or value in option.choices
 
 
 def _field(name: str, value: Any, data: GraphDataset) -> None:
@@ -95,17 +121,16 @@ def _field(name: str, value: Any, data: GraphDataset) -> None:
 
     def changes(new: Any) -> dict[str, Any]:
         usual = _values(data, read(data, view.everything(), hide=[name]))[name]
-        new = view.typed(new, float) if option.type is float else new
+        if option.type in (int, float):
+            new = view.typed(new.strip(), option.type)
         return {name: None if new in (usual, "") else new}
 
-    how = view.bind(f"setting-{name}", str(value) if option.type is float else value, changes)
-    # Numbers have no limits here: past one, Streamlit would quietly keep the value before.
+    key = f"setting-{name}"
     if option.type is bool:
-        st.toggle(label, **how)
+        st.toggle(label, **view.bind(key, value, changes))
     elif option.type is str:
-        choices = [one for one in option.choices or ["auto", *devices()] if one not in _IN_PYTHON]
-        st.selectbox(label, dict.fromkeys([*choices, value]), **how)
-    elif option.type is int:
-        st.number_input(label, value=None, step=1, **how)
-    else:
-        st.text_input(label, **how)  # a number field would read 0,001 as 1
+        choices = option.choices or ["auto", *devices()]
+        titles = {choice: choice for choice in choices if choice not in _IN_PYTHON}
+        st.selectbox(label, **view.choices(key, value, titles | {value: value}, changes))
+    else:  # not a number field, which would drop the comma of 2,5 or 0,001
+        st.text_input(label, **view.bind(key, str(value), changes))

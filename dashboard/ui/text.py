@@ -13,6 +13,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from u2gnn_lab._util.own_code import own_code_errors
+from u2gnn_lab.data.spreadsheet import apostrophe_notice, to_csv
 from u2gnn_lab.errors import LabError, LabWarning
 from ui.view import Done
 
@@ -26,13 +27,13 @@ _listening = threading.local()
 
 
 def plain(text: object) -> str:
-    """Markdown that shows as `text` was typed. Select boxes and data frames need no escaping."""
+    """Escape text so that Markdown shows it as typed. Select boxes and tables need none."""
     parts = _REWRITTEN.split(" ".join(str(text).split()))
     return ":red[]".join(_PUNCTUATION.sub(r"\\\g<0>", part) for part in parts)
 
 
 def for_page(message: object) -> str:
-    """`plain` for the library's messages, without their advice to Python and the command line."""
+    """Escape one of the library's messages, less its advice for Python and the command line."""
     first, *others = re.split(r"(?<=\.) ", _FLAG.sub("", str(message)))
     return plain(
         " ".join([first, *(sentence for sentence in others if not _CODE.search(sentence))])
@@ -45,7 +46,7 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def header(title: str, lead: str) -> DeltaGenerator:
-    """A page's title and one sentence. Returns the column beside them, for a select box."""
+    """Draw a page's title and one sentence. Return the column beside them, for a select box."""
     left, right = st.columns([3, 2], vertical_alignment="bottom")
     with left.container(gap=None):
         st.title(title, anchor=False)
@@ -54,7 +55,7 @@ def header(title: str, lead: str) -> DeltaGenerator:
 
 
 def show_table(table: pd.DataFrame) -> None:
-    """Streamlit would cut a very small number to one figure."""
+    """Show a table, with very small numbers in scientific notation."""
     sizes = table.select_dtypes("float").abs().max()
     names = sizes[sizes.between(0, 1e-3, "neither")].index
     small = {name: st.column_config.NumberColumn(format="%.2e") for name in names}
@@ -62,12 +63,29 @@ def show_table(table: pd.DataFrame) -> None:
 
 
 def download(label: str, data: Any, file: str, **more: Any) -> None:
-    """A download button. If `data` is a function, it is called only on a click.
+    """Draw a download button. If `data` is a function, it is called only on a click.
 
     The click must not run the page again: that would withdraw the function before it is called.
     """
     more = {"icon": ":material/download:"} | more
     st.download_button(label, data, file, on_click="ignore", **more)
+
+
+def download_table(label: str, table: pd.DataFrame, file: str) -> None:
+    """Offer a table as a CSV file, and say if the file's text differs from the table's."""
+    download(label, lambda: as_csv(table), file, mime="text/csv")
+    show_apostrophe_notice(table)
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    with notices():  # `show_apostrophe_notice` has told the user
+        return to_csv(table)
+
+
+def show_apostrophe_notice(table: pd.DataFrame) -> None:
+    notice = apostrophe_notice(table)
+    if notice:
+        st.caption(plain(notice))
 
 
 @contextmanager

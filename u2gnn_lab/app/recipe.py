@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.app.uploads import Upload, find_upload, list_uploads
 from u2gnn_lab.config import Config, flag
 from u2gnn_lab.data.catalogue import find_entry
@@ -18,17 +19,26 @@ from u2gnn_lab.data.load import load_dataset
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits, make_splits
+from u2gnn_lab.runs.folder import INIT_WEIGHTS
 from u2gnn_lab.runs.run import Run
 
 
 def special_splits(data: GraphDataset, config: Config, splits: Splits) -> Splits | None:
-    """The `splits` argument that gives these folds. None if `config` alone gives them."""
+    """Return the `splits` argument that gives these folds, or None if `config` gives them."""
     with suppress(LabError):
         data = config.read(data)
         usual = make_splits(data, config.resolve(data))
         if usual.to_json()["folds"] == splits.to_json()["folds"]:
             return None
     return splits
+
+
+def init_of(run: Run) -> str:
+    """Return the `init` that starts where this run did: its parent or, failing that, its copy."""
+    parent = (run.record["init"] or {}).get("id", "")
+    if not parent or (runs_folder() / parent / "run.json").is_file():
+        return parent
+    return f"{run.path.name}/{INIT_WEIGHTS}"
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class Source:
 
 
 def source_of(data: GraphDataset, holder: str) -> Source:
-    """The catalogue set or upload with exactly these graphs, or else their `holder`'s own copy."""
+    """Find the catalogue set or upload with exactly these graphs, or else their `holder`."""
     for source, other in _namesakes(data):
         if fingerprint(other) == fingerprint(data):
             return source
@@ -82,17 +92,9 @@ class Recipe:
 
     @staticmethod
     def of(run: Run, model: str = "") -> Recipe:
-        own = special_splits(run.data, run.chosen, run.splits) is not None
+        fixed = special_splits(run.data, run.chosen, run.splits) is not None
         source = source_of(run.data, run.path.name)
-        return Recipe(
-            source,
-            run.chosen,
-            run.path.name,
-            own,
-            model,
-            run.loss_name,
-            (run.record["init"] or {}).get("id", ""),
-        )
+        return Recipe(source, run.chosen, run.path.name, fixed, model, run.loss_name, init_of(run))
 
     def as_python(self) -> str:
         lines, arguments = ["import u2gnn_lab as lab", ""], ["data", f"lab.{self.config!r}"]
@@ -110,8 +112,8 @@ class Recipe:
             lines.append(
                 f"data = lab.load_dataset({', '.join([repr(self.source.path), *reading])})"
             )
-            if task := self.source.reading.get("task"):
-                lines[-1] += f".with_task({task!r})"
+            if "task" in self.source.reading:
+                lines[-1] += f".with_task({self.source.reading['task']!r})"
         else:
             lines.append("data = first.data")
         if self.own_splits:
@@ -119,7 +121,7 @@ class Recipe:
         return "\n".join([*lines, f"run = lab.train({', '.join(arguments)})", "print(run.scores)"])
 
     def as_command(self) -> str | None:
-        """For a POSIX shell. None if the graphs are in no file, or the loss is the user's own."""
+        """Write it for a POSIX shell. Return None if it needs Python, as a user's loss does."""
         path, reading = self.source.path, self.source.reading
         if path is None or self.loss:
             return None
@@ -128,11 +130,13 @@ class Recipe:
             words += ["--column", f"{role}={name or ''}"]
         for option in ("attributes", "targets", "missing"):
             if option in reading:
-                csv.writer(row := io.StringIO(), lineterminator="").writerow(reading[option])
+                row = io.StringIO()
+                csv.writer(row, lineterminator="").writerow(reading[option])
                 words.append(f"--{option}={row.getvalue()}")
         words += [flag(name) for name in ("skip_invalid", "keep_bounds") if reading.get(name)]
-        if "directed" in reading:
-            words.append("--directed" if reading["directed"] else "--no-directed")
+        for option in ("directed", "bipartite"):
+            if option in reading:
+                words.append(flag(option if reading[option] else f"no_{option}"))
         if "task" in reading:
             words += ["--task", reading["task"]]
         if self.init:

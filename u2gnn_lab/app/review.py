@@ -10,7 +10,8 @@ import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.storage import digest, fingerprint
-from u2gnn_lab.evaluation.scores import Score, overlap, paired_difference
+from u2gnn_lab.evaluation.scores import Score, Scores, overlap, paired_difference
+from u2gnn_lab.experiments.report import with_direction
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -26,68 +27,111 @@ _PARTS = {
 }
 
 
+def main_scores(run: Run) -> Scores:
+    """Pick the model's scores and its baselines'. Only `paper` keeps the optimistic ones."""
+    kinds = ["model", "baseline"] + ["optimistic"] * (run.config.preset == "paper")
+    return Scores({name: score for name, score in run.scores.items() if score.kind in kinds})
+
+
+def score_of(run: Run, by: str) -> Score:
+    """Return the score of one predictor: "network", "forest" or "blend"."""
+    assert run.score
+    return run.score if by == "network" else run.scores[by]
+
+
+def metric_words(run: Run) -> str:
+    return with_direction(run.config.metric)
+
+
+def how_tested(run: Run) -> str:
+    """Explain the test to a reader who has never heard of a fold."""
+    items, count = f"{run.task.level.noun}s", len(run.splits.folds)
+    if count == 1:
+        return f"The model was tested on {items} whose answers it had not been shown."
+    return (
+        f"The model was tested {count} times, each time on {items} whose answers it had not been "
+        "shown. Each test is called a fold, and ± is the standard deviation over the folds."
+    )
+
+
+def recommendation(run: Run) -> str:
+    """Say which predictor to use on new graphs, and which score to report for it."""
+    choice = run.scores["best"]
+    return (
+        f"For new graphs we recommend the {run.best}. Of the network, the forest and their mean "
+        "(the blend), it did best on the graphs kept aside for choosing. If you follow that "
+        f"advice, report {choice.brief} (“{choice.label}”), which tests this way of choosing. If "
+        f"you keep to the network in any case, report its {score_of(run, 'network').brief}."
+    )
+
+
 @dataclass(frozen=True)
 class Verdict:
-    ahead: bool  # of every baseline, in the mean
     summary: str
     reasons: list[str]  # why it can be behind
     better: Config | None  # what to try next
 
 
-def verdict(run: Run) -> Verdict | None:
-    """The run against its strongest baseline, on the same folds. None without classes."""
-    if (score := run.score) is None:
+def verdict(run: Run, by: str = "network") -> Verdict | None:
+    """Set a predictor against the strongest other baseline. Return None without targets."""
+    if run.score is None:
         return None
-    best = max((s for s in run.scores.values() if s.kind == "baseline"), key=lambda s: s.merit)
-    names = run.model_name, f"the {best.label.lower()} baseline"
-    lead, summary = _against(score, best, overlap(run.splits), *names)
-    if lead > 0 or run.bundled_model != "u2gnn" or run.loss_name:  # the advice is about U2GNN
-        return Verdict(lead > 0, summary, [], None)
+    baselines = [s for name, s in run.scores.items() if s.kind == "baseline" and name != by]
+    best = max(baselines, key=lambda baseline: baseline.merit)
+    name = run.model_name if by == "network" else f"The {by}"
+    rival = f"the {best.label.lower()} baseline"
+    lead, summary = _against(score_of(run, by), best, overlap(run.splits), name, rival)
+    is_u2gnn = by == "network" and run.bundled_model == "u2gnn" and not run.loss_name
+    if lead > 0 or not is_u2gnn:  # the advice is about U2GNN
+        return Verdict(summary, [], None)
     config, better = run.config, None
     if config.preset != "full":  # the same folds, so that the two can be compared
         kept = {key: getattr(config, key) for key in ("mode", "folds", "metric", "seed")}
         shared = ["task", "features", "max_labels", "class_weights", "validation", "device"]
         shared += ["epochs", "repeats", "label_share", "non_edges"]
         better = Config(preset="full", **kept, **{key: getattr(run.chosen, key) for key in shared})
-    return Verdict(False, summary, _reasons(run), better)
+    return Verdict(summary, _reasons(run), better)
 
 
-def _against(score: Score, other: Score, overlap: float, one: str, two: str) -> tuple[float, str]:
-    """The first score's lead, and that in words. `one` and `two` are what to call them."""
+def _against(
+    score: Score, other: Score, overlap: float, name: str, rival: str
+) -> tuple[float, str]:
+    """Return the first score's lead over the other, as a number and as a sentence."""
     size = score.gap(score.mean, other.mean).lstrip("+-")  # as the two are shown
     lead = score.merit - other.merit if size.strip("0.") else 0
-    text = f"{one} is level with {two}."
+    text = f"{name} is level with {rival}."
     if lead:
         side = "ahead of" if lead > 0 else "behind"
-        text = f"{one} is {size}{' points' if score.unit else ''} {side} {two}."
+        text = f"{name} is {size}{' points' if score.unit else ''} {side} {rival}."
     gap = paired_difference(score.folds, other.folds, overlap)
     if gap.low < gap.high:  # false for the NaN of a single fold
         low, high = (score.number(end, signed=True) for end in (gap.low, gap.high))
         lower = ", where lower is better" if METRICS[score.metric].sign < 0 else ""
-        unsure = f", so these folds cannot tell it from {two}" if gap.low <= 0 <= gap.high else ""
+        unsure = f", so these tests cannot tell it from {rival}" * (gap.low <= 0 <= gap.high)
         text += f" The 95% interval is {low} to {high}{lower}{unsure}."
     return lead, text
 
 
-def same_dataset(one: Run, other: Run) -> bool:
-    """Whether they have the same graphs and targets, whatever their names and features."""
-    first, second = fingerprint(one.data), fingerprint(other.data)
+def same_dataset(run: Run, other: Run) -> bool:
+    """Tell whether they have the same graphs and targets, whatever their names and features."""
+    first, second = fingerprint(run.data), fingerprint(other.data)
     return all(first[part] == second[part] for part in ("graph_ptr", "indices", "y"))
 
 
 def head_to_head(runs: Sequence[Run]) -> list[str]:
-    """Each scored run against the first that it can be paired with, or why there is none."""
+    """Set each scored run against the first comparable one, or say why there is none."""
     scored = [(n, run) for n, run in enumerate(runs, 1) if run.state == "finished" and run.score]
     sentences = []
     for at, (number, run) in enumerate(scored[1:], 1):
         first, other = min(scored[:at], key=lambda pair: bool(_mismatch(run, pair[1])))
         names = f"Run {number}", f"run {first}"
-        if why := _mismatch(run, other):
+        why = _mismatch(run, other)
+        if why:
             sentences.append(f"Run {number} cannot be judged against run {first}: {why}.")
         elif run.score and other.score:
             text = _against(run.score, other.score, overlap(run.splits), *names)[1]
-            alone = " One split gives no interval." if len(run.score.folds) == 1 else ""
-            sentences.append(text + alone)
+            caveat = " One split gives no interval." if len(run.score.folds) == 1 else ""
+            sentences.append(text + caveat)
     return sentences
 
 
@@ -96,7 +140,7 @@ def _mismatch(run: Run, other: Run) -> str:
         return "they are of different datasets"
     if run.config.metric != other.config.metric:
         return "they have different metrics"
-    tests = [[fold.test.tolist() for fold in one.splits.folds] for one in (run, other)]
+    tests = [[fold.test.tolist() for fold in each.splits.folds] for each in (run, other)]
     return "" if tests[0] == tests[1] else "they were tested on different folds"
 
 
@@ -123,14 +167,15 @@ def _reasons(run: Run) -> list[str]:
     if config.mode == "supervised" and not config.burn_in:
         if run.chosen_epochs["final"] > 0.9 * config.epochs:
             reasons.append("The folds chose their last epochs, so more epochs may help.")
-        if (held := len(run.splits.folds[0].validation)) < 100:
+        held = len(run.splits.folds[0].validation)
+        if held < 100:
             items = f"{run.task.level.noun}s"
             reasons.append(f"Each fold chooses its epoch on only {held} {items}, which is noisy.")
     return reasons or ["On many benchmarks, simple counts are as good as any neural network."]
 
 
 def differences(runs: Sequence[Run]) -> pd.DataFrame:
-    """All in which the runs differ, as text: a row for each, and a column for each run.
+    """Tabulate how the runs differ: a row for each difference, and a column for each run.
 
     Graphs and folds are compared by content. Runs with the same letter there have the same ones.
     """
@@ -141,17 +186,19 @@ def differences(runs: Sequence[Run]) -> pd.DataFrame:
     rows = {"dataset": [run.dataset_name for run in runs]}
     rows["model"] = [run.model_name for run in runs]
     rows["loss"] = [run.loss_name or "the usual" for run in runs]
+    origins = [run.record["init"] for run in runs]
+    rows["starts from"] = [f"{x['name']} ({x['id']})" if x else "random weights" for x in origins]
     if len({run.dataset_name for run in runs}) < len(runs):  # a name does not say it all
         contents = [fingerprint(run.data) for run in runs]
         parts = dict.fromkeys(_PARTS.get(name, "other data") for name in contents[0])
         for part in parts:
             names = [name for name in contents[0] if _PARTS.get(name, "other data") == part]
-            rows[part] = _lettered([digest([one[name] for name in names]) for one in contents])
+            rows[part] = _lettered([digest([hashes[n] for n in names]) for hashes in contents])
         letters = _lettered([digest(run.splits.to_json()["folds"]) for run in runs])
         if len(set(letters)) > 1:
             described = zip(letters, runs, strict=True)
             rows["splits"] = [f"{letter}: {run.splits.description}" for letter, run in described]
-    rows |= {key: [str(one.get(key, "–")) for one in settings] for key in OPTIONS}
+    rows |= {key: [str(values.get(key, "–")) for values in settings] for key in OPTIONS}
     differing = {key: values for key, values in rows.items() if len(set(values)) > 1}
     names = [f"{number}. {run.name}" for number, run in enumerate(runs, 1)]
     return pd.DataFrame(list(differing.values()), list(differing), names)
@@ -159,4 +206,4 @@ def differences(runs: Sequence[Run]) -> pd.DataFrame:
 
 def _lettered(digests: list[str]) -> list[str]:
     distinct = list(dict.fromkeys(digests))
-    return [f"version {chr(ord('A') + distinct.index(one))}" for one in digests]
+    return [f"version {chr(ord('A') + distinct.index(value))}" for value in digests]

@@ -55,7 +55,7 @@ class Upload:
             raise LabError(f"The copy of {self.file} is damaged. Upload it again.") from error
 
     def delete(self) -> None:
-        """Runs and experiments keep their own copies of the graphs."""
+        """Delete the upload. Runs and experiments keep their own copies of its graphs."""
         retry_on_windows(lambda: shutil.rmtree(self.path))
 
 
@@ -116,7 +116,8 @@ def import_run(archive: Path) -> Path:
     """Unpack an exported run into the runs folder, under a fresh id. Nothing in it is executed."""
     runs_folder().mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=runs_folder()) as scratch:
-        (inside := Path(scratch, "run")).mkdir()
+        inside = Path(scratch, "run")
+        inside.mkdir()
         path = extract(archive, inside)
         if not (path / "run.json").is_file():
             raise LabError(f"{archive.name} is not an exported run: it holds no run.json.")
@@ -131,7 +132,8 @@ def import_run(archive: Path) -> Path:
 
 def _checked(path: Path) -> Run:
     """Open every file now, so that a broken run is refused and never listed."""
-    if damage := describe_run(path).damage:
+    damage = describe_run(path).damage
+    if damage:
         raise LabError(damage)
     run = Run(path)
     for file in files_in(path):

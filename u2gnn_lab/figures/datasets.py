@@ -20,14 +20,14 @@ _CELL = np.array([1.5, 1.0])  # a gallery cell's width and height
 
 
 def graph_classes(data: GraphDataset) -> np.ndarray | None:
-    """What these figures divide the graphs by: the class of each, if each has exactly one."""
+    """Return each graph's class, if each has exactly one."""
     if data.y is None or not data.classes or data.y.shape != (len(data),):
         return None
     return data.y if data.y.min() >= 0 else None
 
 
 def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
-    """How many graphs, or nodes, each class has."""
+    """Plot how many graphs, or nodes, each class has."""
     if data.y is None or not data.classes:
         raise LabError(f"{data.name} has no classes.")
     y = data.y[data.y >= 0]
@@ -53,15 +53,13 @@ def class_balance(data: GraphDataset, *, height: int = 260) -> go.Figure:
 def target_distribution(
     data: GraphDataset, *, target: int | str = 0, height: int = 260
 ) -> go.Figure:
-    """How one target's values are spread: `class_balance`, or a histogram of numbers."""
+    """Plot one target's values: `class_balance`, or a histogram of numbers."""
     column = Task.of(data).target.column(target)
     if data.classes:
         return class_balance(column.data, height=height)
     counts, edges = np.histogram(column.y[column.known], MOST_BARS)
-    bars = go.Bar(
-        x=(edges[1:] + edges[:-1]) / 2, y=counts, marker_color=theme.BLUE,
-        hovertemplate="%{y:,} near %{x:.3~g}<extra></extra>",
-    )  # fmt: skip
+    bars = go.Bar(x=(edges[1:] + edges[:-1]) / 2, y=counts, marker_color=theme.BLUE)
+    bars.hovertemplate = "%{y:,} near %{x:.3~g}<extra></extra>"
     name = theme.short(column.names[0], 40)
     return _counts(data, bars, height, "Target values", {"title": name}).update_layout(bargap=0.1)
 
@@ -72,7 +70,7 @@ def _counts(data: GraphDataset, bars: go.Bar, height: int, title: str, axis: dic
 
 
 def homophily(data: GraphDataset, *, height: int = 260) -> go.Figure:
-    """For each class of node, how often its neighbours share it, beside chance."""
+    """Plot how often a node's neighbours share its class, beside what chance would give."""
     shown = data.colouring
     assert shown is not None
     known = np.array(shown.names)[shown.codes] != UNLABELLED
@@ -87,30 +85,29 @@ def homophily(data: GraphDataset, *, height: int = 260) -> go.Figure:
         go.Scatter(x=x, y=chance, name="by chance", mode="markers", marker=tick),
     ]
     names = theme.shortened([shown.names[code] for code in shares.index], 14)
-    return theme.style(
-        go.Figure(traces), height, f"Neighbours of the same {shown.kind}",
-        xaxis={"tickvals": x, "ticktext": names}, yaxis={"tickformat": ".0%", "range": [0, 1.02]},
-    )  # fmt: skip
+    figure = theme.style(go.Figure(traces), height, f"Neighbours of the same {shown.kind}")
+    figure.update_xaxes(tickvals=x, ticktext=names)
+    return figure.update_yaxes(tickformat=".0%", range=[0, 1.02])
 
 
 def overview(data: GraphDataset, target: int | str = 0) -> dict[str, go.Figure]:
-    """The figures that say something of this dataset, by name."""
-    found = {} if data.y is None else {"targets": target_distribution(data, target=target)}
+    """Draw the figures that suit this dataset, and return them by name."""
+    figures = {} if data.y is None else {"targets": target_distribution(data, target=target)}
     if len(data) > 1:
-        found["sizes"] = size_distribution(data)
+        figures["sizes"] = size_distribution(data)
     elif data.colouring and len(data.indices):
-        found["homophily"] = homophily(data)
-    return found | {"degrees": degree_distribution(data)}
+        figures["homophily"] = homophily(data)
+    return figures | {"degrees": degree_distribution(data)}
 
 
 def size_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
-    """Graphs by their number of nodes, stacked by class."""
+    """Plot a histogram of the graphs' sizes, stacked by class."""
     words = "Graph sizes", "nodes", "graphs"
     return _histogram(data, data.sizes, graph_classes(data), words, height)
 
 
 def degree_distribution(data: GraphDataset, *, height: int = 260) -> go.Figure:
-    """Nodes by their number of neighbours, stacked by their graph's class."""
+    """Plot a histogram of the nodes' degrees, stacked by their graph's class."""
     classes = graph_classes(data)
     y = None if classes is None else classes[data.graph_of_node]
     return _histogram(data, data.degrees, y, ("Degrees", "neighbours", "nodes"), height)
@@ -123,7 +120,7 @@ def _histogram(
     words: tuple[str, str, str],
     height: int,
 ) -> go.Figure:
-    """Bins of whole numbers. With a long tail they double in width, and say so."""
+    """Count whole numbers in bins. With a long tail, each bin is twice as wide as the last."""
     title, measured, counted = words
     low, high = int(values.min()), int(values.max())
     doubling = high > MOST_BARS and high > 12 * np.median(values)
@@ -140,26 +137,20 @@ def _histogram(
         names = theme.shortened(output_phrases(data), 18)
         parts = {name: values[y == code] for code, name in enumerate(names)}
     x = np.arange(len(starts)) if doubling else (starts + ends) / 2
-    bars = [
-        go.Bar(
-            x=x, y=np.histogram(part, edges)[0], name=name, customdata=spans,
-            marker_color=theme.color(number),
-            hovertemplate=f"%{{customdata}} {measured}: %{{y:,}} {counted}",
-        )
-        for number, (name, part) in enumerate(parts.items())
-    ]  # fmt: skip
+    figure = go.Figure(layout={"barmode": "stack", "bargap": 0.1, "legend_traceorder": "normal"})
+    for number, (name, part) in enumerate(parts.items()):
+        counts = np.histogram(part, edges)[0]
+        figure.add_bar(x=x, y=counts, name=name, customdata=spans, marker_color=theme.color(number))
+    figure.update_traces(hovertemplate=f"%{{customdata}} {measured}: %{{y:,}} {counted}")
     axis: dict = {"title": measured, "dtick": 1 if high - low < 8 else None}
     if doubling:
         axis = {"title": f"{measured}, in doubling bins", "tickvals": x[::2]}
         axis["ticktext"] = [f"{start:,}" for start in starts[::2]]
-    return theme.style(
-        go.Figure(bars), height, title,
-        barmode="stack", bargap=0.1, xaxis=axis, yaxis_title=counted, legend_traceorder="normal",
-    )  # fmt: skip
+    return theme.style(figure, height, title, xaxis=axis, yaxis_title=counted)
 
 
 def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
-    """A row of graphs for each class, their nodes coloured by label.
+    """Draw a row of graphs for each class, with their nodes coloured by label.
 
     Each later `page` shows the next graphs; with more than six classes, the next classes first.
     """
@@ -178,34 +169,33 @@ def gallery(data: GraphDataset, per_class: int = 5, page: int = 0) -> go.Figure:
         middle = -row * _CELL[1]
         notes.append({"x": -0.58 * _CELL[0], "y": middle, "text": heading, "textangle": -90})
         for column, position in enumerate(members):
-            one, centre = data.subset([position]), np.array([column * _CELL[0], middle])
-            drawing = fitted(lay_out(one), centre, _CELL * (0.8, 0.66))
+            item, centre = data.subset([position]), np.array([column * _CELL[0], middle])
+            drawing = fitted(lay_out(item), centre, _CELL * (0.8, 0.66))
             keyed = any(trace["name"] == "planted motif" for trace in traces)
-            traces += [ring | {"showlegend": not keyed} for ring in motif_rings(one, drawing, 16)]
-            traces += miniature(one, drawing)
-            if one.colouring:
-                codes |= set(one.colouring.codes[drawing.nodes].tolist())
+            traces += [ring | {"showlegend": not keyed} for ring in motif_rings(item, drawing, 16)]
+            traces += miniature(item, drawing)
+            if item.colouring:
+                codes |= set(item.colouring.codes[drawing.nodes].tolist())
             part = "" if drawing.whole else f"{len(drawing.nodes)} of "
-            caption = f"graph {short_ids[one.graph_ids[0]]} · {part}{one.num_nodes:,} nodes"
+            caption = f"graph {short_ids[item.graph_ids[0]]} · {part}{item.num_nodes:,} nodes"
             notes.append({"x": centre[0], "y": middle - 0.44, "text": caption, "font_size": 12})
     traces += legend(data, codes)
     across = {"visible": False, "range": [-0.66 * _CELL[0], (per_class - 0.5) * _CELL[0]]}
     down = {"visible": False, "range": [0.45 - len(rows), 0.45], "scaleanchor": "x"}
-    return theme.style(
-        go.Figure(traces), 150 * len(rows) + 50,
-        xaxis=across, yaxis=down, dragmode=False, hovermode="closest",
-        annotations=[go.layout.Annotation(showarrow=False, **note) for note in notes],
-        legend_itemclick=False, legend_itemdoubleclick=False,
-    )  # fmt: skip
+    figure = theme.style(go.Figure(traces), 150 * len(rows) + 50, xaxis=across, yaxis=down)
+    figure.layout.annotations = [go.layout.Annotation(showarrow=False, **note) for note in notes]
+    figure.update_legends(itemclick=False, itemdoubleclick=False)
+    return figure.update_layout(dragmode=False, hovermode="closest")
 
 
 def _rows(data: GraphDataset, length: int, page: int) -> list[tuple[str, np.ndarray]]:
-    """Each row's heading and graphs. Past the last graph, the first comes again."""
+    """Pick each row's heading and graphs. Past the last graph, the first comes again."""
 
     def take(members: np.ndarray, page: int, count: int) -> np.ndarray:
         return np.roll(members, -page * count)[:count]
 
-    if (y := graph_classes(data)) is None:
+    y = graph_classes(data)
+    if y is None:
         shown = take(np.arange(len(data)), page, 2 * length)
         return [("", shown[at : at + length]) for at in range(0, len(shown), length)]
     present = np.unique(y)

@@ -14,6 +14,7 @@ from u2gnn_lab.figures import theme
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
+    from u2gnn_lab.evaluation.scores import Score
     from u2gnn_lab.runs.run import Run
 
 CURVES = {
@@ -21,13 +22,11 @@ CURVES = {
     "validation_loss": "Validation loss",
     "train_loss": "Training loss",
 }
-_KINDS = {
-    "model": theme.BLUE, "blend": theme.GREEN, "baseline": theme.GREY, "optimistic": theme.ORANGE,
-}  # fmt: skip
+_COLOURS = {"model": theme.BLUE, "blend": theme.GREEN, "optimistic": theme.ORANGE}
 
 
 def curves(run: Run, *, height: int = 320) -> go.Figure:
-    """Loss and validation score so far: the mean over folds, with a band of ± one deviation.
+    """Plot the loss and validation score so far: the mean over folds, ± one deviation.
 
     Test scores are left out, so that nothing is chosen by looking at them.
     """
@@ -42,20 +41,18 @@ def curves(run: Run, *, height: int = 320) -> go.Figure:
         layout["yaxis2"] = {"title": f"validation {with_unit(run.config.metric)}", "anchor": "x2"}
         layout["xaxis"]["domain"] = [0, 0.46]
     if supervised and run.state == "finished" and run.config.burn_in < 1:
-        epoch, line = run.chosen_epochs["final"], {"color": theme.GREY, "dash": "dot", "width": 1.5}
-        layout["shapes"] = [
-            {"type": "line", "xref": axis, "x0": epoch, "x1": epoch, "yref": "paper", "y0": 0,
-             "y1": 1, "line": line, "name": f"first model's epoch: {epoch}",
-             "showlegend": axis == "x"}
-            for axis in ("x", "x2")
-        ]  # fmt: skip
+        epoch = run.chosen_epochs["final"]
+        mark = {"type": "line", "x0": epoch, "x1": epoch, "yref": "paper", "y0": 0, "y1": 1}
+        mark["line"] = {"color": theme.GREY, "dash": "dot", "width": 1.5}
+        mark["name"] = f"first model's epoch: {epoch}"
+        layout["shapes"] = [mark | {"xref": "x", "showlegend": True}, mark | {"xref": "x2"}]
     return theme.style(go.Figure(traces), height, showlegend=True, hovermode="x", **layout)
 
 
 def compare_curves(
     runs: Sequence[Run], curve: str = "validation_score", *, height: int = 340
 ) -> go.Figure:
-    """One of validation_score, validation_loss and train_loss, for each run that has it."""
+    """Plot validation_score, validation_loss or train_loss for each run that has it."""
     if curve not in CURVES:
         raise LabError(f"curve must be one of {', '.join(CURVES)}; got {curve!r}.")
     traces = []
@@ -87,52 +84,49 @@ def _band(
     by_epoch = history.groupby("epoch")[column]
     x, mean = by_epoch.mean().index.to_numpy(), by_epoch.mean().to_numpy()
     spread = by_epoch.std(ddof=0).to_numpy()
-    seen = history[column]  # the band stays within what can be
-    band = {
-        "x": np.r_[x, x[::-1]],
-        "y": np.r_[mean + spread, (mean - spread)[::-1]].clip(seen.min(), seen.max()),
-        "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip", "showlegend": False,
-        "fill": "toself", "fillcolor": theme.translucent(colour, opacity),
-    }  # fmt: skip
-    line = {
-        "x": x, "y": mean, "customdata": spread, "name": name, "line": {"color": colour},
-        "mode": "lines+markers" if len(x) < 8 else "lines",
-        "hovertemplate": "%{y:.4~g} ± %{customdata:.2~g}",
-    }  # fmt: skip
+    outline = np.r_[mean + spread, (mean - spread)[::-1]]
+    outline = outline.clip(history[column].min(), history[column].max())  # no accuracy above 100
+    band = {"x": np.r_[x, x[::-1]], "y": outline, "mode": "lines", "line": {"width": 0}}
+    band |= {"fill": "toself", "fillcolor": theme.translucent(colour, opacity)}
+    band |= {"hoverinfo": "skip", "showlegend": False}
+    line = {"x": x, "y": mean, "customdata": spread, "name": name, "line": {"color": colour}}
+    line["mode"] = "lines+markers" if len(x) < 8 else "lines"
+    line["hovertemplate"] = "%{y:.4~g} ± %{customdata:.2~g}"
     return [trace | {"type": "scatter", "legendgroup": name} for trace in (band, line)]
 
 
-def scores(run: Run, *, height: int | None = None) -> go.Figure:
-    """Every reading of a run beside its baselines: the mean, ± one deviation, and each fold."""
-    readings = list(run.scores.values())
-    if not readings:
+def scores(run: Run, *, optimistic: bool | None = None, height: int | None = None) -> go.Figure:
+    """Plot a run's scores beside its baselines: the mean, ± one deviation, and each fold.
+
+    `optimistic` adds the scores that choose the epoch on test data. By default `paper` has them.
+    """
+    if optimistic is None:
+        optimistic = run.config.preset == "paper"
+    shown = [score for score in run.scores.values() if optimistic or score.kind != "optimistic"]
+    if not shown:
         raise LabError(f"{run.dataset_name} has no classes, so there are no scores.")
-    traces, notes = [], []
-    for row, score in enumerate(readings):
-        colour, hollow = _KINDS[score.kind], score.kind == "optimistic"
-        folds = map(score.text, score.folds)
-        traces += [
-            go.Scatter(
-                x=score.folds, y=row + np.linspace(-0.2, 0.2, len(score.folds) + 2)[1:-1],
-                mode="markers", marker={"color": theme.translucent(colour, 0.4), "size": 6},
-                hovertext=[f"fold {k}: {x}" for k, x in enumerate(folds)], hoverinfo="text",
-            ),
-            go.Scatter(
-                x=[score.mean], y=[row], name=theme.text(score.label), mode="markers",
-                marker={"color": colour, "size": 13, "symbol": "diamond" if hollow else "circle"},
-                error_x={"array": [score.std], "color": colour, "width": 0, "thickness": 2},
-                hovertext=theme.text(score.protocol).replace("; ", "<br>"), hoverinfo="text",
-            ),
-        ]  # fmt: skip
-        notes.append(
-            {"x": 1, "xref": "paper", "xanchor": "left", "y": row, "showarrow": False,
-             "text": score.brief}
-        )  # fmt: skip
-    names = [theme.text(score.label).replace(": ", ":<br>") for score in readings]
-    return theme.style(
-        go.Figure(traces), height or max(320, 100 + 38 * len(names)), "Scores on the test folds",
-        showlegend=False, annotations=notes, margin_r=92,
-        xaxis={"title": with_unit(readings[0].metric), "showgrid": True},
-        yaxis={"tickvals": list(range(len(names))), "ticktext": names, "zeroline": False,
-               "range": [len(names) - 0.5, -0.5], "showgrid": False},
-    )  # fmt: skip
+    traces = [trace for row, score in enumerate(shown) for trace in _score_row(score, row)]
+    margin = {"x": 1, "xref": "paper", "xanchor": "left", "showarrow": False}
+    notes = [margin | {"y": row, "text": score.brief} for row, score in enumerate(shown)]
+    names = [theme.text(score.label).replace(": ", ":<br>") for score in shown]
+    figure = go.Figure(traces, {"annotations": notes, "showlegend": False})
+    figure.update_xaxes(title=with_unit(shown[0].metric), showgrid=True)
+    figure.update_yaxes(tickvals=list(range(len(names))), ticktext=names, showgrid=False)
+    figure.update_yaxes(range=[len(names) - 0.5, -0.5], zeroline=False)
+    height = height or max(320, 100 + 38 * len(names))
+    return theme.style(figure, height, "Scores on the test folds", margin_r=92)
+
+
+def _score_row(score: Score, row: int) -> list[go.Scatter]:
+    """Draw a dot for each fold, and a larger mark with an error bar for their mean."""
+    colour = _COLOURS.get(score.kind, theme.GREY)
+    heights = row + np.linspace(-0.2, 0.2, len(score.folds) + 2)[1:-1]
+    folds = go.Scatter(x=score.folds, y=heights, mode="markers", hoverinfo="text")
+    folds.marker = {"color": theme.translucent(colour, 0.4), "size": 6}
+    folds.hovertext = [f"fold {k}: {score.text(value)}" for k, value in enumerate(score.folds)]
+    mean = go.Scatter(x=[score.mean], y=[row], name=theme.text(score.label), mode="markers")
+    symbol = "diamond" if score.kind == "optimistic" else "circle"
+    mean.marker = {"color": colour, "size": 13, "symbol": symbol}
+    mean.error_x = {"array": [score.std], "color": colour, "width": 0, "thickness": 2}
+    mean.update(hovertext=theme.text(score.protocol).replace("; ", "<br>"), hoverinfo="text")
+    return [folds, mean]

@@ -1,18 +1,17 @@
 """The `u2gnn-lab` command.
 
-Each module here that has a `register` function adds its commands. They import the rest of the
-library inside their handlers, so that `--help` answers at once.
+Each module's `register` function adds its commands. They import the rest of the library inside
+their handlers, so that `--help` answers at once.
 """
 
 from __future__ import annotations
 
 import argparse
-import pkgutil
 import sys
 import warnings
-from importlib import import_module
 
 from u2gnn_lab import __version__
+from u2gnn_lab.app.cli import apply, dashboard, datasets, doctor, experiments, train
 from u2gnn_lab.errors import LabError
 
 
@@ -22,9 +21,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for found in pkgutil.iter_modules(__path__):
-        if register := getattr(import_module(f"{__name__}.{found.name}"), "register", None):
-            register(commands)
+    for module in dashboard, train, apply, datasets, experiments, doctor:
+        module.register(commands)
     return parser
 
 

@@ -63,12 +63,13 @@ def _predict(args: argparse.Namespace) -> None:
     if Path(args.run).is_file():
         return _write(_by_model_file(args), "predictions", args)
     run = load_run(args.run, model=args.model)
-    how = {name: getattr(args, name) for name in ("fold", "trust", "level")}
-    how["by"] = args.by or "network"
+    options = {name: getattr(args, name) for name in ("fold", "trust", "level")}
+    options["by"] = args.by or "network"
     if args.data is None:
-        table = export.unlabelled(run, **how)
+        table = export.unlabelled(run, **options)
     else:
-        table = export.predictions(run, run.read_new(args.data, **reading_options(args)), **how)
+        data = run.read_new(args.data, **reading_options(args))
+        table = export.predictions(run, data, **options)
     return _write(table, "predictions", args)
 
 

@@ -82,7 +82,7 @@ def _register_demo(commands: argparse._SubParsersAction) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    """Whatever an earlier call finished is kept, and whatever it began is continued."""
+    """Prepare the runs. Keep what an earlier call finished, and continue what it began."""
     changes = Config(epochs=args.epochs, device=args.device).to_dict()
     from u2gnn_lab import explain
     from u2gnn_lab.runs.manage import list_runs

@@ -36,7 +36,7 @@ _PARTS = {  # package: the module to import, and what needs it
 
 class Finding(NamedTuple):
     name: str
-    found: str
+    state: str
     remedy: str = ""
 
 
@@ -48,10 +48,10 @@ def register(commands: argparse._SubParsersAction) -> None:
 def _doctor(args: argparse.Namespace) -> None:
     for title, findings in examine():
         print(title)
-        for one in findings:
-            print(f"  {'!' if one.remedy else ' '} {one.name:<14}{one.found}", flush=True)
-            if one.remedy:
-                print(f"{'':18}{one.remedy}")
+        for name, state, remedy in findings:
+            print(f"  {'!' if remedy else ' '} {name:<14}{state}", flush=True)
+            if remedy:
+                print(f"{'':18}{remedy}")
 
 
 def examine() -> Iterator[tuple[str, list[Finding]]]:
@@ -78,7 +78,8 @@ def _devices() -> Iterator[Finding]:
 
     yield Finding("cpu", f"{os.cpu_count()} cores")
     for number in range(torch.cuda.device_count()):
-        if problem := gpu_problem(number):
+        problem = gpu_problem(number)
+        if problem:
             yield Finding(f"cuda:{number}", problem, f"Update the driver, or {_CUDA_BUILD}")
         else:
             yield Finding(f"cuda:{number}", torch.cuda.get_device_name(number))
@@ -91,20 +92,21 @@ def _devices() -> Iterator[Finding]:
 
 def _folders() -> Iterator[Finding]:
     folder = home()
-    existing = next(one for one in (folder, *folder.parents) if one.exists())
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
     try:
         tempfile.TemporaryFile(dir=existing).close()
         yield Finding("home", f"{folder} ({shutil.disk_usage(existing).free / 1e9:,.0f} GB free)")
     except OSError as error:
         remedy = "Name a folder that you can write to in U2GNN_LAB_HOME."
         yield Finding("home", f"{folder}: {error.strerror}", remedy)
-    if copies := os.environ.get("U2GNN_LAB_DATA"):
+    copies = os.environ.get("U2GNN_LAB_DATA")
+    if copies:
         missing = "It is not a folder: correct or unset U2GNN_LAB_DATA."
         yield Finding("data", copies, "" if os.path.isdir(copies) else missing)  # noqa: PTH112
 
 
 def _part(package: str) -> Finding:
-    """Imported in a process of its own: an installed package can still be broken, or crash."""
+    """Import the package in another process, as one that is installed can still crash."""
     module, purpose = _PARTS[package]
     code = f"import {module}"
     if package == "dgl":
@@ -118,14 +120,13 @@ def _part(package: str) -> Finding:
     if package == "dgl" and not too_new:
         remedy = "Install U2GNN Lab again: it names the one DGL that works here."
     cause = (tried.stderr.strip().splitlines() or ["it crashes"])[-1]
-    found = "missing" if f"No module named '{module.partition('.')[0]}'" in cause else cause[:100]
-    return Finding(package, found, f"Needed for {purpose}. {remedy}")
+    state = "missing" if f"No module named '{module.partition('.')[0]}'" in cause else cause[:100]
+    return Finding(package, state, f"Needed for {purpose}. {remedy}")
 
 
 def _browser() -> Finding:
-    if path := os.environ.get("BROWSER_PATH") or next(
-        filter(None, map(shutil.which, BROWSERS)), ""
-    ):
-        return Finding("Chrome", path)
+    for path in os.environ.get("BROWSER_PATH"), *map(shutil.which, BROWSERS):
+        if path:
+            return Finding("Chrome", path)
     remedy = "If saving a figure as SVG, PDF or PNG fails, run: plotly_get_chrome"
     return Finding("Chrome", "not on the PATH", remedy)

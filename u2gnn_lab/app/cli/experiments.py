@@ -14,7 +14,6 @@ from u2gnn_lab.app.cli import options
 from u2gnn_lab.app.cli.datasets import add_data_arguments, load_data, reading_options
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, OBJECTIVES, entrants
-from u2gnn_lab.experiments.sweep import NAMED_GRIDS, read_values
 
 
 def register(commands: argparse._SubParsersAction) -> None:
@@ -43,8 +42,8 @@ def register(commands: argparse._SubParsersAction) -> None:
     what = sweep.add_mutually_exclusive_group()
     what.add_argument(
         "--grid",
-        choices=NAMED_GRIDS,
-        default=NAMED_GRIDS[0],
+        choices=("steps-neighbors", "paper"),
+        default="steps-neighbors",
         help="T and N one at a time, as in the paper's figures (the default), or its whole grid",
     )
     what.add_argument(
@@ -78,10 +77,11 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 def _compare(args: argparse.Namespace) -> None:
     config, models = options.read_config(args), args.models and entrants(args.models)
-    datasets = [lab.load_dataset(one, **reading_options(args)) for one in (args.data, *args.more)]
+    datasets = [lab.load_dataset(name, **reading_options(args)) for name in (args.data, *args.more)]
     data = datasets if args.more else datasets[0]
     given = {name: getattr(args, name) for name in ("budget", "splits", "workers", "cache")}
-    _show(result := lab.compare(data, config, models=models, **given), args)
+    result = lab.compare(data, config, models=models, **given)
+    _show(result, args)
     if not result.scores:
         raise LabError("Every model failed. Each row says why.")
 
@@ -94,18 +94,21 @@ def _audit(args: argparse.Namespace) -> None:
 
 
 def _sweep(args: argparse.Namespace) -> None:
-    config, grid = options.read_config(args), _own_grid(args.vary) if args.vary else args.grid
+    config, grid = options.read_config(args), _read_vary(args.vary) if args.vary else args.grid
     data = load_data(args)
     # Dask logs a lost connection as tracebacks. The error that follows says it in a line.
     logging.getLogger("distributed.client").disabled = True
     names = "model", "one_at_a_time", "budget", "splits", "workers", "scheduler", "cache"
     given = {name: getattr(args, name) for name in names}
-    _show(result := lab.sweep(data, config, grid=grid, **given), args)
+    result = lab.sweep(data, config, grid=grid, **given)
+    _show(result, args)
     if result.score is None:
         raise LabError("Every candidate failed. Each row says why.")
 
 
-def _own_grid(texts: list[str]) -> dict[str, list[Any]]:
+def _read_vary(texts: list[str]) -> dict[str, list[Any]]:
+    from u2gnn_lab.experiments.sweep import read_values
+
     grid: dict[str, list[Any]] = {}
     for text in texts:
         name, equals, values = text.partition("=")

@@ -19,12 +19,12 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         title = "everyday settings" if option.everyday else f"more settings: {option.group.lower()}"
         if title not in groups:
             groups[title] = parser.add_argument_group(title)
-        how: dict[str, Any] = {"type": option.type, "choices": option.choices or None}
+        keywords: dict[str, Any] = {"type": option.type, "choices": option.choices or None}
         if option.type is bool:
-            how = {"action": argparse.BooleanOptionalAction}
+            keywords = {"action": argparse.BooleanOptionalAction}
         elif not option.choices:
-            how["metavar"] = {int: "N", float: "X"}.get(option.type, "NAME")
-        groups[title].add_argument(flag(name), help=option.help.replace("%", "%%"), **how)
+            keywords["metavar"] = {int: "N", float: "X"}.get(option.type, "NAME")
+        groups[title].add_argument(flag(name), help=option.help.replace("%", "%%"), **keywords)
 
 
 def read_config(args: argparse.Namespace) -> Config:

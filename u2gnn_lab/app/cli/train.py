@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 import json
+import textwrap
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import u2gnn_lab as lab
 from u2gnn_lab.app.cli.datasets import add_data_arguments, load_data
 from u2gnn_lab.app.cli.options import (
     add_config_arguments,
@@ -47,47 +49,60 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 def _train(args: argparse.Namespace) -> None:
     config, data = read_config(args), load_data(args)
-    from u2gnn_lab.runs.train import train
-
     options = {name: getattr(args, name) for name in ("model", "init", "splits", "name", "path")}
-    _report(train(data, config, **options), args)
+    _report(lab.train(data, config, **options), args)
 
 
 def _resume(args: argparse.Namespace) -> None:
     device = Config(device=args.device).device
-    from u2gnn_lab.runs.run import load_run
-
-    _report(load_run(args.run, model=args.model).resume(device=device), args)
+    _report(lab.load_run(args.run, model=args.model).resume(device=device), args)
 
 
 def _report(run: Run, args: argparse.Namespace) -> None:
-    import u2gnn_lab
-
-    _print(run, args.json)
+    print(json.dumps(_as_json(run)) if args.json else _as_text(run))
     if run.state == "finished":
-        write_outputs(args, lambda: u2gnn_lab.figures.scores(run), run.scores)
+        write_outputs(args, lambda: lab.figures.scores(run), run.scores)
 
 
-def _print(run: Run, as_json: bool) -> None:
+def _as_json(run: Run) -> dict[str, Any]:
     finished = run.state == "finished"
     scores = run.scores if finished else {}
     first = next(iter(scores.values()), None)
-    if as_json:
-        shown = "std", "seed_std", "folds", "metric", "protocol"
-        summary = {"score": first and first.mean} | {k: getattr(first, k, None) for k in shown}
-        every = {k: asdict(s) | {"mean": s.mean, "std": s.std} for k, s in scores.items()}
-        rest = {"train_seconds": run.train_seconds, "run": str(run.path), "state": run.state}
-        rest |= {"trainer": run.trainer, "best": run.best if finished else None}
-        rest["reads"] = run.vocabulary.sentence
-        print(json.dumps(summary | rest | {"scores": every, "notices": run.notices}))
-        return
-    print(f"{run.name}: {run.state} after {run.train_seconds:.1f} s")
-    print(run.vocabulary.sentence)
-    if first:
-        print(f"\n{run.scores}")
+    fields = "std", "seed_std", "folds", "metric", "protocol"
+    return {
+        "score": first and first.mean,
+        **{name: getattr(first, name, None) for name in fields},
+        "train_seconds": run.train_seconds,
+        "run": str(run.path),
+        "state": run.state,
+        "trainer": run.trainer,
+        "best": run.best if finished else None,
+        "reads": run.input_sentence,
+        "scores": {name: asdict(s) | {"mean": s.mean, "std": s.std} for name, s in scores.items()},
+        "notices": run.notices,
+    }
+
+
+def _as_text(run: Run) -> str:
+    """Lead with the score to report and its baselines. `--json` has every score."""
+    from u2gnn_lab.app import review
+
+    parts = [f"{run.name}: {run.state} after {run.train_seconds:.1f} s"]
+    verdict = review.verdict(run) if run.state == "finished" else None
+    if verdict and run.score:
+        parts.append(
+            f"Score to report: {run.score.brief} {review.metric_words(run)}\n"
+            + _wrapped(review.how_tested(run))
+        )
+        parts += [str(review.main_scores(run)), _wrapped(verdict.summary)]
         if run.task.target.columns > 1:
-            print(f"\n{run.target_scores}")
-        if run.winner:
-            flags = f" --by {run.best}" * (run.best != "network")
-            print(f"\n{run.winner} To use it: u2gnn-lab predict {run.path.name} FILE{flags}")
-    print(f"\nSaved in {run.path}")
+            parts.append(str(run.target_scores))
+        if run.has_forest:
+            command = f"u2gnn-lab predict {run.path.name} FILE --by {run.best}"
+            parts.append(f"{_wrapped(review.recommendation(run))}\nTo use it: {command}")
+    parts.append(f"{_wrapped(run.input_sentence)}\nSaved in {run.path}")
+    return "\n\n".join(parts)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 100)

@@ -25,7 +25,7 @@ from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.runner import shared_splits
-from u2gnn_lab.runs.folder import RunFolder
+from u2gnn_lab.runs.folder import INIT_WEIGHTS, RunFolder
 from u2gnn_lab.runs.manage import delete_folder, list_runs, read_status, run_path
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.runs.train import create_run, default_name
@@ -67,7 +67,7 @@ def submit(path: Path, lane: str | None = None) -> None:
 
 
 def why_not_resumable(path: Path) -> str:
-    """Why a run or an experiment could only fail if it were queued here, or ""."""
+    """Say why a run or an experiment could only fail if it were queued here, or return ""."""
     try:
         if is_experiment(path):
             Experiment(path).request.require_code()
@@ -84,28 +84,28 @@ def _device_for(path: Path) -> str:
 
 
 def status(path: Path) -> Status:
-    """The job's own status, joined with its place in a queue."""
-    folder, found, ahead = RunFolder(path), {}, 0
+    """Read the job's status file, and add its place in a queue."""
+    folder, in_queue, ahead = RunFolder(path), {}, 0
     # In the order that a job passes through: waiting, current, folder.
     for queue in [] if folder.has("results.json") else Queue.all():
         waiting, current = queue.waiting(), queue.current()
         if current and current[1] == path.name:
-            found = {"state": "running", "device": queue.lane}
+            in_queue = {"state": "running", "device": queue.lane}
         elif path.name in waiting:
-            found = {"state": "queued", "device": queue.lane}
+            in_queue = {"state": "queued", "device": queue.lane}
             ahead = waiting.index(path.name) + bool(current)
-    own = read_status(folder)
-    if own["state"] != "finished":
-        own |= found
+    stored = read_status(folder)
+    if stored["state"] != "finished":
+        stored |= in_queue
     with folder.reading("status.json"):
         return Status(
-            state=own["state"],
-            progress=min(max(float(own.get("progress", 0)), 0), 1),
-            seconds=float(own.get("seconds", 0)),
-            epoch=int(own.get("epoch", 0)),
-            stage=str(own.get("stage", "")),
-            device=str(own.get("device", "")),
-            error=str(own.get("error", "")),
+            state=stored["state"],
+            progress=min(max(float(stored.get("progress", 0)), 0), 1),
+            seconds=float(stored.get("seconds", 0)),
+            epoch=int(stored.get("epoch", 0)),
+            stage=str(stored.get("stage", "")),
+            device=str(stored.get("device", "")),
+            error=str(stored.get("error", "")),
             ahead=ahead,
             stopping=folder.has("stop"),
         )
@@ -119,7 +119,8 @@ def stop(path: Path) -> None:
     folder = RunFolder(path)
     if any(queue.remove(path.name) for queue in Queue.all()):
         return
-    if pid := worker_of(path):
+    pid = worker_of(path)
+    if pid:
         with suppress(psutil.NoSuchProcess):
             psutil.Process(pid).kill()
         while worker_of(path) == pid:
@@ -136,7 +137,7 @@ def delete(path: Path) -> None:
 
 
 def worker_of(path: Path) -> int | None:
-    """The process id of the worker that has taken this job."""
+    """Return the process id of the worker that has taken this job."""
     taken = filter(None, (queue.current() for queue in Queue.all()))
     return next((pid for pid, job_id in taken if job_id == path.name), None)
 
@@ -153,7 +154,7 @@ def start_run(
     notices: Sequence[Notice] = (),
     init: str | None = None,
 ) -> Path:
-    """`splits` is as for `train`, `model` a name among `models.choices`, and `init` a run's id."""
+    """Queue a run. `model` is a name among `models.choices`, and `init` is as for `open_init`."""
     more = [models.choices()[models.checked(model)]] if model else []
     more += ["fine-tuned"] * bool(init)
     if splits is not None:
@@ -162,7 +163,7 @@ def start_run(
     def create() -> Path:
         builder = models.load(model)
         name = default_name(data.name, config, more, data, builder)
-        start = models.open_run(run_path(init)) if init else None
+        start = open_init(init) if init else None
         return create_run(
             data, config, splits=splits, name=name, model=builder, notices=notices, init=start
         )
@@ -172,8 +173,15 @@ def start_run(
         return _once(data, [config.to_dict(), folds, model, notices, init], create)
 
 
+def open_init(init: str) -> Run | Path:
+    """Find what to fine-tune from: a run by its id, or by `recipe.init_of` a run's own start."""
+    run_id, _, file = init.partition("/")
+    run = models.open_run(run_path(run_id))
+    return run.path / INIT_WEIGHTS if file and run.record["init"] else run
+
+
 def start_presets(data: GraphDataset, presets: list[str]) -> list[Path]:
-    """A run of each preset as it is. One that exists already is resumed, or else just found."""
+    """Queue a run of each preset, unchanged. Reuse any that exists, and resume it if need be."""
     namesakes = [Run(run.path) for run in list_runs() if run.dataset == data.name]
     paths = []
     for preset in presets:
@@ -185,7 +193,7 @@ def start_presets(data: GraphDataset, presets: list[str]) -> list[Path]:
 
 
 def _is_plain(run: Run, data: GraphDataset, config: Config) -> bool:
-    """Whether this is what `train(data, config)` would make."""
+    """Tell whether this run is what `train(data, config)` would make."""
     return (
         run.config.replace(device="auto") == config.resolve(data)
         and not (models.name_for(run) or run.loss_name or run.record["init"])
@@ -195,7 +203,7 @@ def _is_plain(run: Run, data: GraphDataset, config: Config) -> bool:
 
 
 def start_experiment(data: GraphDataset, request: Request) -> Path:
-    """Absent code and impossible folds are refused here, while the form is still in view."""
+    """Queue an experiment. Refuse what could only fail, while the form is still in view."""
     request.require_code()
 
     def create() -> Path:
@@ -207,6 +215,7 @@ def start_experiment(data: GraphDataset, request: Request) -> Path:
 
 
 def _once(data: GraphDataset, asked: Any, create: Callable[[], Path]) -> Path:
+    """Create and queue a job, unless the same one is under way, as after a double click."""
     key = json.dumps([str(home()), data.name, fingerprint(data), asked], sort_keys=True)
     with _starting:
         path = _started.get(key)

@@ -11,7 +11,7 @@ import secrets
 import tempfile
 import time
 import warnings
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -56,7 +56,7 @@ PLACES = ("experiments", migrate.OLD_EXPERIMENTS)
 
 @dataclass(frozen=True)
 class Request:
-    """All in JSON values."""
+    """What a form asked for, all in JSON values."""
 
     tool: str
     settings: dict[str, Any]  # the fields of `Config` that were chosen
@@ -74,10 +74,9 @@ class Request:
 
     def require_code(self) -> None:
         """Refuse what could only fail here: its run is gone, or a model of the user's is absent."""
-        for name in {self.arguments.get("model", ""), *self.arguments.get("models", [])} - {
-            *LABELS
-        }:
-            models.checked(name)
+        for name in self.arguments.get("model", ""), *self.arguments.get("models", []):
+            if name not in LABELS:
+                models.checked(name)
         if self.audited:
             try:
                 path = run_path(self.audited["id"])
@@ -89,7 +88,8 @@ class Request:
         if self.audited:
             return self.audited["name"]
         more = [self.arguments["model"]] if "model" in self.arguments else []
-        if names := self.arguments.get("models"):
+        names = self.arguments.get("models")
+        if names:
             more.append(" + ".join(names) if len(names) < 5 else f"{len(names)} models")
         if "grid" in self.arguments:
             more.append(f"over {' and '.join(self.arguments['grid'])}")
@@ -156,7 +156,7 @@ class Experiment:
         self.folder.write_json(RECORD, self._record | {"name": checked_name(name)})
 
     def perform(self) -> None:
-        """In the worker: call the tool, and save its result."""
+        """Call the tool, and save its result. The worker calls this."""
         folder, request, started = self.folder, self.request, time.monotonic()
 
         def report(share: float) -> None:
@@ -179,11 +179,12 @@ class Experiment:
             folder.write_json("results.json", {"result": stored})  # its presence means finished
 
     def _arguments(self) -> dict[str, Any]:
-        """The request's, with the users' models in place of their names."""
+        """Return the request's arguments, with the users' models in place of their names."""
         arguments = self.request.arguments | {"splits": self.request.splits}
         if "model" in arguments:
             arguments["model"] = models.load(arguments["model"])
-        if names := arguments.get("models"):
+        if "models" in arguments:
+            names = arguments["models"]
             arguments["models"] = {n: n if n in LABELS else models.load(n) for n in names}
         return arguments
 
@@ -195,7 +196,7 @@ MAP_REQUESTS = "projections"
 
 
 def job_path(job_id: str) -> Path:
-    """The folder of a run, an experiment or a map request. The id may be any text."""
+    """Find the folder of a run, an experiment or a map request. The id may be any text."""
     return find_folder(job_id, *_PLACES, MAP_REQUESTS)
 
 
@@ -204,13 +205,13 @@ def find_work(work_id: str) -> Listing:
 
 
 def open_work(work_id: str) -> Experiment | Run:
-    """Either has `data`, `splits` and the `chosen` settings."""
+    """Open a run or an experiment. Both have `data`, `splits` and the `chosen` settings."""
     path = find_folder(work_id, *_PLACES)
     return Experiment(path) if is_experiment(path) else Run(path)
 
 
 def list_work() -> list[Listing]:
-    """Newest first, then whatever is damaged."""
+    """List runs and experiments: the newest first, and the damaged ones last."""
     return newest_first(_describe(path) for place in _PLACES for path in folders_in(home() / place))
 
 
@@ -225,13 +226,12 @@ def _describe(path: Path) -> Listing:
     if not is_experiment(path):
         return describe_run(path)
     try:
-        one = Experiment(path)
-        state = read_status(one.folder)["state"]
-        result = one.result if state == "finished" else {}
+        experiment = Experiment(path)
+        state = read_status(experiment.folder)["state"]
+        result = experiment.result if state == "finished" else {}
     except LabError as error:
         return Listing(path, path.name, "damaged", str(error), kind="experiment")
-    return Listing(
-        path, one.name, state, "", one.created, one.dataset_name,
-        kind=one.request.tool, finding=str(result.get("summary", "")),
-        warnings=score_warnings(notices_from_json(result)) if result else (),
-    )  # fmt: skip
+    listing = Listing(path, experiment.name, state, "", experiment.created, experiment.dataset_name)
+    notices = score_warnings(notices_from_json(result)) if result else ()
+    finding = str(result.get("summary", ""))
+    return replace(listing, kind=experiment.request.tool, finding=finding, warnings=notices)

@@ -52,7 +52,8 @@ def request(run: Run, recipe: Recipe) -> control.Status | None:
 
 def retry(run: Run, recipe: Recipe) -> None:
     """Queue a request again, after it failed or its worker died."""
-    if (path := _request_path(run, recipe)).exists():
+    path = _request_path(run, recipe)
+    if path.exists():
         control.submit(path, MAPS)
 
 
@@ -61,7 +62,7 @@ def _request_path(run: Run, recipe: Recipe) -> Path:
 
 
 def answer(path: Path) -> None:
-    """In the worker: compute the map, and save it in its run."""
+    """Compute the map, and save it in its run. The worker calls this."""
     from u2gnn_lab.explain.projection import Recipe, compute, save, saved
 
     folder = RunFolder(path)
@@ -87,7 +88,7 @@ def _installation() -> str:
 
 
 def compiled_marker() -> Path:
-    """Exists once this installation's UMAP is compiled. Numba keeps the result beside UMAP."""
+    """Name the file that exists once this installation's UMAP is compiled."""
     return home() / "cache" / f"umap-{_installation()}"
 
 

@@ -23,25 +23,26 @@ _offered: dict[str, str] = {}
 
 def offer(entries: Iterable[str]) -> None:
     """Allow these models, each given as FILE.py:NAME, and no others."""
-    found: dict[str, str] = {}
+    entries_by_title: dict[str, str] = {}
     for text in entries:
         file, _, name = text.rpartition(":")
-        if not (name.isidentifier() and (path := Path(file).expanduser().resolve()).is_file()):
+        path = Path(file).expanduser().resolve()
+        if not (name.isidentifier() and path.is_file()):
             raise LabError(f"--model needs FILE.py:NAME, with a file that exists; got {text}.")
         title = f"{name} (yours)" if name.lower() in LABELS else name
-        if found.setdefault(title, f"{path}:{name}") != f"{path}:{name}":
+        if entries_by_title.setdefault(title, f"{path}:{name}") != f"{path}:{name}":
             raise LabError(f"Two models are called {name}. Rename one.")
     global _offered
-    _offered = found
+    _offered = entries_by_title
 
 
 def offered() -> dict[str, str]:
-    """Each model's FILE.py:NAME, by its name."""
+    """Return each offered model's FILE.py:NAME, by its name."""
     return _offered
 
 
 def choices() -> dict[str, str]:
-    """What to call each model that can be trained here, by its name. "" is U2GNN itself."""
+    """Return the title of each model that can be trained here, by its name. "" is U2GNN."""
     bundled = {name: place.partition(".")[2] for name, place in BUNDLED.items()}
     return {"": "U2GNN", **bundled, **{name: name for name in _offered}}
 
@@ -56,23 +57,25 @@ def checked(name: str) -> str:
 
 
 def entry(name: str) -> str:
-    """What `model=` or `--model` takes for this name. An unknown file is left to be filled in."""
+    """Spell this name as `--model` takes it. An unknown file is left to be filled in."""
     return _offered.get(name, name if name in choices() else f"FILE.py:{name}")
 
 
 def load(name: str) -> Any:
-    """The class, as its file now stands. None stands for U2GNN itself."""
+    """Load the class from its file as it is now. None stands for U2GNN itself."""
     return _load(entry(checked(name)), stamp()) if name else None
 
 
 def name_for(run: Run) -> str:
-    """The name of the model that a run trained, whether or not it is on offer."""
+    """Name the model that a run trained, whether or not it is on offer."""
     if run.bundled_model:
         return "" if run.bundled_model == "u2gnn" else run.bundled_model
     if run.model_name in _offered:
         return run.model_name
-    alike = (name for name in _offered if name_of(load(name)) == run.model_name)  # a `partial`
-    return next(alike, run.model_name)
+    for name in _offered:  # a `partial` has another name in its file than its class has
+        if name_of(_load_or_defer(name)) == run.model_name:
+            return name
+    return run.model_name
 
 
 def require_code(run: Run) -> None:
@@ -85,18 +88,26 @@ def require_code(run: Run) -> None:
 
 
 def stamp() -> tuple[int, ...]:
-    """Changes when a model's file is edited."""
+    """Return a value that changes when a model's file is edited."""
     files = [Path(text.rpartition(":")[0]) for text in _offered.values()]
     return tuple(file.stat().st_mtime_ns if file.exists() else 0 for file in files)
 
 
 def open_run(path: Path) -> Run:
-    """With its model's code if that is on offer. Without, its scores and maps still open."""
+    """Open a run with its model's code. Without working code, its scores and maps still open."""
     from u2gnn_lab.runs.run import Run
 
     run = Run(path)
     name = name_for(run)
-    return Run(path, load(name)) if name in _offered else run
+    return Run(path, _load_or_defer(name)) if name in _offered else run
+
+
+def _load_or_defer(name: str) -> Any:
+    """Load the class. If its file fails, return a builder that fails in the same way."""
+    try:
+        return load(name)
+    except LabError:
+        return lambda *_, **__: load(name)
 
 
 @lru_cache(maxsize=8)

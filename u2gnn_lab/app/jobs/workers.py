@@ -1,4 +1,12 @@
-"""The jobs that wait, as files, and the worker process that each lane keeps alive for them."""
+"""The queues of waiting jobs, and the worker process that serves each.
+
+A queue is files, which any process can add to and a restart keeps. Each device has a lane, which
+does one job at a time. Maps have their own, so that they never wait for a sweep.
+
+jobs/LANE/waiting/ID   a ticket that holds its place in the order; the lowest goes first
+jobs/LANE/lock         held by the worker for as long as it does a job
+jobs/LANE/current      that worker's process id, and its job's id
+"""
 
 from __future__ import annotations
 
@@ -17,18 +25,8 @@ from filelock import FileLock, Timeout
 from u2gnn_lab._util import files
 from u2gnn_lab._util.files import atomic, home, retry_on_windows
 from u2gnn_lab.app.jobs import models
-from u2gnn_lab.app.jobs.experiment import job_path
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs.folder import RunFolder
-
-# The jobs that wait, as files, which any process can add to and a restart keeps.
-#
-# Each device has a lane, which does one job at a time. Maps have their own, so that a look at a
-# finished run never waits for a sweep.
-#
-# jobs/LANE/waiting/ID   a ticket that holds its place in the order; the lowest goes first
-# jobs/LANE/lock         held by the worker for as long as it does a job
-# jobs/LANE/current      that worker's process id, and its job's id
 
 MAPS = "maps"
 Ticket = tuple[bytes, str]  # a place in the order, and a job's id
@@ -55,7 +53,8 @@ class Queue:
         return [job_id for _, job_id in self.tickets()]
 
     def add(self, job_id: str) -> None:
-        (ticket := self.path / "waiting" / job_id).parent.mkdir(parents=True, exist_ok=True)
+        ticket = self.path / "waiting" / job_id
+        ticket.parent.mkdir(parents=True, exist_ok=True)
         if not ticket.exists():
             # The time, or just after the last ticket's: Windows' clock moves in steps of 16 ms.
             after = [int(place) + 1 for place, _ in self.tickets() if place.isdigit()]
@@ -63,7 +62,7 @@ class Queue:
                 scratch.write_text(f"{max([time.time_ns(), *after]):020}")
 
     def remove(self, job_id: str) -> bool:
-        """Whether it was still waiting. Of a worker and a canceller, exactly one is told so."""
+        """Remove a ticket, and return whether it was there. Of two callers, only one gets True."""
         try:
             retry_on_windows((self.path / "waiting" / job_id).unlink)
         except FileNotFoundError:
@@ -71,7 +70,7 @@ class Queue:
         return True
 
     def current(self) -> tuple[int, str] | None:
-        """The worker that is busy in this lane, and its job. A dead worker holds no lock."""
+        """Return the busy worker's process id and its job's id. A dead worker holds no lock."""
         with suppress(FileNotFoundError):
             if RunFolder(self.path).locked:
                 taken = retry_on_windows((self.path / "current").read_bytes)
@@ -107,7 +106,7 @@ _starting = threading.Lock()
 
 @cache
 def devices() -> list[str]:
-    """The devices that work here. The first is the one that `auto` takes."""
+    """List the devices that work here. The first is the one that `auto` takes."""
     from u2gnn_lab._util.devices import usable_devices
 
     return usable_devices()
@@ -125,14 +124,15 @@ def warm() -> None:
 
 
 def wake() -> None:
-    """See that every waiting job will be done, or else is marked as failed."""
+    """Start a worker for each lane with waiting jobs, or fail them if none can start."""
     with _starting:
         for queue in Queue.all():
             lane = "auto" if queue.lane == devices()[0] else queue.lane
             worker, started_for = _workers.get(Queue(lane).path, (None, None))
-            if not (tickets := queue.tickets()) or (worker and worker.poll() is None):
+            tickets = queue.tickets()
+            if not tickets or (worker and worker.poll() is None):
                 continue
-            if worker and worker.returncode and started_for in tickets:  # so would the next die
+            if worker and worker.returncode and started_for in tickets:  # it died at its start
                 for job_id in filter(queue.remove, queue.waiting()):
                     mark_failed(job_id, f"The worker could not start: see {log_path()}.")
             else:
@@ -140,12 +140,14 @@ def wake() -> None:
 
 
 def mark_failed(job_id: str, error: str) -> None:
+    from u2gnn_lab.app.jobs.experiment import job_path  # imports torch, which `warm` must not
+
     with suppress(LabError, OSError):  # it may be deleted, or the disk full
         RunFolder(job_path(job_id)).update_status(state="failed", error=error)
 
 
 def spawn(module: str, *arguments: str) -> subprocess.Popen:
-    """`python -m MODULE PARENT ARGUMENTS`, apart from this terminal, so that Ctrl-C spares it."""
+    """Run `python -m MODULE PARENT ARGUMENTS` outside this terminal, so that Ctrl-C spares it."""
     # OpenMP's threads spin while they wait, which is ruinous when a browser wants the cores.
     environment = {"GOMP_SPINCOUNT": "3000", **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     log_path().parent.mkdir(parents=True, exist_ok=True)
