@@ -20,8 +20,7 @@ from ui.text import header, plain
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection
-from u2gnn_lab.explain.models import Which
-from u2gnn_lab.explain.outcomes import outcomes, predicts
+from u2gnn_lab.explain.outcomes import Which, outcomes, predicts
 from u2gnn_lab.explain.wording import mistakes, phrase
 from u2gnn_lab.figures.graphs import kind
 from u2gnn_lab.runs.run import Run

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 import u2gnn_lab as lab
 from u2gnn_lab import explain
-from u2gnn_lab.explain.models import untrained
+from u2gnn_lab.explain.trace import untrained
 
 HUB, TAIL, LONE = 0, 8, 9
 
@@ -32,7 +32,7 @@ def forward(model, graph):
 
 def test_every_view_shows_the_models_own_weights(run):
     view = explain.inspect(run, "g4")
-    alpha, _, sequences = forward(run.model(view.fold), view.graph)
+    alpha, _, sequences = forward(run.trained_network(view.fold), view.graph)
     for (hop, step, head), node in product(stages(run.config), (HUB, TAIL, LONE)):
         own, sequence = alpha[hop - 1, step - 1, node, head - 1], sequences[hop - 1][node].numpy()
         merged = np.bincount(sequence, own[0], 10)
@@ -98,7 +98,7 @@ def test_resampling_follows_the_training_sampler(runs):
 @pytest.mark.parametrize("name", ["paper", "plus"])
 def test_the_untrained_model_is_where_that_fold_started(runs, name):
     run = runs[name]
-    model = run.model(1)
+    model = run.trained_network(1)
     start = run.plan.learner(run.splits.folds[1]).model.network
     torch.testing.assert_close(untrained(model).network.state_dict(), start.state_dict())
     view = explain.inspect(run, 0, fold=1)
@@ -126,7 +126,7 @@ def test_an_edit_equals_the_graph_built_that_way(run):
     graph.remove_edge("a", "b")
     graph.remove_nodes_from("dj")
     graph.nodes["c"]["label"] = "D"
-    expected = run.model(before.fold).logits(lab.GraphDataset.from_networkx([graph]))[0]
+    expected = run.trained_network(before.fold).logits(lab.GraphDataset.from_networkx([graph]))[0]
     assert_allclose(after.logits, expected, atol=1e-4)
     assert np.abs(after.logits - before.logits).max() > 1e-3
     assert after.names == list("abcefghi")

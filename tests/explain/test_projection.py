@@ -28,7 +28,7 @@ def test_a_folds_map_has_that_folds_places_and_predictions(runs):
     made = explain.project(run, fold=np.int64(1))
     own = PCA(2).fit_transform(run.graph_embeddings(fold=1).astype(float))
     assert_allclose(pdist(made.xy), pdist(own), atol=1e-6)
-    assert list(made.table()["prediction"]) == list(run.model(1).predict(run.data))
+    assert list(made.table()["prediction"]) == list(run.trained_network(1).predict(run.data))
     assert list(explain.project(run).table()["error"]) == list(~run.predictions()["correct"])
 
 

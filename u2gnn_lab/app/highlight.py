@@ -28,7 +28,7 @@ class Highlight:
 
 
 def highlight(run: Run) -> Highlight | None:
-    """A node that chooses among unlike neighbours, at the first hop and step.
+    """Find the node that most favours one of several unlike neighbours, at the first hop and step.
 
     The final model proposes some graphs, and the models that held them out decide.
     """
@@ -39,20 +39,21 @@ def highlight(run: Run) -> Highlight | None:
     owners = np.repeat(graphs, run.data.sizes[graphs])
     heads = range(1, first.stages["head"] + 1)
     sharpest = np.min([entropy(run, head=head)["trained"] for head in heads], axis=0)
-    proposed, found = pd.unique(owners[sharpest.argsort()]), []
+    proposed, candidates = pd.unique(owners[sharpest.argsort()]), []
     for graph in proposed[run.data.sizes[proposed] <= WHOLE_GRAPH][:_CANDIDATES]:
         view = inspect(run, graph, "held-out")
         for head in heads:
-            found += [Highlight(int(graph), v, head, x) for v, x in _choosers(view, head).items()]
-    return min(found, key=lambda one: one.entropy, default=None)
+            for node, spread in _choosers(view, head).items():
+                candidates.append(Highlight(int(graph), node, head, spread))
+    return min(candidates, key=lambda candidate: candidate.entropy, default=None)
 
 
 def _choosers(view: Inspection, head: int) -> dict[int, float]:
-    """The entropy of each node that drew unlike neighbours, and gives most to one of them."""
-    found = {}
+    """Measure the entropy of each node that drew unlike neighbours and gives most to one."""
+    entropies = {}
     for node, weights in enumerate(view.graph_matrix(head=head).to_numpy()):
         members = np.flatnonzero(~np.isnan(weights))
         unlike = len({view.labels[u] for u in members if u != node}) > 1
         if unlike and np.nanargmax(weights) != node:
-            found[node] = float(special.entr(weights[members]).sum() / np.log(len(members)))
-    return found
+            entropies[node] = float(special.entr(weights[members]).sum() / np.log(len(members)))
+    return entropies

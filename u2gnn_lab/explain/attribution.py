@@ -17,7 +17,7 @@ from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import lay_out
-from u2gnn_lab.explain.models import Which
+from u2gnn_lab.explain.outcomes import Which
 from u2gnn_lab.explain.space import check_choice
 from u2gnn_lab.explain.trace import Tracer, exact_shares
 from u2gnn_lab.model.batch import Batch
@@ -26,8 +26,6 @@ from u2gnn_lab.training.network import TrainedNetwork
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
-
-# The number that an explanation is about, and how it moves when nodes are faded or removed.
 
 _NODES_AT_ONCE = 20_000
 _AVERAGED = 2000  # nodes, for the average node
@@ -51,14 +49,12 @@ class Case:
         self.model, self.data, self.target = model, data, target
         self.items = np.arange(len(data)) if items is None else items
         self.level, self.inputs = model.plan.task.level.of(data), model.inputs(data)
-        if self.level.mapped is not self.level:
-            raise LabError("A node has no prediction of its own here. run.suggest gives its links.")
-        self._networks = [one.wrapped.eval() for one in model.members]
+        self._networks = [network.wrapped.eval() for network in model.members]
         if model.plan.builder:  # a user's layer may keep the graph that it reads
             self._networks = copy.deepcopy(self._networks)
 
     def under(self, model: TrainedNetwork) -> Case:
-        """The same question, put to another model."""
+        """Ask another model about the same items, and the same classes' lead."""
         other = Case(model, self.data, self.target, self.items)
         if self.model.plan.task.known:
             other.signs = self.signs
@@ -83,11 +79,11 @@ class Case:
         return (self.outputs * self.signs).sum(1)
 
     def faded(self, gates: Tensor) -> Tensor:
-        """The leads, with each node's features between the average node's (0) and its own (1)."""
+        """Return the leads, with each node's features between the average (0) and its own (1)."""
         return (self._outputs(gates) * torch.from_numpy(self.signs)).sum(1)
 
     def cut(self, graphs: np.ndarray, kept: Sequence[np.ndarray]) -> np.ndarray:
-        """The outputs for a copy of each of these graphs that has only the `kept` nodes."""
+        """Return the outputs for a copy of each of these graphs that has only the `kept` nodes."""
         portion, parts = self.data.sizes[graphs].cumsum() // _NODES_AT_ONCE, []
         for rows in np.split(np.arange(len(graphs)), np.flatnonzero(np.diff(portion)) + 1):
             copies = self.data.subset(graphs[rows])
@@ -121,7 +117,7 @@ class Case:
                 if gates is not None:
                     gap = batch.x.to_dense() - self._average
                     batch = replace(batch, x=self._average + gates[batch.nodes, None] * gap)
-                each = [one.in_units(one(batch)) for one in self._networks]
+                each = [network.in_units(network(batch)) for network in self._networks]
                 parts.append(torch.stack(each).mean(0))
         return torch.cat(parts)
 
@@ -129,7 +125,7 @@ class Case:
 def held_out_cases(
     run: Run, target: int | str = 0, among: np.ndarray | None = None
 ) -> Iterator[tuple[np.ndarray, Case]]:
-    """A seeded sample of up to 300 graphs, fold by fold, each under the model that held it out.
+    """Sample up to 300 graphs, fold by fold, each under the model that held it out.
 
     `among` is True for the graphs that may be taken. Each case comes with its graphs' positions.
     """
@@ -156,39 +152,43 @@ _MOST_OCCLUDED = 1_000_000  # nodes, over all the copies of one graph
 
 
 def contribution(case: Case) -> np.ndarray:
-    """Each node's exact term of the lead."""
+    """Compute each node's exact term of the lead."""
     shares = exact_shares(Tracer(case.model, case.inputs), case.level)[0]
     return (shares * case.signs[case.data.graph_of_node]).sum(1)
 
 
 def attention(case: Case) -> np.ndarray:
-    """The weight that a node gets from the nodes that are read out: a mean over all stages."""
-    tracer, givers = Tracer(case.model, case.inputs), _read_out(case)
-    hops = zip(case.inputs.eval_sequences, tracer.weights.mean((1, 3)), strict=True)
-    each = [np.bincount(to.ravel(), (x * givers[:, None]).ravel(), len(x)) for to, x in hops]
-    return np.mean(each, axis=0)
+    """Average the weight that each node receives, over the stages and the model's networks."""
+    givers, received = _read_out(case)[:, None], []
+    for network in case.model.members:
+        by_hop = Tracer(network, case.inputs).weights.mean((1, 3))
+        for members, weights in zip(case.inputs.eval_sequences, by_hop, strict=True):
+            received.append(np.bincount(members.ravel(), (weights * givers).ravel(), len(weights)))
+    return np.mean(received, axis=0)
 
 
 def rollout(case: Case) -> np.ndarray:
-    """Attention carried back through every step and hop (Abnar and Zuidema, 2020).
+    """Carry attention back through every step and hop (Abnar and Zuidema, 2020).
 
     A residual connection counts as half of a token's weight on itself.
     """
-    tracer, carried = Tracer(case.model, case.inputs), np.zeros(case.data.num_nodes)
-    hops, own = tracer.stages["hop"], 0.5 if case.model.config.residual else 0.0
-    for hop in range(hops, 0, -1):
-        carried += _read_out(case) / hops  # every hop is read out
-        sequences = tracer.sequences(hop)[np.flatnonzero(carried)]
-        shares = np.zeros(sequences.shape)
-        shares[:, 0] = carried[carried != 0]
-        for alpha in tracer.attend(sequences, hop).mean(2)[::-1]:
-            shares = own * shares + (1 - own) * np.einsum("ni,nij->nj", shares, alpha)
-        carried[:] = np.bincount(sequences.ravel(), shares.ravel(), len(carried))
-    return carried
+    residual = 0.5 if case.model.config.residual else 0.0
+    by_network = np.zeros((len(case.model.members), case.data.num_nodes))
+    for network, carried in zip(case.model.members, by_network, strict=True):
+        tracer = Tracer(network, case.inputs)
+        for hop in range(tracer.stages["hop"], 0, -1):
+            carried += _read_out(case) / tracer.stages["hop"]  # every hop is read out
+            sequences = tracer.sequences(hop)[np.flatnonzero(carried)]
+            shares = np.zeros(sequences.shape)
+            shares[:, 0] = carried[carried != 0]
+            for alpha in tracer.attend(sequences, hop).mean(2)[::-1]:
+                shares = residual * shares + (1 - residual) * np.einsum("ni,nij->nj", shares, alpha)
+            carried[:] = np.bincount(sequences.ravel(), shares.ravel(), len(carried))
+    return by_network.mean(0)
 
 
 def gradient(case: Case) -> np.ndarray:
-    """Integrated gradients (Sundararajan et al., 2017), from a graph of average nodes to this one.
+    """Integrate gradients (Sundararajan et al., 2017) from a graph of average nodes to this one.
 
     Zeros would be a poor start: a layer norm makes a faint vector look like a strong one.
     """
@@ -200,8 +200,9 @@ def gradient(case: Case) -> np.ndarray:
 
 
 def occlusion(case: Case) -> np.ndarray:
-    """How much the lead falls when the node is removed, with its edges.
+    """Measure how much the lead falls when a node is removed, with its edges.
 
+    The other nodes keep their features: an atom gains no hydrogen, as it would in `edit`.
     For a node's own prediction, only the others that a drawing shows are tried. The rest are NaN.
     """
     data, tried = case.data, np.arange(case.data.num_nodes)
@@ -219,23 +220,25 @@ def occlusion(case: Case) -> np.ndarray:
 
 
 def mask(case: Case) -> np.ndarray:
-    """A gate for each node, learned to keep the lead with few open (after GNNExplainer, 2019)."""
+    """Learn a gate for each node that keeps the lead with few open (after GNNExplainer, 2019)."""
     logits = torch.zeros(case.data.num_nodes, requires_grad=True)
-    whole = torch.from_numpy(case.leads)
+    leads, target = torch.from_numpy(case.leads), case.model.target.column(case.target)
+    # A number's size depends on where its zero lies, and its spread does not.
+    size = leads.abs() if target.classes else torch.from_numpy(target.scale(target.labelled)[1])
     with torch.no_grad():
-        at_stake = (whole - case.faded(torch.zeros_like(logits))).abs()
-        at_stake = at_stake.maximum(0.05 * whole.abs()).clamp(min=1e-30)
+        at_stake = (leads - case.faded(torch.zeros_like(logits))).abs()
+        at_stake = at_stake.maximum(0.05 * size).clamp(min=1e-30)
     optimizer = torch.optim.Adam([logits], _MASK_RATE)
     for _ in range(_MASK_STEPS):
         gates = logits.sigmoid()
-        lost = ((case.faded(gates) - whole) / at_stake).square().sum()
+        lost = ((case.faded(gates) - leads) / at_stake).square().sum()
         logits.grad = _slope(lost + _MASK_PRICE * gates.sum(), logits)
         optimizer.step()
     return logits.detach().sigmoid().double().numpy()
 
 
 def _read_out(case: Case) -> np.ndarray:
-    """1 for the nodes whose encodings make the items' outputs."""
+    """Mark with 1 the nodes whose encodings make the items' outputs."""
     return np.isin(case.level.items_of(np.arange(case.data.num_nodes)), case.items).astype(float)
 
 
@@ -268,17 +271,20 @@ def importance(
     target: int | str = 0,
     fold: Which = None,
 ) -> pd.Series:
-    """How much each node matters to the predicted class's lead, or to the predicted number.
+    """Measure each node's effect on the network's prediction: a class's lead, or a number.
 
     `method` is "contribution", "attention", "rollout", "gradient", "occlusion" or "mask". The last
     three suit any network. The other arguments are `inspect`'s, and `target` is one of several.
     """
     check_choice("method", method, list(METHODS))
     view = inspect(run, graph, fold, node=node)
+    if node is not None and view.level.pooled:
+        raise LabError("This run predicts whole graphs, so there is no node to choose.")
+    if target != 0:
+        view.model.target.position(target)  # which refuses one that the run does not have
+    case = Case(view.model, view.graph, target, np.array([view.predicted_item()]))
     with torch.enable_grad():
-        values = METHODS[method].compute(
-            Case(view.model, view.graph, target, np.array([view.item]))
-        )
+        values = METHODS[method].compute(case)
     return pd.Series(values, pd.Index(view.names, name="node"), name=method)
 
 
@@ -290,7 +296,7 @@ def importances(
     target: int | str = 0,
     fold: Which = None,
 ) -> pd.DataFrame:
-    """`importance` by every method that suits the model, beside each node's element or label.
+    """Tabulate `importance` by every method that suits the model, beside each node's label.
 
     `attrs["left out"]` gives the reason for each method that is absent.
     """
@@ -298,7 +304,7 @@ def importances(
     table, left_out = pd.DataFrame(index=view.node_index), {}
     for method in METHODS:
         try:
-            table[method] = importance(view, method=method, target=target).to_numpy()
+            table[method] = importance(view, 0, method, node=node, target=target).to_numpy()
         except LabError as error:
             left_out[method] = str(error)
     if len(left_out) == len(METHODS):

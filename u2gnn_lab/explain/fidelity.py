@@ -16,7 +16,7 @@ from u2gnn_lab.data.dataset import spans
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import paired_difference
 from u2gnn_lab.explain.attribution import METHODS, Case, held_out_cases
-from u2gnn_lab.explain.models import untrained
+from u2gnn_lab.explain.trace import untrained
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -36,31 +36,30 @@ class Faithfulness:
     recovery: pd.DataFrame | None  # `motif_recovery`, where the motifs are known
 
     def curves(self) -> pd.DataFrame:
-        """The mean `change` for each signal, test and share."""
+        """Average the `change` for each signal, test and share."""
         groups = self.changes.groupby(["signal", "test", "share"], sort=False, as_index=False)
         return groups[["change"]].mean()
 
     def table(self) -> pd.DataFrame:
-        """The mean change with a signal's top nodes `removed`, and with only those `kept`.
+        """Tabulate the mean change with a signal's top nodes `removed`, and with only those `kept`.
 
         Each `gain` is over a random order on the same graphs, with its 95% interval. Above 0 is
         better: removing moves the prediction more, or keeping moves it less.
         """
         means = self.changes.pivot_table("change", "graph", ["test", "signal"], sort=False)
         rows: dict[str, dict[str, float]] = {}
-        for (test, signal), own in means.items():
-            gap = paired_difference(TESTS[test] * own, TESTS[test] * means[test][RANDOM], 0.0)
-            rows.setdefault(signal, {}).update({
-                test: own.mean(), f"{test}_gain": gap.mean,
-                f"{test}_low": gap.low, f"{test}_high": gap.high,
-            })  # fmt: skip
+        for (test, signal), changes in means.items():
+            gap = paired_difference(TESTS[test] * changes, TESTS[test] * means[test][RANDOM], 0.0)
+            row = rows.setdefault(signal, {})
+            row |= {test: changes.mean(), f"{test}_gain": gap.mean}
+            row |= {f"{test}_low": gap.low, f"{test}_high": gap.high}
         table = pd.DataFrame(rows).T.rename_axis("signal")
         if self.recovery is not None:
             table["motif_auc"] = self.recovery.set_index("signal")["auc"]
         return table.sort_values("removed", ascending=False, kind="stable")
 
     def readable(self) -> pd.DataFrame:
-        """`table`, as text."""
+        """Format `table` as text."""
         table = self.table()
         digits = int(np.clip(2 - np.floor(np.log10(table["kept"].abs().max() or 1)), 0, 12))
         text = table.map(lambda x: f"{x:+z.{digits}f}")
@@ -75,7 +74,7 @@ class Faithfulness:
         return shown.rename_axis("Signal").reset_index()
 
     def summary(self) -> str:
-        """Which signals clearly beat a random order when their top nodes are removed."""
+        """Say which signals clearly beat a random order when their top nodes are removed."""
         table = self.table()
         better = "; ".join(table.index[table["removed_low"] > 0]) or "none"
         return (
@@ -101,21 +100,20 @@ def faithfulness(
     truth, classes, parts, aucs = _truth(run, motif), bool(run.task.target.classes), [], []
     with working("Testing the explanations"):
         for graphs, case in held_out_cases(run, target):
-            found = signals(case)
-            for name, values in found.items():
+            rankings = signals(case)
+            for name, values in rankings.items():
                 part = _changes(case, values, run.config.seed)
                 parts.append(part.assign(signal=name, graph=graphs[part["graph"]]))
-            aucs += _aucs(found, case, truth[spans(run.data.graph_ptr[graphs], case.data.sizes)])
-    quantity = "the fall in the predicted class's probability"
-    return Faithfulness(
-        pd.concat(parts, ignore_index=True),
-        quantity if classes else "how far the predicted number moves",
-        _recovery(aucs) if aucs else None,
-    )
+            aucs += _aucs(rankings, case, truth[spans(run.data.graph_ptr[graphs], case.data.sizes)])
+    quantity = "the fall in the network's probability of its class"
+    if not classes:
+        quantity = "how far the network's prediction moves"
+    changes = pd.concat(parts, ignore_index=True)
+    return Faithfulness(changes, quantity, _recovery(aucs) if aucs else None)
 
 
 def motif_recovery(run: Run) -> pd.DataFrame:
-    """How well each `signal` ranks a graph's planted nodes above its other nodes.
+    """Measure how well each `signal` ranks a graph's planted nodes above its other nodes.
 
     `auc` is the mean ROC AUC over the held-out `graphs` that have a motif, with its standard
     `error`: 1 is perfect, and 0.5 is chance.
@@ -130,34 +128,33 @@ def motif_recovery(run: Run) -> pd.DataFrame:
 
 @torch.enable_grad()
 def signals(case: Case) -> dict[str, np.ndarray]:
-    """What ranks the nodes: each method that suits the model, then the controls.
+    """Score the nodes by each method that suits the model, then by the controls.
 
     A number can be moved either way, so there a signed method ranks by size.
     """
-    data, found, known = case.data, {}, case.model.plan
-    blank = case.under(untrained(case.model))
+    data, plan, scores = case.data, case.model.plan, {}
+    before_training = case.under(untrained(case.model))
     asked = [(case, name, "") for name in METHODS]
-    asked.append((blank, "attention", ", untrained"))
-    if known.supervised:  # or else it has no head until it is trained
-        asked.append((blank, "gradient", ", untrained"))
-    for one, name, suffix in asked:
+    asked.append((before_training, "attention", ", untrained"))
+    if plan.supervised:  # or else it has no head until it is trained
+        asked.append((before_training, "gradient", ", untrained"))
+    for subject, name, suffix in asked:
+        title, compute, signed = METHODS[name]
+        by_size = signed and not case.model.target.classes
         with suppress(LabError):
-            values = (method := METHODS[name]).compute(one)
-            found[method.title + suffix] = (
-                np.abs(values) if method.signed and not case.model.target.classes else values
-            )
-    found["degree"] = data.degrees.astype(float)
-    if data.node_labels is not None and known.data.node_labels is not None:
-        found["rarest label"] = -np.bincount(known.data.node_labels)[data.node_labels].astype(float)
-    return found | {RANDOM: np.zeros(data.num_nodes)}  # ties are broken at random
+            scores[title + suffix] = np.abs(compute(subject)) if by_size else compute(subject)
+    scores["degree"] = data.degrees.astype(float)
+    if data.node_labels is not None and plan.data.node_labels is not None:
+        scores["rarest label"] = -np.bincount(plan.data.node_labels)[data.node_labels].astype(float)
+    return scores | {RANDOM: np.zeros(data.num_nodes)}  # ties are broken at random
 
 
 def _changes(case: Case, values: np.ndarray, seed: int) -> pd.DataFrame:
     random, rows, kept = np.random.default_rng([seed, case.data.num_nodes]), [], []
-    for graph, own in enumerate(case.by_graph(_rounded(values))):
-        ranked = np.lexsort([random.random(len(own)), -own])
+    for graph, scores in enumerate(case.by_graph(_rounded(values))):
+        ranked = np.lexsort([random.random(len(scores)), -scores])
         for share in SHARES:
-            count = np.clip(round(share * len(own)), 1, len(own) - 1)
+            count = np.clip(round(share * len(scores)), 1, len(scores) - 1)
             kept += [np.sort(ranked[count:]), np.sort(ranked[:count])]
             rows += [(graph, test, share) for test in TESTS]
     table = pd.DataFrame(rows, columns=["graph", "test", "share"])
@@ -168,7 +165,7 @@ def _changes(case: Case, values: np.ndarray, seed: int) -> pd.DataFrame:
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
-    """So that the noise of single precision is a tie."""
+    """Round away the noise of single precision, so that it counts as a tie."""
     return (values / (np.abs(values).max() or 1)).round(5)
 
 
@@ -179,11 +176,11 @@ def _truth(run: Run, motif: ArrayLike | None) -> np.ndarray:
     return np.zeros(run.data.num_nodes, bool) if given is None else np.asarray(given, bool)
 
 
-def _aucs(found: dict[str, np.ndarray], case: Case, truth: np.ndarray) -> list[tuple[str, float]]:
-    """For each signal and graph, the chance that a marked node outranks another. Ties are half."""
+def _aucs(scores: dict[str, np.ndarray], case: Case, truth: np.ndarray) -> list[tuple[str, float]]:
+    """Find how often a marked node outranks another, by signal and graph. Ties count half."""
     return [
         (name, (np.sign(np.subtract.outer(x[marked], x[~marked])).mean() + 1) / 2)
-        for name, values in found.items()
+        for name, values in scores.items()
         for x, marked in zip(case.by_graph(_rounded(values)), case.by_graph(truth), strict=True)
         if 0 < marked.sum() < len(marked)
     ]

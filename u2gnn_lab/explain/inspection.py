@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,9 +15,10 @@ from scipy import special
 
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain.layout import adjacency
-from u2gnn_lab.explain.models import Which, detached, fold_number, untrained
-from u2gnn_lab.explain.trace import Arithmetic, Tracer, equal, exact_shares
+from u2gnn_lab.explain.editing import edited, with_label_names
+from u2gnn_lab.explain.outcomes import Which, fold_number
+from u2gnn_lab.explain.space import check_choice, read_new_graphs
+from u2gnn_lab.explain.trace import Arithmetic, Tracer, detached, equal, exact_shares, untrained
 from u2gnn_lab.tasks.levels import Graphs
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.sampler import stream
@@ -32,26 +33,36 @@ _LARGEST_MATRIX = 2000
 def inspect(
     run: Run | Inspection, graph: Any = 0, fold: Which = None, *, node: Name | None = None
 ) -> Inspection:
-    """Look inside a run's model as it reads one graph: one of the run's, or a new one.
+    """Look inside a run's network as it reads one graph: one of the run's, or a new one.
 
-    `graph` is a position or an id of the run's; or else a new graph, such as a SMILES. In a node
-    task, `node` is the one whose prediction is shown. By default the model is the one that was
-    tested on it, and for a new graph the mean of the folds' models, which `fold="final"` also asks
-    for. Attention is then the first of those models'.
-    An `Inspection` keeps its model and graph, so that every figure can take either.
+    Args:
+        run: A finished run. An `Inspection` is taken too, and keeps its graph and model.
+        graph: A position or an id of the run's graphs; or a new graph, such as a SMILES.
+        fold: A fold's number, "held-out" or "final". By default it is the fold that held the
+            graph out. A new graph gets "final", the mean of the folds' networks. Attention cannot
+            be averaged, so it is then fold 0's, and the figures say so.
+        node: In a node task, the position or id of the node whose prediction is shown.
+
+    Example:
+        >>> view = lab.explain.inspect(lab.train("MUTAG", epochs=2, folds=3), graph=5)
+        >>> view.weights(node=0)
+        >>> view.edit(remove_nodes=[3]).prediction
     """
     if isinstance(run, Inspection):
+        if graph != 0 or fold not in (None, "held-out", run.fold, run.fold is None and "final"):
+            raise LabError("An Inspection has its graph and fold already. Give a node as node=.")
         return run if node is None else run.at(node)
-    if (position := Graphs(run.data).find(graph)) is None:
-        one, number = run.read_new(graph), fold_number(run, fold, None)
-        if len(one) != 1:
-            raise LabError(f"inspect looks at one graph, and this is {len(one):,}. Choose one.")
-        run.vocabulary.check(one)
+    position = Graphs(run.data).find(graph)
+    if position is None:
+        data, item = with_label_names(read_new_graphs(run, graph), run.data.label_names), None
+        if len(data) != 1:
+            raise LabError(f"inspect looks at one graph, and this is {len(data):,}. Choose one.")
+        run.vocabulary.check(data)
     else:
-        one = run.data if len(run.data) == 1 else run.data.subset([position])
-        item = run.task.level.item(position, _position(one, node or 0))
-        number = fold_number(run, fold, item)
-    return Inspection(detached(run.ensemble(number)), one, number).at(node or 0)
+        data = run.data if len(run.data) == 1 else run.data.subset([position])
+        item = run.task.level.item(position, _position(data, node or 0))
+    number = fold_number(run, fold, item)
+    return Inspection(detached(run.ensemble(number)), data, number).at(node or 0)
 
 
 def _position(graph: GraphDataset, node: Name) -> int:
@@ -66,28 +77,54 @@ def _position(graph: GraphDataset, node: Name) -> int:
 
 
 class Inspection:
-    """A `node` is a position in the graph, or an id given as text. Hop, step and head count from 1.
+    """One graph under one model, as `inspect` gives it.
 
-    `graph` is a dataset of that one graph, and `fold` the model's fold: None for their mean.
+    `graph` is a dataset of that one graph, and `fold` is the model's fold: None for the final one.
+    A `node` is a position in the graph, or an id given as text. Hop, step and head count from 1.
     """
 
     def __init__(self, model: TrainedNetwork, graph: GraphDataset, fold: int | None = None) -> None:
         self.model, self.graph, self.fold = model, graph, fold
         self.names = graph.node_names(0)
         self.unedited, self.origin = graph, np.arange(graph.num_nodes)  # each node's place in it
-        self.level, self.item = model.plan.task.level.of(graph), 0
+        self.level = model.plan.task.level.of(graph)
+        self.item: int | None = 0  # what is predicted; None if an edit removed that node
         self._tracer, self._shared = Tracer(model, graph), dict[str, Tracer]()
 
     def at(self, node: Name) -> Inspection:
-        """The same view, in which `logits` and `probabilities` are this node's in a node task."""
-        if (item := self.level.item(0, self.position(node))) == self.item:
+        """Return the same view, in which the prediction is this node's in a node task."""
+        item = self.level.item(0, self.position(node))
+        if item == self.item:
             return self
         moved = copy.copy(self)
         moved.item = item
         return moved
 
+    def predicted_item(self) -> int:
+        # Return the graph or node that is predicted, or say why there is none.
+        if self.level.mapped is not self.level:
+            raise LabError("A link run predicts pairs of nodes: use run.predict or run.suggest.")
+        if self.item is None:
+            raise LabError("The edit removed the node that was predicted. Choose one with at().")
+        return self.item
+
+    @property
+    def attending(self) -> str:
+        # Name the network whose attention is shown, or return "" if the model is one network.
+        if not self.model.others:
+            return ""
+        first = "first " if self.model.fold in [net.fold for net in self.model.others] else ""
+        return f"fold {self.model.fold}'s {first}network"
+
+    def attention_of(self, fold: int) -> Inspection:
+        # Return the same view, with the attention of this fold's network among the model's.
+        first, *others = sorted(self.model.members, key=lambda network: network.fold != fold)
+        view = Inspection(replace(first, others=others), self.graph, self.fold)
+        view.unedited, view.origin, view.item = self.unedited, self.origin, self.item
+        return view
+
     def position(self, node: Name) -> int:
-        """Where a node stands in the graph."""
+        """Find a node's position in the graph."""
         return _position(self.graph, node)
 
     @property
@@ -96,14 +133,13 @@ class Inspection:
         return self._tracer.stages
 
     def unavailable(self, view: str) -> str:
-        """Why this model has no "attention", "arithmetic" or "contributions" to show, or ""."""
+        """Say why this model has no "attention", "arithmetic" or "contributions", or return ""."""
         shows: dict[str, Callable[[], object]] = {
             "attention": lambda: self.stages,
             "arithmetic": lambda: self.arithmetic(self.most_varied_node()),
             "contributions": self.contributions,
         }
-        if view not in shows:
-            raise LabError(f"view must be one of {', '.join(shows)}; got {view!r}.")
+        check_choice("view", view, list(shows))
         try:
             shows[view]()
         except LabError as error:
@@ -113,23 +149,24 @@ class Inspection:
     @cached_property
     def labels(self) -> list[str]:
         """Each node's label, or else its degree. In a node task, its true class."""
-        if (colouring := self.graph.colouring) is None:
+        colouring = self.graph.colouring
+        if colouring is None:
             return [f"degree {degree}" for degree in self.graph.degrees]
         return [colouring.names[code] for code in colouring.codes]
 
     def neighbors(self, node: Name) -> np.ndarray:
-        """The positions of a node's neighbours."""
+        """Return the positions of a node's neighbours."""
         v = self.position(node)
         return self.graph.indices[self.graph.indptr[v] : self.graph.indptr[v + 1]]
 
     def most_varied_node(self) -> int:
-        """A good one to look at first: the most different labels in its sequence."""
+        """Find the node with the most different labels in its sequence: a good one to start on."""
         codes = pd.factorize(np.array(self.labels))[0][self._tracer.sequences(1).numpy()]
         changes = np.count_nonzero(np.diff(np.sort(codes), axis=1), axis=1)
         return int(np.argmax(changes * len(codes) + self.graph.degrees))
 
     def sequence(self, node: Name, hop: int = 1) -> np.ndarray:
-        """The positions (v, u1 … uN) that the model reads for this node."""
+        """Return the positions (v, u1 … uN) that the model reads for this node."""
         filled = self._filled(node, hop)
         return filled[self._tracer.inputs.real(filled)].numpy().copy()
 
@@ -138,7 +175,7 @@ class Inspection:
         return self._tracer.sequences(hop)[self.position(node)]
 
     def weights(self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1) -> pd.DataFrame:
-        """A row for the node itself, then for each neighbour, indexed by position.
+        """Tabulate a node's weights: on itself, then on each neighbour, indexed by position.
 
         Repeated `draws` are merged into one `weight`, which is NaN for a neighbour not drawn.
         Beside it stand what `uniform` attention and the `untrained` model give the same draws.
@@ -176,7 +213,7 @@ class Inspection:
         return pd.DataFrame(columns, pd.Index(rows, name="position"))
 
     def steps(self, node: Name = 0) -> pd.DataFrame:
-        """The node's merged weights at every hop, step and head: a column for each position."""
+        """Tabulate a node's weights at every hop, step and head: a column for each position."""
         rows = {}
         for hop in range(1, self.stages["hop"] + 1):
             sequence = self._filled(node, hop).numpy()
@@ -190,7 +227,7 @@ class Inspection:
         return pd.DataFrame(list(rows.values()), index).reindex(columns=columns)
 
     def graph_matrix(self, hop: int = 1, step: int = 1, head: int = 1) -> pd.DataFrame:
-        """Every node's merged weights, by position: a row gives, and a column receives.
+        """Tabulate every node's weights, by position: a row gives, and a column receives.
 
         A node that was not drawn is NaN. The graph may have up to 2,000 nodes.
         """
@@ -198,13 +235,13 @@ class Inspection:
         count, sequences = len(self.names), self._tracer.sequences(hop)
         if count > _LARGEST_MATRIX:
             raise LabError(f"{count:,} nodes are too many for a matrix. Use run.attention(graph).")
-        weights = self._tracer.own_weights(hop, step)[:, head - 1]
+        weights = self._tracer.node_weights(hop, step, head)
         return pd.DataFrame(_merged(sequences.numpy(), weights, count)[1])
 
     def matrix(
         self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1, merged: bool = True
     ) -> pd.DataFrame:
-        """The weight that each member of the node's sequence (a row) gives each other (a column).
+        """Tabulate the weight that each member of a sequence (a row) gives each other (a column).
 
         Rows and columns are positions in the graph, and each row adds up to 1. If `merged`, the
         columns of a repeated draw are added and its rows averaged.
@@ -216,7 +253,7 @@ class Inspection:
         return table
 
     def arithmetic(self, node: Name = 0, hop: int = 1, step: int = 1, head: int = 1) -> Arithmetic:
-        """The query, keys, scores and values behind this node's weights, token by token.
+        """Return the query, keys, scores and values behind this node's weights, token by token.
 
         It is refused, with the reason, if the model's attention is not equations 5 and 6.
         """
@@ -232,10 +269,9 @@ class Inspection:
         if (hop, step, self.model.config.width) == (1, 1, 0):  # the features, as yet unmixed
             named = self.model.vocabulary.columns
             columns = named if len(named) == len(columns) else columns
-        numbers = Arithmetic(
-            sequence, [self.names[u] for u in sequence], [self.labels[u] for u in sequence],
-            columns, seen["input"], queries[0], keys, values, alpha[0],
-        )  # fmt: skip
+        ids, labels = [self.names[u] for u in sequence], [self.labels[u] for u in sequence]
+        vectors = seen["input"], queries[0], keys, values
+        numbers = Arithmetic(sequence, ids, labels, columns, *vectors, alpha[0])
         fits = keys.shape == (len(sequence), len(numbers.query))
         if not (fits and equal(special.softmax(numbers.scores), numbers.weights)):
             raise LabError(
@@ -251,17 +287,13 @@ class Inspection:
             return numbers
         bare = self._tracer.inside(self._filled(node, hop), hop, step, edges=False)
         without = replace(numbers, query=of_head(bare["query"])[0], keys=of_head(bare["key"]))
-        v, others = sequence[0], sequence[1:]
-        entries: Any = (
-            self.graph.edge_entries(np.full(len(others), v), others)
-            if self.graph.degrees[v]
-            else []
-        )
+        others = sequence[1:] if self.graph.degrees[sequence[0]] else sequence[:0]
+        entries = self.graph.edge_entries(np.full(len(others), sequence[0]), others)
         edges = [*[""] * (len(sequence) - len(entries)), *map(self.graph.edge_text, entries)]
         return replace(numbers, edges=edges, edge_shares=numbers.scores - without.scores)
 
     def contributions(self) -> pd.DataFrame:
-        """Each node's exact share of each class score: a column's sum plus `bias` is `logits`.
+        """Split each class score exactly among the nodes: a column's sum plus `bias` is `logits`.
 
         Rows are indexed by the node's id and its element or label. It is refused, with the reason,
         if the model's scores are no such sum.
@@ -284,18 +316,22 @@ class Inspection:
     @property
     def logits(self) -> pd.Series:
         """The class scores, indexed by class; or the predicted numbers, indexed by target."""
-        return self._by_output(self._tracer.read[0], "logit")
+        return self._by_output(0, "logit")
 
     @property
     def prediction(self) -> pd.Series:
-        """The probabilities, or the predicted numbers."""
-        return self._by_output(self._tracer.read[1], "prediction")
+        """The probabilities, or the predicted numbers in the user's units."""
+        prediction, target = self._by_output(1, "prediction"), self.model.target
+        if not target.classes:
+            prediction[:] = target.values(prediction.to_numpy()[None]).ravel()
+        return prediction
 
     @property
     def probabilities(self) -> pd.Series:
         """The probability of each class."""
-        self.model.target.probabilities(self._tracer.read[1])  # numbers have none
-        return self.prediction.rename("probability")
+        prediction = self.prediction
+        self.model.target.probabilities(self._tracer.read[1])  # which refuses numbers
+        return prediction.rename("probability")
 
     def edit(
         self,
@@ -303,16 +339,21 @@ class Inspection:
         remove_nodes: Iterable[Name] = (),
         relabel: Mapping[Name, Name] | None = None,
     ) -> Inspection:
-        """The same model on a changed copy of the graph. Nodes keep their ids."""
+        """Apply the same model to a changed copy of the graph. Nodes keep their ids.
+
+        A molecule is rebuilt, as if its new SMILES had been typed, or refused if it is none.
+        """
         graph, kept = edited(
             self.graph,
             [(self.position(u), self.position(v)) for u, v in remove_edges],
-            map(self.position, remove_nodes),
+            [self.position(node) for node in remove_nodes],
             {self.position(node): label for node, label in (relabel or {}).items()},
         )
         after = Inspection(self.model, graph, self.fold)
         after.unedited, after.origin = self.unedited, self.origin[kept]
-        return after.at(min(int(kept.searchsorted(self.item)), len(kept) - 1))
+        if not self.level.pooled:
+            after.item = kept.tolist().index(self.item) if self.item in kept else None
+        return after
 
     @property
     def _untrained(self) -> Tracer:
@@ -326,56 +367,21 @@ class Inspection:
         alpha, real = self._tracer.attend(filled[None], hop), self._tracer.inputs.real(filled)
         return self.sequence(node, hop), alpha[step - 1, 0, head - 1][real.numpy()][:, real.numpy()]
 
-    def _by_output(self, values: np.ndarray, name: str) -> pd.Series:
-        if self.level.mapped is not self.level:
-            raise LabError("A node has no prediction of its own here. run.suggest gives its links.")
-        return pd.Series(values[self.item], self.model.target.output_names, name=name)
+    def _by_output(self, part: int, name: str) -> pd.Series:
+        item = self.predicted_item()
+        return pd.Series(self._tracer.read[part][item], self.model.target.output_names, name=name)
 
     def __repr__(self) -> str:
         model = "the final model" if self.fold is None else f"the model of fold {self.fold}"
+        if self.attending:
+            model += f", with the attention of {self.attending}"
         graph = f"graph {self.graph.graph_ids[0]!r} of {self.graph.name}"
         return f"<Inspection: {graph}, {len(self.names)} nodes, under {model}>"
 
 
 def _merged(members: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each sequence, how often it holds each of `count` members, and their summed weights."""
+    """Count how often each sequence holds each of `count` members, and sum their weights."""
     cell = (np.arange(len(members))[:, None] * count + members).ravel()
     draws = np.bincount(cell, minlength=len(members) * count).reshape(-1, count)
     total = np.bincount(cell, weights.ravel(), draws.size).reshape(draws.shape)
     return draws, np.where(draws > 0, total, np.nan)
-
-
-# A graph with some edges or nodes removed, or some labels changed.
-
-
-def with_label_names(graph: GraphDataset, first: Sequence[str]) -> GraphDataset:
-    """A new graph among a run's labels, so that it has their colours and can be given any."""
-    if graph.node_labels is None:
-        return graph
-    names = tuple(dict.fromkeys([*first, *graph.label_names]))
-    codes = np.array([names.index(name) for name in graph.label_names])
-    return replace(graph, label_names=names, node_labels=codes[graph.node_labels])
-
-
-def edited(
-    graph: GraphDataset,
-    edges: Iterable[tuple[int, int]] = (),
-    nodes: Iterable[int] = (),
-    labels: Mapping[int, Name] | None = None,
-) -> tuple[GraphDataset, np.ndarray]:
-    """The new graph, whose nodes keep their ids, and the old position of each of its nodes."""
-    names, links, edges = graph.node_names(0), adjacency(graph), list(edges)
-    for u, v in edges:
-        if not links[u, v]:
-            raise LabError(f"There is no edge between the nodes {names[u]!r} and {names[v]!r}.")
-    kept = np.setdiff1d(np.arange(graph.num_nodes), np.array(list(nodes), int))
-    if not len(kept):
-        raise LabError("That would remove every node. A graph needs at least one.")
-
-    codes = None if graph.node_labels is None else graph.node_labels.copy()
-    for node, label in (labels or {}).items():
-        if codes is None or str(label) not in graph.label_names:
-            known = ", ".join(graph.label_names[:12]) or "none"
-            raise LabError(f"{label!r} is not a node label of {graph.name}. It has: {known}.")
-        codes[node] = graph.label_names.index(str(label))
-    return replace(graph, node_labels=codes).without_edges(edges).piece(kept), kept

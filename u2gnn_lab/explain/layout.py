@@ -30,6 +30,10 @@ class Drawing:
     def whole(self) -> bool:
         return len(self.nodes) == self.total
 
+    def places(self, nodes: Sequence[int]) -> np.ndarray:
+        """Return the rows of `xy` for those of these nodes that are drawn."""
+        return self.xy[np.isin(self.nodes, nodes)]
+
 
 def adjacency(graph: GraphDataset) -> sparse.csr_array:
     ones = np.ones(len(graph.indices), bool)
@@ -39,7 +43,7 @@ def adjacency(graph: GraphDataset) -> sparse.csr_array:
 def lay_out(
     graph: GraphDataset, around: Sequence[int] = (), joined: Sequence[tuple] = ()
 ) -> Drawing:
-    """Place a dataset of one graph. If it is large: `around`, and the nodes nearest its first.
+    """Place the nodes of one graph; of a large one, only `around` and those nearest its first.
 
     The `joined` pairs are placed as if they had an edge.
     """
@@ -50,7 +54,8 @@ def lay_out(
         nodes = np.union1d(first, nearest[:NEIGHBORHOOD])
         links = links[nodes][:, nodes]
     edges = np.column_stack(sparse.triu(links).nonzero()).astype(np.int64)
-    if (given := graph.drawing_positions(0)) is not None:
+    given = graph.drawing_positions(0)
+    if given is not None:
         xy = given[nodes].astype(float)
     else:
         more = np.searchsorted(nodes, np.reshape(joined, (-1, 2)))
@@ -73,7 +78,7 @@ def _stress_layout(count: int, edges: bytes) -> np.ndarray:
     centring = np.eye(count) - 1 / count
     spread, axes = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)
     xy = axes[:, :-3:-1] * np.sqrt(spread[:-3:-1].clip(0))
-    xy += np.random.default_rng(0).normal(0, 0.05, xy.shape)  # parts nodes that are twins
+    xy += np.random.default_rng(0).normal(0, 0.05, xy.shape)  # separates nodes that are twins
 
     weight = 1 / (wanted**2 + np.eye(count)) - np.eye(count)
     laplacian, pull = np.diag(weight.sum(1)) - weight, weight * wanted

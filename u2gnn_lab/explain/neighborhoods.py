@@ -28,7 +28,7 @@ _BONDS = {"double": "=", "triple": "#", "aromatic": ":"}
 def substructures(
     run: Run, count: int = 6, *, towards: object = None, target: int | str = 0
 ) -> pd.DataFrame:
-    """The `count` neighbourhoods that most raise the prediction, then those that most lower it.
+    """List the `count` neighbourhoods that most raise the prediction, then those that lower it.
 
     A neighbourhood is all that lies within `radius` hops of a node. Its `effect` is its nodes'
     contribution to the number, or to the class `towards` (by default the last), beyond as many
@@ -36,6 +36,8 @@ def substructures(
     that met it, `agree` found the same sign. The positions `graph` and `node` give an example.
     A network that has no exact contributions gets integrated gradients.
     """
+    if count < 1:
+        raise LabError(f"count must be at least 1; got {count}.")
     signs, name = _direction(run, towards, target)
     cases = list(held_out_cases(run, target))
     graphs = np.concatenate([some for some, _ in cases])
@@ -60,11 +62,11 @@ def substructures(
     for sign in 1, -1:
         weight, listed, start = sign * kinds["effect"] * kinds["graphs"], set[int](), len(rows)
         for radius, kind in weight[weight > 0].sort_values(ascending=False, kind="stable").index:
-            own = groups.get_group((radius, kind))
-            nodes = set(balls[radius][own["node"].to_numpy()].indices.tolist())
+            examples = groups.get_group((radius, kind))
+            nodes = set(balls[radius][examples["node"].to_numpy()].indices.tolist())
             if len(rows) - start < count and len(nodes & listed) <= _OVERLAP * len(nodes):
                 listed |= nodes
-                rows.append(_row(data, graphs, own))
+                rows.append(_row(data, graphs, examples))
     if not rows:
         raise LabError(f"No neighbourhood recurs in {_FEWEST_GRAPHS} of the held-out graphs.")
     table = pd.DataFrame(rows)
@@ -73,12 +75,13 @@ def substructures(
 
 
 def _direction(run: Run, towards: object, target: int | str) -> tuple[np.ndarray, str]:
-    """The weights of the outputs: a number itself, or one class's score less the others' mean."""
-    whole, column = run.task.target, run.task.target.column(target)
-    signs, places = np.zeros(whole.width), whole.part(np.arange(whole.width), target)
-    names = [str(name) for name in column.data.classes] or [str(towards)]
+    """Weight the outputs to give a number itself, or one class's score less the others' mean."""
+    targets, column = run.task.target, run.task.target.column(target)
+    signs, places = np.zeros(targets.width), targets.part(np.arange(targets.width), target)
+    names = [str(name) for name in column.data.classes]
     if towards is not None and str(towards) not in names:
-        raise LabError(f"towards must be one of {', '.join(names)}; got {towards!r}.")
+        classes = ", ".join(names) or "none, as its target is a number"
+        raise LabError(f"towards is {towards!r}, and must be one of the run's classes: {classes}.")
     chosen = -1 if towards is None else names.index(str(towards))
     signs[places] = -1 / max(len(places) - 1, 1)
     signs[places[chosen]] = 1
@@ -95,30 +98,27 @@ def _values(case: Case, signs: np.ndarray) -> np.ndarray:
     return values - values.mean()
 
 
-def _row(data: GraphDataset, graphs: np.ndarray, own: pd.DataFrame) -> dict:
-    effect, by_fold = own["effect"].mean(), own.groupby("fold")["effect"].mean()
-    typical = own.loc[(own["effect"] - effect).abs().idxmin(), ["node", "graph", "radius"]]
-    node, graph, radius = map(int, typical)
-    return {
-        "neighborhood": _written(data, node, radius), "radius": radius, "effect": effect,
-        "graphs": own["graph"].nunique(), "agree": int((by_fold * effect > 0).sum()),
-        "folds": len(by_fold), "graph": graphs[graph], "node": node - data.graph_ptr[graph],
-    }  # fmt: skip
+def _row(data: GraphDataset, graphs: np.ndarray, examples: pd.DataFrame) -> dict:
+    effect, by_fold = examples["effect"].mean(), examples.groupby("fold")["effect"].mean()
+    typical = (examples["effect"] - effect).abs().idxmin()
+    node, graph, radius = map(int, examples.loc[typical, ["node", "graph", "radius"]])
+    row = {"neighborhood": _written(data, node, radius), "radius": radius, "effect": effect}
+    row |= {"graphs": examples["graph"].nunique(), "agree": int((by_fold * effect > 0).sum())}
+    row |= {"folds": len(by_fold), "graph": graphs[graph], "node": node - data.graph_ptr[graph]}
+    return row
 
 
 def _written(data: GraphDataset, node: int, radius: int, came_from: int = -1) -> str:
-    """As "N(=O, C, O)": a node, then its neighbours in brackets."""
+    """Write a node, then its neighbours in brackets, as in "N(=O, C, O)"."""
     name = f"degree {data.degrees[node]}"
     if data.node_labels is not None:
         name = data.label_names[data.node_labels[node]]
-    branches = [
-        (
-            ""
-            if data.edge_labels is None
-            else _BONDS.get(data.edge_label_names[data.edge_labels[e]], "")
-        )
-        + _written(data, data.indices[e], radius - 1, node)
-        for e in range(*data.indptr[node : node + 2])
-        if radius and data.indices[e] != came_from
-    ]
+    branches = []
+    for entry in range(*data.indptr[node : node + 2]):
+        if radius and data.indices[entry] != came_from:
+            bond = (
+                "" if data.edge_labels is None else data.edge_label_names[data.edge_labels[entry]]
+            )
+            branch = _written(data, data.indices[entry], radius - 1, node)
+            branches.append(_BONDS.get(bond, "") + branch)
     return f"{name}({', '.join(sorted(branches))})" if branches else name

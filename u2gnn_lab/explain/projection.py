@@ -27,10 +27,7 @@ from u2gnn_lab.explain.trace import distinct_rows
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
 
-# PCA, t-SNE and UMAP behind one call, and a measure of how far to trust the result.
-
-Progress = Callable[[float, str], None]
-"""Told the share done, and what is happening."""
+Progress = Callable[[float, str], None]  # it is told the share done, and what is happening
 
 NAMES = {"pca": "PCA", "tsne": "t-SNE", "umap": "UMAP"}
 _FEWEST = 5  # distinct points below which only PCA makes sense
@@ -39,9 +36,9 @@ _ONE_UMAP = threading.Lock()  # two threads in numba at once can abort the proce
 
 
 def principal_plane(x: np.ndarray, others: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """The first two principal components, and the share of the variance that they keep.
+    """Return the first two principal components, and the share of the variance that they keep.
 
-    Given `others`, it is they that are placed, on the plane of `x`.
+    With `others`, those are projected on the components of `x`.
     """
     from sklearn.decomposition import PCA
 
@@ -62,7 +59,7 @@ def reduce(
     seed: int,
     progress: Progress | None = None,
 ) -> tuple[np.ndarray, list[str]]:
-    """t-SNE or UMAP of distinct vectors, with a note on whatever had to be adjusted."""
+    """Run t-SNE or UMAP on distinct vectors, and note whatever had to be adjusted."""
     count, notes = len(x), []
     few = f"there {'is' if count == 1 else 'are'} only {count} distinct"
     if count < _FEWEST:
@@ -73,7 +70,8 @@ def reduce(
         slow = ", which takes a minute or more until UMAP has once been compiled"
         progress(0.2, f"Placing {count:,} points{slow if method == 'umap' else ''}")
     if method == "tsne":
-        if perplexity > (most := max(1, (count - 1) // 3)):
+        most = max(1, (count - 1) // 3)
+        if perplexity > most:
             notes.append(f"Perplexity lowered from {perplexity:g} to {most}: {few} embeddings.")
         return _tsne(x, min(perplexity, most), seed), notes
     if neighbors >= count:
@@ -88,13 +86,14 @@ def exercise_umap() -> None:
 
 
 def trustworthiness(x: np.ndarray, xy: np.ndarray) -> float | None:
-    """Venna and Kaski's measure: 1 if each point's neighbours on the map are its true ones.
+    """Compute Venna and Kaski's measure: 1 if each point's neighbours on the map are true ones.
 
     Above 2,000 points it is that of a sample. None if there are too few to tell.
     """
     from sklearn import manifold
 
-    if (k := min(_TRUST_NEIGHBORS, (len(x) - 1) // 2)) < 1:
+    k = min(_TRUST_NEIGHBORS, (len(x) - 1) // 2)
+    if k < 1:
         return None
     sample = np.random.default_rng(0).permutation(len(x))[:_TRUST_POINTS]
     return float(manifold.trustworthiness(x[sample], xy[sample], n_neighbors=k))
@@ -144,7 +143,7 @@ class Recipe:
     seed: int = PARAMETERS["seed"].default
 
     def settled(self, run: Run) -> Recipe:
-        """Checked, with the source named and other methods' parameters at their defaults."""
+        """Check the recipe, name its source, and reset the parameters of other methods."""
         space.check_choice("method", self.method, list(NAMES))
         level = self.level or run.task.level.maps[0]
         space.check_choice("level", level, run.task.level.maps)
@@ -179,7 +178,7 @@ class Projection:
     notes: list[str]  # what was sampled or adjusted
 
     def table(self, target: int | str = 0) -> pd.DataFrame:
-        """A row for each point: what it is, what it can be coloured by, and its `x` and `y`."""
+        """Tabulate each point: what it is, what it can be coloured by, and its `x` and `y`."""
         table = self.recipe.describe(self.run, self.items, target)
         return table.assign(x=self.xy[:, 0], y=self.xy[:, 1])
 
@@ -196,12 +195,15 @@ def project(
     for name in settings:
         space.check_choice("A map's setting", name, known)
     recipe = Recipe(method, **settings).settled(run)
-    if found := saved(run, recipe):
-        return found
-    made = compute(run, recipe, progress)
-    with suppress(OSError, SafetensorError):  # a run that cannot be written to still gets its map
-        save(made)
-    return made
+    for name in settings.keys() & PARAMETERS.keys():
+        if settings[name] != getattr(recipe, name):
+            raise LabError(f"{name} has no effect on {NAMES[method]}. Leave it out.")
+    projection = saved(run, recipe)
+    if projection is None:
+        projection = compute(run, recipe, progress)
+        with suppress(OSError, SafetensorError):  # a read-only run still gets its map
+            save(projection)
+    return projection
 
 
 def compute(run: Run, recipe: Recipe, progress: Progress | None = None) -> Projection:
@@ -224,7 +226,7 @@ def compute(run: Run, recipe: Recipe, progress: Progress | None = None) -> Proje
 
 
 def distinct_vectors(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`distinct_rows`, blind to the rounding that the order of a sum leaves behind."""
+    """Find `distinct_rows`, ignoring the rounding that the order of a sum leaves behind."""
     if not np.isfinite(x).all():
         raise LabError("These embeddings are not finite. Train again with a lower learning_rate.")
     from scipy.sparse.csgraph import connected_components
@@ -237,7 +239,7 @@ def distinct_vectors(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def saved(run: Run, recipe: Recipe) -> Projection | None:
-    """The map from the run's folder. None if it is absent or damaged, and so must be computed."""
+    """Read the map from the run's folder. Return None if it is absent or damaged."""
     name = f"projections/{recipe.name}"
     with suppress(LabError, KeyError):
         about = run.folder.read_json(f"{name}.json")
@@ -256,13 +258,10 @@ def save(made: Projection) -> None:
     folder.write_json(f"{name}.json", asdict(made.recipe) | about)
 
 
-# The embedding space at the epochs that training kept, turned so that it can be watched.
-
-
 def epoch_maps(
     run: Run, level: str = "graphs", source: str | None = None
 ) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """The sampled graphs or nodes, and their places at each epoch, from the model of all graphs.
+    """Return the sampled graphs or nodes, and their places at each epoch that training kept.
 
     Each epoch has its own PCA, scaled to one size and rotated to match the epoch after it.
     """
@@ -272,7 +271,8 @@ def epoch_maps(
         raise LabError("This run keeps no embeddings of earlier epochs. Train it again for them.")
     maps, later = {}, None
     for file in files:
-        with run.folder.reading(name := f"snapshots/{file.name}"):
+        name = f"snapshots/{file.name}"
+        with run.folder.reading(name):
             arrays = run.folder.read_arrays(name, level)
             items, xy = arrays[""], principal_plane(arrays[f".{source}"])[0]
             xy /= np.sqrt(np.square(xy).sum(1).mean()) or 1
@@ -284,7 +284,7 @@ def epoch_maps(
 def epoch_table(
     run: Run, level: str = "graphs", source: str | None = None, target: int = 0
 ) -> pd.DataFrame:
-    """`epoch_maps` with a row for each point and epoch."""
+    """Tabulate `epoch_maps`, with a row for each point and epoch."""
     items, maps = epoch_maps(run, level, source)
     points = describe(run, level, items, source, None, target)
     return pd.concat(points.assign(epoch=n, x=xy[:, 0], y=xy[:, 1]) for n, xy in maps.items())

@@ -10,9 +10,8 @@ from scipy import special
 
 from u2gnn_lab.data.dataset import UNLABELLED, GraphDataset, spans
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain.models import untrained
-from u2gnn_lab.explain.space import items_at
-from u2gnn_lab.explain.trace import Tracer
+from u2gnn_lab.explain.space import items_at, known
+from u2gnn_lab.explain.trace import Tracer, untrained
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -23,7 +22,7 @@ ITSELF = "itself"
 
 
 def surveyed(run: Run) -> np.ndarray:
-    """The graphs that are measured: all of them, or a seeded sample with about 20,000 nodes."""
+    """Choose the graphs to measure: all of them, or a seeded sample with about 20,000 nodes."""
     order = np.random.default_rng(run.config.seed).permutation(len(run.data))
     enough = np.searchsorted(run.data.sizes[order].cumsum(), MOST_NODES) + 1
     return np.sort(order[:enough])
@@ -32,15 +31,17 @@ def surveyed(run: Run) -> np.ndarray:
 def entropy(
     run: Run, hop: int = 1, step: int = 1, head: int = 1, fold: int | None = None
 ) -> pd.DataFrame:
-    """For each node, the entropy of its weights over its N + 1 tokens, `trained` and `untrained`.
+    """Measure the entropy of each node's weights on its N + 1 tokens, `trained` and `untrained`.
 
     It is divided by log(N + 1): 1 is a plain average, and 0 is all the weight on one token.
+    The network is this `fold`'s, by default that of `run.model()`.
     """
     data, model = run.data.subset(surveyed(run)), run.trained_network(fold)
     table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[data.graph_of_node]})
     table["node"] = [name for graph in range(len(data)) for name in data.node_names(graph)]
-    for name, one in {"trained": model, "untrained": untrained(model)}.items():
-        weights = _weights(tracer := Tracer(one, data), hop, step, head)
+    for name, network in {"trained": model, "untrained": untrained(model)}.items():
+        tracer = Tracer(network, data)
+        weights = tracer.node_weights(hop, step, head)
         tokens = tracer.real(hop).sum(1)
         share = special.entr(weights).sum(1) / np.log(tokens.clip(2))
         table[name] = np.where(tokens > 1, share.clip(0, 1), 1)
@@ -50,7 +51,7 @@ def entropy(
 def label_attention(
     run: Run, hop: int = 1, step: int = 1, head: int = 1, fold: int | None = None
 ) -> pd.DataFrame:
-    """The mean `weight` that the `nodes` with one `label` give their own token and each `target`.
+    """Average the `weight` that the `nodes` with one `label` give themselves and each `target`.
 
     A label's weights add up to 1. `uniform` is what plain averaging would give the same draws.
     In a node task the labels are the classes. Degrees stand in for missing labels,
@@ -58,7 +59,7 @@ def label_attention(
     """
     data = run.data.subset(surveyed(run))
     tracer = Tracer(run.trained_network(fold), data)
-    weights = _weights(tracer, hop, step, head)
+    weights = tracer.node_weights(hop, step, head)
     codes, names = _commonest(data)
     targets = codes[tracer.sequences(hop).numpy()] + 1
     targets[:, 0] = 0
@@ -77,7 +78,7 @@ def label_attention(
 
 
 def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
-    """Does attention favour neighbours of a node's own class more than uniform weights do?
+    """Measure whether attention favours neighbours of a node's class more than uniform does.
 
     For each hop and head, at the last step: of the weight that a node gives its neighbours, the
     mean share that goes to its own class when `trained`, `untrained` and `uniform`, with the
@@ -87,11 +88,13 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
     """
     graphs = surveyed(run)
     data, model, rows = run.data.subset(graphs), run.trained_network(fold), []
-    if (colouring := data.colouring) is None:
+    colouring = data.colouring
+    if colouring is None:
         raise LabError(f"The nodes of {data.name} have neither classes nor labels to share.")
     kinds = np.where(np.array(colouring.names)[colouring.codes] == UNLABELLED, -1, colouring.codes)
     nodes = spans(run.data.graph_ptr[graphs], data.sizes)
-    fresh = ~np.isin(items_at(run, "nodes", nodes), run.train_indices(fold))
+    trained_on = run.train_indices(fold) if known(run) else []  # a link run trains on pairs
+    fresh = ~np.isin(items_at(run, "nodes", nodes), trained_on)
     counted = (kinds >= 0) & (fresh | (not fresh[kinds >= 0].any()))
     tracers = {"trained": Tracer(model, data), "untrained": Tracer(untrained(model), data)}
     stages = tracers["trained"].stages
@@ -103,7 +106,7 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
         if not choose.any():
             continue
         at = hop + 1, stages["step"], head + 1
-        weights = {name: _weights(tracer, *at) for name, tracer in tracers.items()}
+        weights = {name: tracer.node_weights(*at) for name, tracer in tracers.items()}
         shares = pd.DataFrame()
         for name, x in (weights | {"uniform": np.ones(same.shape)}).items():
             shares[name] = (x * same)[choose].sum(1) / (x * others)[choose].sum(1).clip(1e-30)
@@ -113,11 +116,6 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
     if not rows:
         raise LabError(f"No node has neighbours of its own {colouring.kind} and of another.")
     return pd.DataFrame(rows)
-
-
-def _weights(tracer: Tracer, hop: int, step: int, head: int) -> np.ndarray:
-    tracer.check(hop, step, head)
-    return tracer.own_weights(hop, step)[:, head - 1]
 
 
 def _commonest(data: GraphDataset) -> tuple[np.ndarray, list[str]]:

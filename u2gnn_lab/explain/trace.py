@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +59,7 @@ class Arithmetic:
         return self.weights @ self.values
 
     def table(self) -> pd.DataFrame:
-        """A row for each token, from dot product to weight."""
+        """Tabulate each token's dot product, score and weight."""
         table = pd.DataFrame({"neighbor": self.neighbors, "label": self.labels})
         table = table.assign(dot=self.keys @ self.query, score=self.scores)
         if self.edges is not None:
@@ -66,7 +67,7 @@ class Arithmetic:
         return table.assign(exp=np.exp(self.scores), weight=self.weights).rename_axis("token")
 
     def input_table(self) -> pd.DataFrame:
-        """`inputs`, with a row for each named column and a column for each token."""
+        """Tabulate `inputs`, with a row for each feature and a column for each token."""
         pairs = enumerate(zip(self.neighbors, self.labels, strict=True))
         tokens = [f"token {i}: {name} · {label}" for i, (name, label) in pairs]
         return pd.DataFrame(self.inputs.T, pd.Index(self.columns, name="column"), tokens)
@@ -76,7 +77,10 @@ class Arithmetic:
 
 
 class Tracer:
-    """A model and some graphs. Hop, step and head count from 1."""
+    """Reads a model's inner values on some graphs. Attention is its first network's.
+
+    Hop, step and head count from 1.
+    """
 
     def __init__(self, model: TrainedNetwork, data: GraphDataset | Inputs) -> None:
         self.model, self.inputs = model, model.inputs(data)
@@ -91,7 +95,8 @@ class Tracer:
     def stages(self) -> dict[str, int]:
         """How many hops, steps and heads the model really has."""
         batch = self._below(self.sequences(1)[:1], 1)
-        require_drawable(shape := self.wrapped.attend(batch)[1].shape, batch)
+        shape = self.wrapped.attend(batch)[1].shape
+        require_drawable(shape, batch)
         return {"hop": shape[0], "step": shape[1], "head": shape[3]}
 
     def check(self, hop: int, step: int, head: int) -> None:
@@ -104,29 +109,31 @@ class Tracer:
         return self.model.shares(self.inputs)
 
     def sequences(self, hop: int) -> Tensor:
-        """(nodes, L): each node's sequence at prediction time."""
+        """Return (nodes, L): each node's sequence at prediction time."""
         return self.inputs.eval_sequences[hop - 1]
 
     def real(self, hop: int) -> np.ndarray:
-        """(nodes, L): False for the places that are only filling."""
+        """Return (nodes, L): False for the places that are only padding."""
         return self.inputs.real(self.sequences(hop)).numpy()
 
     @cached_property
     def read(self) -> tuple[np.ndarray, np.ndarray]:
         """The items' outputs and predictions."""
-        return (outputs := self.model.logits(self.inputs)), self.model.decode(outputs)
+        outputs = self.model.logits(self.inputs)
+        return outputs, self.model.decode(outputs)
 
     @cached_property
     def weights(self) -> np.ndarray:
         return self.model.centre_weights(self.inputs)
 
-    def own_weights(self, hop: int, step: int) -> np.ndarray:
-        """(nodes, H, L)."""
-        return self.weights[hop - 1, step - 1].astype(float)
+    def node_weights(self, hop: int, step: int, head: int) -> np.ndarray:
+        """Return (nodes, L): the weights that each node gives the members of its sequence."""
+        self.check(hop, step, head)
+        return self.weights[hop - 1, step - 1, :, head - 1].astype(float)
 
     @torch.no_grad()
     def attend(self, sequences: Tensor, hop: int) -> np.ndarray:
-        """(T, sequences, H, L, L): the weights if these were the sequences at this hop."""
+        """Return (T, sequences, H, L, L): the weights if these were this hop's sequences."""
         batch = self._below(sequences, hop)
         model: Any = self.wrapped.for_size(batch)
         return model.attend(batch)[1][hop - 1, :, : len(sequences)].double().numpy()
@@ -135,7 +142,7 @@ class Tracer:
     def inside(
         self, sequence: Tensor, hop: int, step: int, edges: bool = True
     ) -> dict[str, np.ndarray]:
-        """What a sequence's attention read and gave, and its query, key and value layers too."""
+        """Record the input and output of a sequence's attention, and its queries, keys, values."""
         batch = self._below(sequence[None], hop)
         if not edges:
             batch.edges[hop - 1][0] = 0
@@ -144,23 +151,23 @@ class Tracer:
         names = {"attention": place} | {name: f"{place}.{name}" for name in _PROJECTIONS}
         with recording({k: layers[name] for k, name in names.items() if name in layers}) as calls:
             self.wrapped.attend(batch)
-        found = {}
+        recorded = {}
         for name in names:
-            own = [call for call in calls if call.name == name]
-            if len(own) != self.stages["step"] or not own[0].arguments:
+            by_step = [call for call in calls if call.name == name]
+            if len(by_step) != self.stages["step"] or not by_step[0].arguments:
                 raise LabError(
                     f"Arithmetic shows queries, keys and values, and this model does not call a "
                     f"layer named {name} once in each step. Its weights are still its own."
                 )
-            found[name] = own[step - 1].result
+            recorded[name] = by_step[step - 1].result
             if name == "attention":
-                found |= {"input": own[step - 1].arguments[0], name: found[name][0]}
+                recorded |= {"input": by_step[step - 1].arguments[0], name: recorded[name][0]}
         real = self.inputs.real(sequence)
-        tokens = {name: x[0][real] if len(x[0]) == len(real) else x[0] for name, x in found.items()}
+        tokens = {k: x[0][real] if len(x[0]) == len(real) else x[0] for k, x in recorded.items()}
         return {name: x.double().numpy() for name, x in tokens.items()}
 
     def _below(self, sequences: Tensor, hop: int) -> Batch:
-        """A row for each of these sequences, then the nodes that they depend on."""
+        """Build a batch with a row for each of these sequences, then the nodes that they read."""
         needed = sequences.unique()
         for earlier in reversed(self.inputs.eval_sequences[: hop - 1]):
             needed = earlier[needed].unique()
@@ -169,14 +176,28 @@ class Tracer:
             members = fixed[nodes]
             if number == hop:
                 members[: len(sequences)] = sequences
-            # What is not needed is not here. A node that would read it is not read in its turn.
+            # A member outside the batch is replaced by the node itself. No result depends on it.
             members = members.where(torch.isin(members, needed), members[:, :1])
             rows.append(len(sequences) + torch.searchsorted(needed, members))
         return self.inputs.of_sequences(nodes, rows, self.wrapped.reads)
 
 
+def detached(model: TrainedNetwork) -> TrainedNetwork:
+    """Copy a model, so that an experiment on its weights leaves the run's predictions unchanged."""
+    first, *others = (replace(net, wrapped=copy.deepcopy(net.wrapped)) for net in model.members)
+    return replace(first, others=others)
+
+
+def untrained(model: TrainedNetwork) -> TrainedNetwork:
+    """Rebuild the first network as it started: the same seeded weights, and the same scalers."""
+    start = model.plan.new_model(model.fold)
+    start.shift, start.spread = model.wrapped.shift, model.wrapped.spread
+    start.holder.sum_scale = model.wrapped.holder.sum_scale
+    return TrainedNetwork(model.plan, start, model.fold)
+
+
 def exact_shares(tracer: Tracer, level: Level) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's share of each output, and the bias. Refused unless they add up to the outputs."""
+    """Return each node's share of each output, and the bias. Refuse unless they add up."""
     if level.no_shares:
         raise LabError(level.no_shares)
     shares, bias = tracer.shares
@@ -186,13 +207,13 @@ def exact_shares(tracer: Tracer, level: Level) -> tuple[np.ndarray, np.ndarray]:
 
 
 def equal(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """But for the rounding of single precision."""
+    """Compare two arrays, allowing for the rounding of single precision."""
     tolerance = 2e-4 * max(1, np.abs(theirs).max())
     return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=tolerance)
 
 
 def distinct_rows(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each distinct row first occurs, and which of them each row equals."""
+    """Return where each distinct row first occurs, and which of them each row equals."""
     x = np.ascontiguousarray(x)
     rows = x.view(f"V{x.shape[1] * x.itemsize}").ravel()
     return np.unique(rows, return_index=True, return_inverse=True)[1:]

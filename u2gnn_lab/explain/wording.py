@@ -11,30 +11,30 @@ from u2gnn_lab.data.dataset import GraphDataset
 
 
 def number(value: float, sign: str = "") -> str:
-    """Three significant figures, however small the value. With `sign="+"`, the sign shows."""
+    """Write three significant figures, however small the value. `sign="+"` shows the sign."""
     rounding = ",.0f" if 1000 <= abs(value) < 1e9 else "#.3g"
     return format(value, f"{sign}z{rounding}").rstrip(".")
 
 
 def phrase(data: GraphDataset, value: Any) -> str:
-    """A value where nothing else says what it is: "mutagenic", "class 1" or "0.250"."""
+    """Write a class or a number so that it stands alone: "mutagenic", "class 1" or "0.250"."""
     if not data.classes:
         return number(value)
     return data.class_title(value) if data.class_titles else f"class {value}"
 
 
 def output_phrases(data: GraphDataset, pattern: str = "{}") -> list[str]:
-    """What each of a target's outputs stands for. Classes are put into the pattern."""
+    """Name each of a target's outputs. Classes are put into the pattern."""
     return [pattern.format(phrase(data, value)) for value in data.classes] or ["predicted value"]
 
 
 def mistakes(data: GraphDataset) -> str:
-    """What the items are called that `outcomes` marks as wrong."""
+    """Name the items that `outcomes` marks as wrong."""
     return "misclassified" if data.classes else "furthest off"
 
 
 def verdict(data: GraphDataset, prediction: np.ndarray, truth: Any = None) -> tuple[str, str, bool]:
-    """What is predicted of one item, how that compares with any `truth`, and if it is wrong."""
+    """Put a prediction into words, compare it with any `truth`, and say whether it is wrong."""
     best = data.classes[prediction.argmax()] if data.classes else prediction[0]
     said = phrase(data, best) + (f", at {prediction.max():.0%}" if data.classes else "")
     if pd.isna(truth):

@@ -23,8 +23,9 @@ from u2gnn_lab.figures import graphs, theme
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
 
-_COLOURS = dict(zip((one.title for one in METHODS.values()), theme.PALETTE, strict=False))
+_COLOURS = dict(zip((method.title for method in METHODS.values()), theme.PALETTE, strict=False))
 _CONTROLS = {fidelity.RANDOM: "solid", "degree": "dash", "rarest label": "dashdot"}
+_FEWEST = 5  # nodes, for an interval
 
 
 def importances(
@@ -35,18 +36,16 @@ def importances(
     target: int | str = 0,
     table: pd.DataFrame | None = None,
 ) -> go.Figure:
-    """One graph under every method, each on its own scale. `table` is `explain.importances`'s."""
+    """Draw a graph under every method, each on its own scale: `explain.importances`'s `table`."""
     view = inspect(run, graph, node=node)
-    table = attribution.importances(view, target=target) if table is None else table
-    around = [] if view.level.pooled else [view.item]
-    whole, traces, captions = lay_out(view.graph, around), [], []
-    size = float(np.clip(80 / np.sqrt(len(whole.nodes)), 7, 20))
+    table = attribution.importances(view, node=node, target=target) if table is None else table
+    around = [] if view.level.pooled else [view.predicted_item()]
+    full_size, traces, captions = lay_out(view.graph, around), [], []
+    size = float(np.clip(80 / np.sqrt(len(full_size.nodes)), 7, 20))
     for (method, column), centre in zip(table.items(), graphs.cells(table.shape[1]), strict=True):
         title, _, signed = METHODS[str(method)]
-        drawing, values = (
-            graphs.fitted(whole, centre, (0.86, 0.52)),
-            column.fillna(0).to_numpy(),
-        )
+        drawing = graphs.fitted(full_size, centre, (0.86, 0.52))
+        values = column.fillna(0).to_numpy()
         dots = graphs.node_trace(view.graph, drawing, values, size=size, quantity=title)
         dots["marker"] |= {"showscale": False, "colorbar": None}
         shown = values[drawing.nodes]
@@ -55,52 +54,47 @@ def importances(
         dots["customdata"] = view.origin[drawing.nodes].tolist()
         traces += [edge for edge in graphs.edge_traces(view.graph, drawing, 1) if "line" in edge]
         traces += graphs.motif_rings(view.graph, drawing, size + 6)
-        traces += [
-            graphs.rings(drawing.xy[np.isin(drawing.nodes, around)], size + 9, theme.INK),
-            dots,
-        ]
+        traces += [graphs.rings(drawing.places(around), size + 9, theme.INK), dots]
         captions.append(f"<b>{title}</b><br>{number(shown.min())} to {number(shown.max())}")
     return graphs.contact_sheet(traces, captions, 245)
 
 
 def faithfulness(run: Run | Faithfulness) -> go.Figure:
-    """How far the prediction moves as each signal's top nodes are removed, or kept alone."""
-    found = run if isinstance(run, Faithfulness) else fidelity.faithfulness(run)
+    """Plot how far the prediction moves as each signal's top nodes are removed, or kept alone."""
+    result = run if isinstance(run, Faithfulness) else fidelity.faithfulness(run)
     traces = []
-    for (signal, test), curve in found.curves().groupby(["signal", "test"], sort=False):
+    for (signal, test), curve in result.curves().groupby(["signal", "test"], sort=False):
         colour = _COLOURS.get(signal.removesuffix(", untrained"), theme.GREY)
         dash = "solid" if signal in _COLOURS else _CONTROLS.get(signal, "dot")
-        removed = test == "removed"
-        traces.append({
-            "type": "scatter", "mode": "lines", "name": signal, "legendgroup": signal,
-            "x": [0, *curve["share"]] if removed else [*curve["share"], 1],
-            "y": [0, *curve["change"]] if removed else [*curve["change"], 0],
-            "line": {"color": colour, "dash": dash, "width": 1.5 if dash != "solid" else 2.5},
-            "showlegend": removed, "xaxis": "x" if removed else "x2",
-            "hovertemplate": f"{signal}<br>%{{x:.0%}} {test}: %{{y:.3g}}<extra></extra>",
-        })  # fmt: skip
+        line = {"color": colour, "dash": dash, "width": 1.5 if dash != "solid" else 2.5}
+        if test == "removed":
+            trace = graphs.scatter("lines", [0, *curve["share"]], [0, *curve["change"]], signal)
+        else:
+            trace = graphs.scatter("lines", [*curve["share"], 1], [*curve["change"], 0], signal)
+            trace |= {"showlegend": False, "xaxis": "x2"}
+        hover = f"{signal}<br>%{{x:.0%}} {test}: %{{y:.3g}}<extra></extra>"
+        traces.append(trace | {"line": line, "legendgroup": signal, "hovertemplate": hover})
     share = {"tickformat": ".0%", "anchor": "y"}
-    return theme.build(
-        traces, 440, yaxis={"title": found.quantity.removeprefix("the ")},
-        xaxis=share | {"domain": [0, 0.48], "title": "top nodes removed<br>(higher is better)"},
-        xaxis2=share | {"domain": [0.52, 1], "title": "top nodes kept alone<br>(lower is better)"},
-    )  # fmt: skip
+    left = share | {"domain": [0, 0.48], "title": "top nodes removed<br>(higher is better)"}
+    right = share | {"domain": [0.52, 1], "title": "top nodes kept alone<br>(lower is better)"}
+    change = {"title": result.quantity.removeprefix("the ")}
+    return theme.build(traces, 440, xaxis=left, xaxis2=right, yaxis=change)
 
 
 def substructures(run: Run, table: pd.DataFrame | None = None) -> go.Figure:
-    """The rows of `explain.substructures`, drawn. Each dot's `customdata` is its row."""
+    """Draw the rows of `explain.substructures`. Each dot's `customdata` is its row."""
     table = neighborhoods.substructures(run) if table is None else table
     traces, captions = [], []
     for row, centre in zip(table.itertuples(), graphs.cells(len(table)), strict=True):
-        one = run.data.subset([row.graph])
-        hops = csgraph.dijkstra(adjacency(one), indices=row.node, unweighted=True, limit=row.radius)
+        graph = run.data.subset([row.graph])
+        hops = csgraph.dijkstra(adjacency(graph), indices=row.node, unweighted=True)
         rim = np.flatnonzero(hops == row.radius)  # edges among these lie further off
         nodes = np.flatnonzero(hops <= row.radius)
-        ball = one.without_edges(np.stack(np.meshgrid(rim, rim), -1)).piece(nodes)
+        ball = graph.without_edges(np.stack(np.meshgrid(rim, rim), -1)).piece(nodes)
         drawing = graphs.fitted(lay_out(ball), centre, (0.6, 0.2 + 0.08 * row.radius))
         dots = graphs.node_trace(ball, drawing, size=20 if len(nodes) < 9 else 16)
-        if one.node_labels is None:
-            dots["text"] = [str(degree) for degree in one.degrees[nodes]]
+        if graph.node_labels is None:
+            dots["text"] = [str(degree) for degree in graph.degrees[nodes]]
         dots |= {"customdata": [row.Index] * len(nodes), "hovertext": theme.text(row.neighborhood)}
         colour = theme.RED if row.effect > 0 else theme.BLUE
         traces += [edge for edge in graphs.edge_traces(ball, drawing) if "line" in edge]
@@ -113,9 +107,10 @@ def substructures(run: Run, table: pd.DataFrame | None = None) -> go.Figure:
 
 
 def motif_recovery(run: Run | Faithfulness) -> go.Figure:
-    """How well each method, and each rule that needs no model, finds the planted nodes."""
+    """Plot how well each method, and each rule that needs no model, finds the planted nodes."""
     table = run.recovery if isinstance(run, Faithfulness) else fidelity.motif_recovery(run)
-    assert table is not None
+    if table is None:
+        raise LabError("No nodes were marked as a motif. Give faithfulness a motif=.")
     signals = list(table["signal"])
     colours = [theme.GREEN if signal in _COLOURS else theme.GREY for signal in signals]
     error = {"array": table["error"].fillna(0), "color": theme.GREY}
@@ -126,36 +121,30 @@ def motif_recovery(run: Run | Faithfulness) -> go.Figure:
     notes.append(graphs.note("chance", 0.5, 1, yref="paper", yanchor="bottom"))
     title = f"ROC AUC over {table['graphs'][0]:,} graphs with a motif, ± standard error"
     bars = graphs.bars(table["auc"], "ROC AUC", "", signals, error_x=error, width=0.6)
-    figure = theme.build(
-        [bars | {"marker": {"color": colours}}], 110 + 28 * len(table), annotations=notes,
-        margin={"r": 50}, xaxis={"range": [0, 1.01], "title": title}, yaxis=graphs.rows(signals),
-    )  # fmt: skip
+    bars["marker"]["color"] = colours
+    axes: graphs.Trace = {
+        "xaxis": {"range": [0, 1.01], "title": title},
+        "yaxis": graphs.rows(signals),
+    }
+    figure = theme.build([bars], 110 + 28 * len(table), annotations=notes, margin={"r": 50}, **axes)
     return figure.add_vline(0.5, line={"color": theme.GREY, "dash": "dash", "width": 1.5})
-
-
-_FEWEST = 5  # nodes, for an interval
 
 
 def attention_entropy(
     run: Run, *, hop: int = 1, step: int = 1, head: int = 1, fold: int | None = None
 ) -> go.Figure:
-    """How evenly nodes spread their attention, after training and before it."""
+    """Plot how evenly nodes spread their attention, after training and before it."""
     table = statistics.entropy(run, hop, step, head, fold)
     edges = np.linspace(min(table[["trained", "untrained"]].min().min(), 0.9), 1, 21)
-    traces = [
-        {
-            "type": "bar", "name": f"{name}: mean {table[name].mean():.3f}",
-            "x": (edges[1:] + edges[:-1]) / 2, "marker": {"color": colour},
-            "y": np.histogram(table[name], edges)[0] / len(table),
-            "hovertemplate": "%{y:.1%} of nodes near %{x:.3f}<extra></extra>",
-        }
-        for name, colour in (("trained", theme.RED), ("untrained", theme.GREY))
-    ]  # fmt: skip
-    return theme.build(
-        traces, 380, bargap=0.1,
-        xaxis={"title": "entropy: 0 is one token alone, 1 is a plain average"},
-        yaxis={"title": "share of nodes", "tickformat": ".0%"},
-    )  # fmt: skip
+    traces = []
+    for name, colour in ("trained", theme.RED), ("untrained", theme.GREY):
+        shares = np.histogram(table[name], edges)[0] / len(table)
+        bars = {"type": "bar", "x": (edges[1:] + edges[:-1]) / 2, "y": shares}
+        bars |= {"name": f"{name}: mean {table[name].mean():.3f}", "marker": {"color": colour}}
+        traces.append(bars | {"hovertemplate": "%{y:.1%} of nodes near %{x:.3f}<extra></extra>"})
+    across = {"title": "entropy: 0 is one token alone, 1 is a plain average"}
+    up = {"title": "share of nodes", "tickformat": ".0%"}
+    return theme.build(traces, 380, bargap=0.1, xaxis=across, yaxis=up)
 
 
 def label_attention(
@@ -167,7 +156,7 @@ def label_attention(
     fold: int | None = None,
     relative: bool = False,
 ) -> go.Figure:
-    """Mean attention from each node label to each other. `relative` subtracts uniform attention.
+    """Plot the mean attention between node labels. `relative` subtracts uniform attention.
 
     A pair of labels that never meets is left blank.
     """
@@ -178,28 +167,24 @@ def label_attention(
     across, whole = (cut(table["target"][: labels + 1]) for cut in (theme.shortened, theme.texts))
     z = values.to_numpy().reshape(labels, -1)
     trace = graphs.grid(z, [f"to {name}" for name in whole], whole[1:], relative)
-    return theme.build(
-        [trace], 380, xaxis=graphs.ticks(across, side="top", title="receives"),
-        yaxis=graphs.rows(across[1:], title="gives"),
-    )  # fmt: skip
+    receives = graphs.ticks(across, side="top", title="receives")
+    return theme.build([trace], 380, xaxis=receives, yaxis=graphs.rows(across[1:], title="gives"))
 
 
 def same_class_attention(run: Run, *, fold: int | None = None) -> go.Figure:
-    """How much more of its attention a node gives its own class than uniform weights would."""
+    """Plot how much more attention a node gives its own class than uniform weights would."""
     table = statistics.same_class_attention(run, fold)
-    if (table := table[table["nodes"] >= _FEWEST]).empty:
+    table = table[table["nodes"] >= _FEWEST]
+    if table.empty:
         raise LabError(f"Fewer than {_FEWEST} nodes have both kinds of neighbour: too few to tell.")
     names = [f"hop {x.hop}, head {x.head} ({x.nodes:,} nodes)" for x in table.itertuples()]
     error = {"array": stats.t.ppf(0.975, table["nodes"] - 1) * table["error"], "color": theme.GREY}
     gain = table["trained"] - table["uniform"]
+    at_start = table["untrained"] - table["uniform"]
     traces = [
         graphs.bars(gain, "trained", theme.RED, names, error_x=error),
-        {
-            "type": "scatter", "mode": "markers", "name": "untrained", "marker": theme.UNTRAINED,
-            "x": table["untrained"] - table["uniform"], "y": np.arange(len(table)),
-            **graphs.hover("untrained", names),
-        },
-    ]  # fmt: skip
+        graphs.marks(at_start, "untrained", theme.UNTRAINED, names),
+    ]
     assert run.data.colouring
     title = (
         f"weight on the same {run.data.colouring.kind},<br>beyond uniform's "

@@ -10,6 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain import space
 from u2gnn_lab.explain.projection import NAMES, Projection, epoch_maps, principal_plane, project
 from u2gnn_lab.explain.wording import phrase
@@ -18,7 +19,7 @@ from u2gnn_lab.figures import graphs, theme
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
 
-COLORS = {
+COLORS = {  # what a map can be coloured by, and how a legend names it
     "class": "class",
     "value": "true value",
     "prediction": "prediction",
@@ -29,8 +30,6 @@ COLORS = {
     "size": "graph size",
     "position": "position in the file",
 }
-"""What a map can be coloured by, and how a legend names it."""
-
 _QUANTITIES = ("degree", "size", "position")
 _NAMED = {  # the colour of each value, and its name
     "error": {False: ("right", theme.SKY), True: ("wrong", theme.RED)},
@@ -43,7 +42,8 @@ _NAMED = {  # the colour of each value, and its name
 _LEFT_OVER = {"class": "unlabelled", "value": "unlabelled", "split": "unused"}
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up")
 _STAND_IN = "nearest to the selected, which is not sampled"
-_UNDER_THE_TOOLS = {"y": 0.95, "yref": "container", "yanchor": "top"}  # a legend's place
+_LOOK: dict[str, Any] = {"height": 520, "hovermode": "closest", "showlegend": True}
+_LOOK["legend"] = {"y": 0.95, "yref": "container", "yanchor": "top"}  # under the tools
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -57,12 +57,14 @@ def embedding_map(
     target: int | str = 0,
     **settings: Any,
 ) -> go.Figure:
-    """A run's embeddings on a plane; `method` and `settings` are those of `explain.project`.
+    """Plot a run's embeddings on a plane. `method` and `settings` are those of `explain.project`.
 
     Equal embeddings are fanned out into a small disc, so that each can be seen. Predictions and
     errors are made from the map's `source`: out-of-fold, or on a `fold`'s map by that fold's model.
     The points in `selected` and `near` are ringed; the first selected, even outside the sample.
     """
+    if isinstance(run, Projection) and (settings or method not in ("pca", run.recipe.method)):
+        raise LabError("This map is made already. Give method and settings to explain.project.")
     made = run if isinstance(run, Projection) else project(run, method, **settings)
     traces = _points(made.run, made.table(target), _places(made), color)
     traces += marks(made, selected, near)
@@ -72,16 +74,15 @@ def embedding_map(
         | {"zeroline": False, "showline": True, "mirror": True, "linecolor": theme.FAINT}
         for number, axis in enumerate("xy", 1)
     }
-    return theme.build(
-        traces, 520, hovermode="closest", showlegend=True, legend=_UNDER_THE_TOOLS, **axes
-    )
+    return theme.build(traces, **_LOOK, **axes)
 
 
 def marks(made: Projection, selected: Sequence[int], near: Sequence[int]) -> list[graphs.Trace]:
-    """The rings of `embedding_map`. A page sends them apart, as only they change with a click."""
+    """Draw the rings of `embedding_map`. A page sends them apart, as a click changes only them."""
     xy, traces = _places(made), []
     for items, colour, name in (near, theme.GREY, "nearest"), (selected, theme.RED, "selected"):
-        if (ringed := np.isin(made.items, items)).any():
+        ringed = np.isin(made.items, items)
+        if ringed.any():
             traces.append(_rings(xy, ringed, colour, name))
     if len(selected) and selected[0] not in made.items:
         traces.append(_outsider(made, xy, selected[0]))
@@ -94,7 +95,7 @@ def _rings(xy: np.ndarray, rows: np.ndarray, colour: str, name: str) -> graphs.T
 
 
 def _outsider(made: Projection, xy: np.ndarray, item: int) -> graphs.Trace:
-    """PCA can place a point that it was not fitted to. The others ring its nearest neighbour."""
+    """Ring a point outside the sample: where PCA puts it, or else at its nearest neighbour."""
     recipe = made.recipe
     vectors = space.embeddings(made.run, recipe.level, recipe.source, recipe.fold)
     if recipe.method != "pca":
@@ -113,7 +114,7 @@ def embedding_epochs(
     selected: Sequence[int] = (),
     target: int | str = 0,
 ) -> go.Figure:
-    """The space as it forms: a PCA of each kept epoch, with a slider, Play and Pause.
+    """Animate the embeddings as they form: a PCA of each kept epoch, with a slider and Play.
 
     The points in `selected` stay ringed. If the first was not kept, its nearest neighbour is.
     """
@@ -143,28 +144,24 @@ def embedding_epochs(
         how = {"mode": "immediate", "fromcurrent": True, **timing}
         return {"label": label, "method": "animate", "args": [epochs, how], **more}
 
-    slider = {
-        "steps": [control(str(epoch), [str(epoch)]) for epoch in maps], "y": 0, "pad": {"t": 30},
-        "currentvalue": {"prefix": "Epoch ", "xanchor": "right"},
-    }  # fmt: skip
-    play = {
-        "buttons": [control("Play", None, 600, name="play"), control("Pause", [None], 0)],
-        "type": "buttons", "direction": "right", "showactive": False, "font_color": theme.INK,
-        "x": 0, "xanchor": "left", "y": 0, "pad": {"t": 12}, "bgcolor": theme.NEUTRAL,
-    }  # fmt: skip
+    slider = {"steps": [control(str(epoch), [str(epoch)]) for epoch in maps], "y": 0}
+    slider |= {"pad": {"t": 30}, "currentvalue": {"prefix": "Epoch ", "xanchor": "right"}}
+    buttons = [control("Play", None, 600, name="play"), control("Pause", [None], 0)]
+    play = {"type": "buttons", "buttons": buttons, "direction": "right", "showactive": False}
+    play |= {"x": 0, "xanchor": "left", "y": 0, "pad": {"t": 12}}
+    play |= {"bgcolor": theme.NEUTRAL, "font_color": theme.INK}
     everything = np.concatenate(list(maps.values()))
     x, y = (
         {"visible": False, "range": [low - 0.15, high + 0.15]}
         for low, high in zip(everything.min(0), everything.max(0), strict=True)
     )
     return theme.build(
-        traces, 520, frames=frames, sliders=[slider], updatemenus=[play],
-        xaxis=x, yaxis=y, hovermode="closest", showlegend=True, legend=_UNDER_THE_TOOLS,
-    )  # fmt: skip
+        traces, frames=frames, sliders=[slider], updatemenus=[play], xaxis=x, yaxis=y, **_LOOK
+    )
 
 
 def colors_for(table: pd.DataFrame) -> list[str]:
-    """What these points can be coloured by. The first is the default."""
+    """List what these points can be coloured by. The first is the default."""
     first = "label" if "size" in table else ""  # of one graph, the classes say more
     return sorted((name for name in COLORS if name in table), key=lambda name: name != first)
 
@@ -176,12 +173,10 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
     xy, size = xy.astype(np.float32), _dot_size(len(table))
 
     def trace(rows: np.ndarray, name: str, marker: dict[str, Any]) -> graphs.Trace:
-        return {
-            "type": "scatter", "mode": "markers", "x": xy[rows, 0], "y": xy[rows, 1],
-            "customdata": items[rows].tolist(), "hovertext": hover[rows], "hoverinfo": "text",
-            "marker": {"size": size, "opacity": 0.8, **marker}, "name": name,
-            "showlegend": bool(name), "unselected": {"marker": {"opacity": 0.8}},
-        }  # fmt: skip
+        marker = {"size": size, "opacity": 0.8} | marker
+        dots = graphs.scatter("markers", xy[rows, 0], xy[rows, 1], name, marker=marker)
+        dots |= {"customdata": items[rows].tolist(), "hovertext": hover[rows], "hoverinfo": "text"}
+        return dots | {"unselected": {"marker": {"opacity": 0.8}}}
 
     left_over = _LEFT_OVER.get(color, "never tested")
     if color in _QUANTITIES or ("value" in table and table[color].dtype == float):
@@ -223,7 +218,7 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
 
 
 def _colours(data: GraphDataset, values: pd.Series, labels: bool) -> dict[Any, str]:
-    """The commonest values in the colours that other figures give them, unless two would clash."""
+    """Give the commonest values the colours that other figures do, unless two would clash."""
     common = list(values.value_counts().index[: len(theme.PALETTE)])
     usual: dict[Any, str] = {name: theme.color(code) for code, name in enumerate(data.classes)}
     if labels:
@@ -261,7 +256,7 @@ def _dot_size(points: int) -> float:
 
 
 def _places(made: Projection) -> np.ndarray:
-    """Points that coincide are set out like a sunflower's seeds around their true place."""
+    """Spread points that coincide into a small spiral around their true place."""
     xy = made.xy
     rank = pd.DataFrame(xy).groupby([0, 1]).cumcount().to_numpy()
     radius = np.sqrt(rank) * min(0.008, 0.08 / np.sqrt(rank.max() + 1))

@@ -14,8 +14,7 @@ from u2gnn_lab.data.pairs import numbered_nodes
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
-from u2gnn_lab.explain.models import Which
-from u2gnn_lab.explain.outcomes import ranked_outputs
+from u2gnn_lab.explain.outcomes import Which, ranked_outputs
 from u2gnn_lab.explain.wording import number, output_phrases
 from u2gnn_lab.figures import graphs, theme
 
@@ -36,7 +35,7 @@ def attention_graph(
     head: int = 1,
     fold: Which = None,
 ) -> go.Figure:
-    """The graph, with one node's weights as thick lines to its neighbours and a ring on itself."""
+    """Draw one node's weights on the graph: thick lines to its neighbours, a ring on itself."""
     view = inspect(run, graph, fold, node=node)
     weights = view.matrix(node, hop, step, head, merged=False).iloc[0].groupby(level=0).sum()
     v = view.position(node)
@@ -53,8 +52,11 @@ def attention_graph(
         line = {"color": theme.RED, "width": 1.5 + 0.6 * size * weight}
         traces.append(graphs.segments(spokes([u]), line))
     key = {"color": theme.RED, "width": 6}
-    traces.append(graphs.segments(spokes([v]), key, "attention: thicker is more"))
-    if missed := [u for u in view.neighbors(v) if u in place.index and u not in weights.index]:
+    traces.append(
+        graphs.segments(spokes([v]), key, f"attention{graphs.whose(view)}: thicker is more")
+    )
+    missed = [u for u in view.neighbors(v) if u in place.index and u not in weights.index]
+    if missed:
         dots = {"color": theme.RED, "width": 2 if len(missed) < 10 else 0.7, "dash": "dot"}
         traces.append(graphs.segments(spokes(missed), dots, "not drawn"))
     thickness = 1.5 + 0.3 * size * weights[v]
@@ -73,7 +75,7 @@ def attention_graph(
 
 
 def without_node(view: Inspection, removed: int) -> go.Figure:
-    """An edited graph, with a cross where the node at the old position `removed` was."""
+    """Draw an edited graph, with a cross where the node at the old position `removed` was."""
     before = lay_out(view.unedited, [removed])
     drawing, ghosts = _what_remains(view, before)
     cross = graphs.rings(before.xy[before.nodes == removed], 14, theme.GREY)
@@ -91,22 +93,21 @@ def contributions(
     node: Name | None = None,
     fold: Which = "held-out",
 ) -> go.Figure:
-    """Nodes coloured by their share of the predicted class's lead over the runner-up.
+    """Colour the nodes by their share of the predicted class's lead over the runner-up.
 
     Given a `target` class, it is that one's score, less that of any `versus`. A regression's
     `target` is a column's name. `node` is ringed, and centres a large graph.
     """
     view = inspect(run, graph, fold)
-    shares, _, name = _shares(view, target, versus)
+    shares, _, name = shares_of(view, target, versus)
     around = [] if node is None else [view.position(node)]
     drawing, removed = _drawing(view, around)
-    ringed = drawing.xy[np.isin(drawing.nodes, around)]
     traces = [
         *removed,
         *graphs.edge_traces(view.graph, drawing),
         *graphs.motif_rings(view.graph, drawing),
-        graphs.rings(ringed, graphs.dot_size(drawing) + 14, theme.GREY),
-        graphs.node_trace(view.graph, drawing, shares, quantity=f"adds to the {name}"),
+        graphs.rings(drawing.places(around), graphs.dot_size(drawing) + 14, theme.GREY),
+        graphs.node_trace(view.graph, drawing, shares, quantity=f"adds to the {theme.text(name)}"),
     ]
     return _finish(view, traces, drawing, [])
 
@@ -119,53 +120,50 @@ def contribution_sum(
     versus: Name | None = None,
     fold: Which = "held-out",
 ) -> go.Figure:
-    """The bias and the nodes' contributions, label by label, adding up to that lead or score."""
+    """Add up the bias and the nodes' contributions, label by label, to that lead or score."""
     view = inspect(run, graph, fold)
-    shares, bias, name = _shares(view, target, versus)
+    shares, bias, name = shares_of(view, target, versus)
     kinds = np.array([graphs.kind(view, v) for v in range(len(shares))])
     by_label = pd.Series(shares).groupby(kinds).agg(["sum", "size"])
     by_label = by_label.sort_values("sum", key=abs, ascending=False)
-    total = f"<b>{name.replace(' over ', '<br>over ')}</b>"
+    total = f"<b>{theme.text(name).replace(' over ', '<br>over ')}</b>"
     parts = [("bias", bias)]
     by_label.index = theme.shortened(by_label.index)
     parts += [(f"{n} × {label}", x) for label, x, n in by_label[:7].itertuples()]
-    if len(rest := by_label[7:]):
+    rest = by_label[7:]
+    if len(rest):
         parts.append((f"{rest['size'].sum()} other nodes", rest["sum"].sum()))
     names, values = [part for part, _ in parts], [value for _, value in parts]
-    trace = {
-        "type": "waterfall", "orientation": "h", "x": [*values, 0], "hoverinfo": "skip",
-        "y": list(range(len(parts) + 1)), "measure": ["relative"] * len(parts) + ["total"],
-        "text": [number(x, "+") for x in [*values, sum(values)]], "textposition": "auto",
-        "increasing": {"marker": {"color": theme.RED}}, "cliponaxis": False, "textangle": 0,
-        "decreasing": {"marker": {"color": theme.BLUE}}, "constraintext": "none",
-        "totals": {"marker": {"color": theme.GREY}},
-        "connector": {"line": {"color": theme.GREY, "width": 1}},
-    }  # fmt: skip
+    trace: graphs.Trace = {"type": "waterfall", "orientation": "h", "hoverinfo": "skip"}
+    trace |= {"x": [*values, 0], "y": list(range(len(parts) + 1)), "cliponaxis": False}
+    trace |= {"measure": ["relative"] * len(parts) + ["total"], "constraintext": "none"}
+    trace |= {"text": [number(x, "+") for x in [*values, sum(values)]], "textangle": 0}
+    trace |= {"textposition": "auto", "connector": {"line": {"color": theme.GREY, "width": 1}}}
+    colours = {"increasing": theme.RED, "decreasing": theme.BLUE, "totals": theme.GREY}
+    trace |= {bars: {"marker": {"color": colour}} for bars, colour in colours.items()}
     ends = np.cumsum([0, *values])
     pad = 0.15 * np.ptp(ends) or 1
-    return theme.build(
-        [trace], 90 + 34 * (len(parts) + 1),
-        xaxis={"range": [ends.min() - pad, ends.max() + pad], "showgrid": True, "fixedrange": True},
-        yaxis=graphs.rows([*names, total]), margin={"t": 10},
-    )  # fmt: skip
+    across = {"range": [ends.min() - pad, ends.max() + pad], "showgrid": True, "fixedrange": True}
+    down, height = graphs.rows([*names, total]), 90 + 34 * (len(parts) + 1)
+    return theme.build([trace], height, xaxis=across, yaxis=down, margin={"t": 10})
 
 
-def _shares(
+def shares_of(
     view: Inspection, target: Name | None, versus: Name | None
 ) -> tuple[np.ndarray, float, str]:
-    """Each node's share of one output less another, the bias, and that quantity's name."""
-    whole, outputs = view.model.target, [str(name) for name in view.logits.index]
+    """Return each node's share of one output less another, the bias, and that quantity's name."""
+    targets, outputs = view.model.target, [str(name) for name in view.logits.index]
     chosen = ranked_outputs(view)[:2] if target is None else [str(target)]
     if versus is not None:
         chosen = [chosen[0], str(versus)]
     signs = np.zeros(len(outputs))
-    phrases = output_phrases(whole.data) * whole.columns
+    phrases = output_phrases(targets.data) * targets.columns
     for name, sign in zip(chosen, (1, -1), strict=False):
         if name not in outputs:
-            raise LabError(f"{name!r} is not a class of this run. It has: {', '.join(outputs)}.")
+            raise LabError(f"{name!r} is not an output of this run. It has: {', '.join(outputs)}.")
         signs[outputs.index(name)] += sign
-    words = theme.shortened([phrases[outputs.index(name)] for name in chosen], 20)
-    start = "lead of " if len(words) > 1 else "score of " if whole.data.classes else ""
+    words = map(html.unescape, theme.shortened([phrases[outputs.index(x)] for x in chosen], 20))
+    start = "lead of " if len(chosen) > 1 else "score of " if targets.data.classes else ""
     name = start + " over ".join(words)
     return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
 
@@ -175,7 +173,7 @@ def _drawing(view: Inspection, around: list[int]) -> tuple[Drawing, list[graphs.
 
 
 def _what_remains(view: Inspection, before: Drawing) -> tuple[Drawing, list[graphs.Trace]]:
-    """Nodes where they stood before any edit, and a trace of the edges that edits removed."""
+    """Place the nodes where they stood before any edit, and draw the edges that were removed."""
     if view.unedited is view.graph:
         return before, []
     nodes = np.flatnonzero(np.isin(view.origin, before.nodes))
@@ -198,7 +196,7 @@ def _finish(
 
 
 def _tags(drawing: Drawing, tags: dict[int, tuple[str, float]]) -> list[dict]:
-    """A name and a weight beside some dots, each inside the canvas and where it hides the least."""
+    """Put a name and a weight beside some dots, inside the canvas and where they hide least."""
     extent = np.ptp(drawing.bounds, axis=0)
     scale = ((extent + 0.14 * extent.max()) / _CANVAS).max().clip(1e-9)
     pixels = (drawing.xy - drawing.bounds.mean(0)) / scale

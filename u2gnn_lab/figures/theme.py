@@ -26,6 +26,8 @@ INK = "#111111"  # text on a light fill
 NEUTRAL = "#F2F0EB"  # a light fill that means nothing
 CLEAR = "rgba(0,0,0,0)"
 
+KINDS = "html", "svg", "pdf", "png"  # of file, for `save`
+
 SEQUENTIAL = [[0, "#EAF2F9"], [0.5, "#6BAED6"], [1, "#08467F"]]
 # Light enough to carry dark text from end to end.
 AMOUNT = [[0, "#FBF3EA"], [1, "#EE8A3C"]]
@@ -33,10 +35,8 @@ SIGNED = [[0, "#3E9BD6"], [0.5, NEUTRAL], [1, "#E97B2E"]]
 ORDERED = "Viridis"  # for points, which a pale end would hide
 
 # Node labels take Paul Tol's light colours, so that they differ from classes and from attention.
-LIGHT = (
-    "#77AADD", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#EE8866", "#BBCC33", "#AAAA00",
-    "#C2A5CF", "#C4C8CE",
-)  # fmt: skip
+LIGHT = ["#77AADD", "#EEDD88", "#44BB99", "#FFAABB", "#99DDFF", "#EE8866", "#BBCC33", "#AAAA00"]
+LIGHT += ["#C2A5CF", "#C4C8CE"]
 _ELEMENTS = {"C": LIGHT[9], "N": LIGHT[0], "O": LIGHT[3], "H": NEUTRAL, "S": LIGHT[1]}
 
 UNTRAINED = {"symbol": "diamond", "size": 9, "color": YELLOW, "line": {"color": INK, "width": 1}}
@@ -57,7 +57,7 @@ _TEMPLATE = {
 
 
 def text(value: object) -> str:
-    """A user's name or label, so that Plotly shows it as typed: no tags, formulas or templates."""
+    """Escape a user's text, so that Plotly shows it as typed: no tags, formulas or templates."""
     return html.escape(str(value), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
@@ -66,13 +66,13 @@ def texts(values: Iterable[object]) -> list[str]:
 
 
 def short(value: object, most: int = 16) -> str:
-    """`text`, cut to fit an axis or a legend. The middle goes, as names often differ at the end."""
+    """Escape a name, and cut it to fit. The middle goes, as names often differ at the end."""
     name, end = str(value), most // 2
     return text(name if len(name) <= most else f"{name[: most - end - 1]}…{name[-end:]}")
 
 
 def shortened(values: Iterable[object], most: int = 16) -> list[str]:
-    """`short` for several, such that different names stay different: longer, or else numbered."""
+    """Shorten several names so that they stay distinct: by cutting less, or else by numbering."""
     names = [str(value) for value in values]
     distinct = dict.fromkeys(names)
     for length in most, most + 4, most + 8:
@@ -85,7 +85,7 @@ def shortened(values: Iterable[object], most: int = 16) -> list[str]:
 
 
 def color(number: int) -> str:
-    """The colour of a class, a label or a series."""
+    """Return the colour of a class, a label or a series."""
     return PALETTE[number % len(PALETTE)]
 
 
@@ -94,14 +94,14 @@ def are_elements(labels: Sequence[str]) -> bool:
 
 
 def label_colors(labels: Sequence[str]) -> list[str]:
-    """A colour for each of a dataset's node labels. Common elements get their usual ones."""
+    """Choose a colour for each of a dataset's node labels. Common elements get their usual ones."""
     fixed = _ELEMENTS if are_elements(labels) else {}
     others = cycle(colour for colour in LIGHT if colour not in fixed.values())
     return [fixed.get(label) or next(others) for label in labels]
 
 
 def pale(colour: str) -> str:
-    """Light enough to carry dark letters."""
+    """Lighten a colour enough to carry dark letters."""
     return "#{:02X}{:02X}{:02X}".format(*((3 * x + 2 * 255) // 5 for x in hex_to_rgb(colour)))
 
 
@@ -118,7 +118,7 @@ def style(figure: go.Figure, height: int = 360, title: str = "", **layout: Any) 
 def build(
     traces: list[dict], height: int, title: str = "", frames: list | None = None, **layout: Any
 ) -> go.Figure:
-    """A new figure with the common look. Quicker than `style`, as Plotly reads everything once."""
+    """Build a figure with the common look. It is quicker than `style`: Plotly reads it once."""
     common = _common(height, title) | {"template": _TEMPLATE}
     for name in common.keys() & layout.keys():
         layout[name] = common[name] | layout[name]
@@ -126,7 +126,7 @@ def build(
 
 
 def _common(height: int, title: str) -> dict[str, Any]:
-    """The legend grows as it wraps, so it never shares the top of a figure with a title."""
+    """Return the common layout. A legend grows as it wraps, so under a title it goes below."""
     legend = {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "bgcolor": CLEAR}
     common = {
         "height": height,
@@ -142,15 +142,11 @@ def _common(height: int, title: str) -> dict[str, Any]:
     return common
 
 
-# A figure as a file.
-
-KINDS = "html", "svg", "pdf", "png"
-
-
 def save(figure: go.Figure, path: str | os.PathLike[str], *, width: int = 900) -> None:
     """Write a figure as HTML, SVG, PDF or PNG, by the file's ending. All but HTML need Chrome."""
     path = Path(path)
-    if (kind := path.suffix.lower().lstrip(".")) not in KINDS:
+    kind = path.suffix.lower().lstrip(".")
+    if kind not in KINDS:
         raise LabError(f"A figure's file must end in .{', .'.join(KINDS)}; got {path.name}.")
     private = {"showSendToCloud": False}
     write_output(path, figure.to_html(private) if kind == "html" else _picture(figure, kind, width))

@@ -12,7 +12,7 @@ from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
-from u2gnn_lab.explain.models import Which
+from u2gnn_lab.explain.outcomes import Which
 from u2gnn_lab.explain.wording import number, output_phrases
 from u2gnn_lab.figures import graphs, theme
 
@@ -32,26 +32,19 @@ def attention_weights(
     head: int = 1,
     fold: Which = None,
 ) -> go.Figure:
-    """A node's weights, beside uniform attention, the untrained model, and other samples."""
+    """Plot a node's weights, beside uniform attention, the untrained model, and other samples."""
     view = inspect(run, graph, fold, node=node)
     everyone = view.weights(node, hop, step, head)
     table = everyone[graphs.listed(everyone["draws"].to_numpy() > 0)]
     y, top = np.arange(len(table)), table[["weight", "uniform", "untrained", "high"]].max().max()
-    whole = graphs.node_names(view, table.index, table.index[0], whole=True)
+    full_names = graphs.node_names(view, table.index, table.index[0], whole=True)
     pickable = {"customdata": table.index.tolist(), **graphs.STEADY}
-
-    def marks(column: str, name: str, marker: dict) -> graphs.Trace:
-        return {
-            "type": "scatter", "mode": "markers", "x": table[column], "y": y, "name": name,
-            "marker": marker, **graphs.hover(name, whole), **pickable,
-        }  # fmt: skip
-
     ends = np.stack([np.column_stack([table[end], y + 0.33]) for end in ("low", "high")], axis=1)
     tick = {"symbol": "line-ns", "size": 22, "line": {"color": theme.BLUE, "width": 3}}
     traces = [
-        graphs.bars(table["weight"], "trained", theme.RED, whole, width=0.44, **pickable),
-        marks("uniform", "uniform", tick),
-        marks("untrained", "untrained", theme.UNTRAINED),
+        graphs.bars(table["weight"], "trained", theme.RED, full_names, width=0.44) | pickable,
+        graphs.marks(table["uniform"], "uniform", tick, full_names) | pickable,
+        graphs.marks(table["untrained"], "untrained", theme.UNTRAINED, full_names) | pickable,
         graphs.segments(ends, {"color": theme.GREY, "width": 2}, "other samples")
         | {"mode": "lines+markers", "marker": {"size": 5, "color": theme.GREY}},
     ]
@@ -63,20 +56,20 @@ def attention_weights(
     notes = [
         graphs.note(text, 1, row, xref="paper", xanchor="left") for row, text in enumerate(values)
     ]
-    hidden = len(everyone) - len(table)
-    title = f"weight ({hidden:,} more neighbours were not drawn)" if hidden else "weight"
-    return theme.build(
-        traces, 120 + 36 * max(len(table), 3), annotations=notes, margin={"r": 120, "t": 24},
-        legend=theme.BELOW | {"xref": "container", "x": 0.01},
-        xaxis={"title": title, "range": [0, 1.06 * top], "showgrid": True, "fixedrange": True},
-        yaxis=graphs.rows(graphs.node_names(view, table.index, table.index[0])),
-    )  # fmt: skip
+    title = f"weight{graphs.whose(view)}"
+    if len(table) < len(everyone):
+        title += f" ({len(everyone) - len(table):,} more neighbours were not drawn)"
+    layout: dict[str, Any] = {"annotations": notes, "margin": {"r": 120, "t": 24}}
+    layout["legend"] = theme.BELOW | {"xref": "container", "x": 0.01}
+    layout["xaxis"] = {"title": title, "range": [0, 1.06 * top], "fixedrange": True}
+    layout["yaxis"] = graphs.rows(graphs.node_names(view, table.index, table.index[0]))
+    return theme.build(traces, 120 + 36 * max(len(table), 3), **layout)
 
 
 def attention_steps(
     run: Run | Inspection, graph: Name = 0, node: Name = 0, *, fold: Which = None
 ) -> go.Figure:
-    """A node's weights at every hop, step and head."""
+    """Plot a node's weights at every hop, step and head."""
     view = inspect(run, graph, fold, node=node)
     table = view.steps(node)
     table = table.loc[:, graphs.listed(table.notna().any().to_numpy())]
@@ -90,11 +83,12 @@ def attention_steps(
     gaps = np.argwhere(table.isna().to_numpy()).tolist() if max(table.shape) <= 17 else []
     word = _NOT_DRAWN if len(across) <= 6 else "–"
     height = min(26 * len(down), 650) + (90 if slanted else 44)
-    return theme.build(
-        [graphs.grid(table.to_numpy(), whole, down)], height,
-        xaxis=graphs.ticks(across, side="top", tickangle=-40 if slanted else 0),
-        yaxis=graphs.rows(down), annotations=[graphs.note(word, x, y) for y, x in gaps],
-    )  # fmt: skip
+    columns = graphs.ticks(across, side="top", tickangle=-40 if slanted else 0)
+    trace, rows = graphs.grid(table.to_numpy(), whole, down), graphs.rows(down)
+    notes = [graphs.note(word, x, y) for y, x in gaps]
+    if view.attending:
+        columns["title"], height = f"weight{graphs.whose(view)}", height + 24
+    return theme.build([trace], height, xaxis=columns, yaxis=rows, annotations=notes)
 
 
 def attention_matrix(
@@ -108,7 +102,7 @@ def attention_matrix(
     fold: Which = None,
     merged: bool = True,
 ) -> go.Figure:
-    """The weights within a node's sequence. With `node=None`, those of every node of the graph."""
+    """Plot the weights within a node's sequence or, with `node=None`, those of every node."""
     view = inspect(run, graph, fold, node=node)
     if node is not None:
         table = view.matrix(node, hop, step, head, merged)
@@ -123,11 +117,11 @@ def attention_matrix(
     if node is None:
         trace |= {"texttemplate": "", "showscale": True}
     font, angle = {"size": 12 if len(names) < 18 else 10}, -90 if len(names) > 9 else None
-    return theme.build(
-        [trace], int(np.clip(130 + 48 * len(names), 260, 480)),
-        xaxis=graphs.ticks(names, side="top", title="receives", tickfont=font, tickangle=angle),
-        yaxis=graphs.rows(names, title="gives", tickfont=font),
-    )  # fmt: skip
+    title = f"receives{graphs.whose(view, ', in {}')}"
+    columns = graphs.ticks(names, side="top", title=title, tickfont=font, tickangle=angle)
+    rows = graphs.rows(names, title="gives", tickfont=font)
+    height = int(np.clip(130 + 48 * len(names), 260, 480))
+    return theme.build([trace], height, xaxis=columns, yaxis=rows)
 
 
 def what_if(
@@ -140,7 +134,9 @@ def what_if(
     head: int = 1,
     target: int | str = 0,
 ) -> go.Figure:
-    """A node's weights and the prediction, before and after `before.edit(...)`."""
+    """Plot a node's weights and the prediction, before and after `before.edit(...)`."""
+    if after.unedited is not before.unedited:
+        raise LabError("what_if compares a view with an edit of it: after = before.edit(...).")
     v = before.position(node)
     old, new = before.weights(v, hop, step, head)["weight"], pd.Series(dtype=float)
     was = np.searchsorted(before.origin, after.origin)  # each remaining node's place in `before`
@@ -160,12 +156,14 @@ def what_if(
     names, whole = (graphs.node_names(before, old.index, v, uncut) for uncut in (False, True))
     traces = _before_and_after(np.array([old, new.reindex(old.index)]), whole)
     across = {"range": [0, 1.22], "showticklabels": False, "showgrid": False, "fixedrange": True}
-    axes: dict[str, Any] = {"xaxis": across, "yaxis": graphs.rows(names)}
+    title = {"title": graphs.whose(before, "weights in {}"), "side": "top"}
+    axes: dict[str, Any] = {"xaxis": across | title, "yaxis": graphs.rows(names)}
     rows = float(len(names))
-    if (known := before.model.plan.task.known) is not None:
-        sides = np.array([known.part(one.prediction.to_numpy(), target) for one in (before, after)])
+    known = before.model.plan.task.known
+    if known is not None and before.level.mapped is before.level:
+        sides = np.array([known.part(x.prediction.to_numpy(), target) for x in (before, after)])
         likely = np.sort(np.argsort(-sides.sum(0))[:5])
-        if after.level.name(after.item) != before.level.name(before.item):  # it was removed
+        if not before.level.pooled and v not in was:  # the predicted node was removed
             sides[1] = np.nan
         phrases = [output_phrases(known.data, "P({})")[n] for n in likely]
         apart = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
@@ -191,9 +189,7 @@ def _before_and_after(sides: np.ndarray, whole: list[str], **more: Any) -> list[
     ]
 
 
-# Equations 5 and 6 with one node's own numbers, from left to right.
-
-# Where each of the five parts stands: its band from the top, and its span across.
+# Where each of the arithmetic's five parts stands: its band from the top, and its span across.
 _IN_ONE_BAND = [(0, 0, 0.255), (0, 0.27, 0.525), (0, 0.54, 0.625), (0, 0.645, 0.73), (0, 0.745, 1)]
 _IN_THREE = [(0, 0, 0.81), (1, 0, 0.81), (1, 0.825, 0.905), (1, 0.92, 1), (2, 0, 0.81)]
 _SIDE_BY_SIDE, _STACKED = 7, 20  # the widest vectors whose numbers fit, in one band and in three
@@ -211,7 +207,7 @@ def attention_arithmetic(
     fold: Which = None,
     neighbor: Name | None = None,
 ) -> go.Figure:
-    """Query × keys, their scaled sums, the softmax, and the mean of the values that it weights.
+    """Work through equations 5 and 6: query × keys, the scores, the softmax, the mixed values.
 
     There is a row for each token of the sequence. Those of `neighbor` are outlined. Where the
     model reads edges, each row says what its edge adds to its score.
@@ -232,7 +228,7 @@ def attention_arithmetic(
                 whole[row] += f"<br>its edge ({theme.text(edge)}) adds {share:+.4f} to the score"
     gap, none = np.full(width, np.nan), [np.nan]
     parts = {
-        "<b>1. Query and keys</b><br>q = Q·h, and each k = K·h": (
+        f"<b>1. Query and keys</b>{graphs.whose(view)}<br>q = Q·h, and each k = K·h": (
             np.vstack([numbers.query, numbers.keys, gap])
         ),
         "<b>2. Multiply</b><br>q × k, column by column": (
@@ -278,7 +274,7 @@ def attention_arithmetic(
 def _bands(
     bands: list[tuple[int, int]], names: list[str], pixels: int
 ) -> tuple[dict[str, Any], int]:
-    """An axis for each band of rows, from y2 on, and the figure's height."""
+    """Make an axis for each band of rows, from y2 on, and work out the figure's height."""
     total = sum(pixels * (end - start) + _HEADING for start, end in bands) - _HEADING
     axes, top = {}, total
     for position, (start, end) in enumerate(bands):

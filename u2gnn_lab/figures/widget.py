@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import inspect
-from u2gnn_lab.explain.models import Which
+from u2gnn_lab.explain.outcomes import Which
 from u2gnn_lab.figures.on_graph import attention_graph
 from u2gnn_lab.figures.weights import attention_arithmetic, attention_weights
 
@@ -23,7 +23,7 @@ _WIDTHS = {attention_graph: 400, attention_weights: 440, attention_arithmetic: 2
 
 
 def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which = None) -> Any:
-    """An ipywidgets explorer: choose a graph, click a node, and move through the steps."""
+    """Make an ipywidgets explorer: choose a graph, click a node, and move through the steps."""
     try:
         import anywidget  # noqa: F401
         import ipywidgets as widgets
@@ -32,7 +32,7 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
             f'The explorer needs {error.name}: pip install "u2gnn-lab[notebooks]".'
         ) from error
 
-    view_of = lru_cache(8)(lambda position: inspect(run, position, fold))
+    view_of = lru_cache(8)(lambda position, node=0: inspect(run, position, fold, node=node))
     first = run.data.position(graph)
 
     def nodes_of(position: int) -> list[tuple[str, int]]:
@@ -53,7 +53,9 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
         del drawn[attention_arithmetic]
 
     def redraw(_: Any = None) -> None:
-        view, stage = view_of(graphs.value), {name: one.value for name, one in stages.items()}
+        # In a node task, each node has its own held-out fold.
+        view = view_of(graphs.value, 0 if run.task.level.pooled else nodes.value)
+        stage = {name: slider.value for name, slider in stages.items()}
         figures = [draw(view, node=nodes.value, **stage).to_json() for draw in drawn]
         canvas.figures.value = json.dumps(figures)
 
@@ -79,7 +81,7 @@ def attention_widget(run: Run, graph: Name = 0, node: Name = 0, *, fold: Which =
 
 @cache
 def _canvas_class() -> type:
-    """A widget that draws whole figures. Plotly's own sends changes, which a slow view misses.
+    """Define a widget that redraws whole figures. Plotly's sends changes, which can be missed.
 
     anywidget drops every update of a widget that took over two seconds to start. So its module is
     small, and the figures stand in a plain widget. Another, which all share, holds plotly.js.
