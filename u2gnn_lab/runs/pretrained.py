@@ -37,6 +37,7 @@ SHAPE = (
     "atom_features",
     "degree_encoding",
     "walks",
+    "positions",
 )
 _INHERITED_UNLESS_SET = "preset", "neighbors", "features", "max_labels"
 _STRUCTURE = "graph_ptr", "indptr", "indices", "node_labels", "pairs", "smiles"

@@ -38,6 +38,7 @@ from u2gnn_lab.tasks.links import Links
 from u2gnn_lab.tasks.metrics import measure_each
 from u2gnn_lab.training.learner import FINAL, model_name
 from u2gnn_lab.training.network import TrainedNetwork
+from u2gnn_lab.training.outcome import training_gain
 from u2gnn_lab.training.plan import Plan
 
 
@@ -250,6 +251,14 @@ class Run:
     def best(self) -> str:
         """Which predicted the validation items best: "network", "forest" or "blend"."""
         return self.results["best"]
+
+    @property
+    def training_verdict(self) -> str | None:
+        """Beside its untrained encoder: "better", "worse" or "unclear". None if supervised."""
+        if "untrained" not in self.scores:
+            return None
+        gain = training_gain(self.scores["encoder"], self.scores["untrained"], self.splits)
+        return gain.verdict(self.config.metric)
 
     @property
     def has_forest(self) -> bool:

@@ -236,6 +236,8 @@ class Plan:
             unused.add("self_training")
         if self.data.level != "links":
             unused.add("non_edges")
+        if self.vocabulary.positions is None:
+            unused.add("positions")
         if not self.reads_edges and self.vocabulary.edges:
             unused.add("edges")
         if self.loss or not self.data.classes:
