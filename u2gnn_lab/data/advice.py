@@ -10,6 +10,7 @@ _CONTROLS = {
     "source": "Edge from",
     "target": "Edge to",
     "smiles": "SMILES",
+    "bipartite": "Two-sided",
     "targets": "To predict",
     "task": "Predicted values are",
     "skip_invalid": "Skip invalid molecules",
@@ -29,7 +30,8 @@ def for_form(message: str) -> str:
 
 
 def _way(flag: str, argument: str, form: str) -> str:
-    _IN_THE_FORM[phrase := f"{flag} (in Python, {argument})"] = form
+    phrase = f"{flag} (in Python, {argument})"
+    _IN_THE_FORM[phrase] = form
     return phrase
 
 
@@ -41,6 +43,8 @@ AS_IT_IS = _way("--missing=", "missing=[]", "“(none)” in the “Missing” b
 KEEP_BOUNDS = _way("--keep-bounds", "keep_bounds=True", "the “Keep bounds” switch")
 DIRECTED = _way("--directed", "directed=True", "“yes” in the “Directed” box")
 UNDIRECTED = _way("--no-directed", "directed=False", "“no” in the “Directed” box")
+BIPARTITE = _way("--bipartite", "bipartite=True", "“yes” in the “Two-sided” box")
+NOT_BIPARTITE = _way("--no-bipartite", "bipartite=False", "“no” in the “Two-sided” box")
 COLUMN, NO_COLUMN = {}, {}  # by role: name the column that plays it, or say that none does
 for role in COLUMN_ROLES:
     box = f"the “{control(role)}” box"

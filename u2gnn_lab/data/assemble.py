@@ -22,6 +22,7 @@ PER_NODE = (
     "smiles_atoms",
     "motif",
     "positions",
+    "sides",
 )
 PER_EDGE = ("edge_labels", "edge_attributes")
 

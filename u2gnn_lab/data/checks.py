@@ -72,6 +72,7 @@ MAX_NODES = 10_000_000
 MAX_EDGES = 100_000_000
 MAX_BYTES = 2_000_000_000
 MAX_FILES = 100_000
+FEWEST_EDGES = 10  # that a link task can split
 
 
 def check_limit(what: str, count: int, limit: int, unit: str) -> None:

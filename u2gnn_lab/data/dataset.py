@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from u2gnn_lab.data import chemistry, convert, summary, targets
 from u2gnn_lab.data.assemble import DIRECTION, PER_EDGE, PER_GRAPH, PER_NODE, assemble
-from u2gnn_lab.data.checks import Name, spans
+from u2gnn_lab.data.checks import FEWEST_EDGES, Name, spans
 from u2gnn_lab.data.readers.detect import read_objects
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.roles import announce
@@ -23,6 +23,14 @@ from u2gnn_lab.errors import LabError
 __all__ = ["UNLABELLED", "GraphDataset", "Name", "spans"]
 
 UNLABELLED = "unlabelled"
+NO_TARGETS: dict[str, Any] = {
+    "y": None,
+    "classes": (),
+    "class_titles": (),
+    "target_names": (),
+    "target_candidates": (),
+    "own_splits": None,
+}
 
 
 class Colouring(NamedTuple):
@@ -64,9 +72,7 @@ class GraphDataset:
     credit: str = ""
     notes: tuple[str, ...] = ()  # what the reader ignored or adjusted
 
-    level: str = "graphs"  # or "nodes", or "links"
-    pairs: np.ndarray | None = None  # (items, 2): the node numbers of each item of a link task
-    pairs_from: tuple[Any, ...] = ()  # the seed, count and non-edges, if they were split at random
+    level: str = "graphs"  # or "nodes"; or "links", in a `PairDataset`
     target_names: tuple[str, ...] = ()
     target_candidates: tuple[str, ...] = ()  # the columns to choose from, where none was obvious
     class_titles: tuple[str, ...] = ()  # how to show each of the classes
@@ -81,12 +87,20 @@ class GraphDataset:
     sparse_attributes: sparse.csr_array | None = None  # (nodes, names), for wide sparse features
     sparse_attribute_names: tuple[str, ...] = ()
 
+    sides: np.ndarray | None = None  # of each node of a two-sided graph: 0, 1, or -1 if unknown
+    side_names: tuple[str, ...] = ()
+    # The pairs that the user labelled or split. Each row holds the source, the target, 1 for a link
+    # or 0 for none, and its part as in `own_splits`.
+    given_pairs: np.ndarray | None = None
+
     smiles: tuple[str, ...] = ()  # one for each graph, if they are molecules
     smiles_atoms: np.ndarray | None = None  # each node's place among its SMILES' heavy atoms
     atom_features: np.ndarray | None = None  # (nodes, names), the same columns for every molecule
     atom_feature_names: tuple[str, ...] = ()
     skipped: tuple[tuple[str, str, str], ...] = ()  # each invalid molecule: place, text, problem
 
+    # Of a table that was read for prediction: a value for each item, as the user wrote it.
+    other_columns: dict[str, list] = field(default_factory=dict)
     # The arguments of `load_dataset`. "changed" is set once that call no longer gives this data.
     reading: dict[str, Any] = field(default_factory=dict)
 
@@ -163,6 +177,10 @@ class GraphDataset:
         """One DGL graph each. An undirected edge goes both ways."""
         return convert.to_dgl(self)
 
+    def to_pyg(self) -> list[Any]:
+        """Convert each graph to a PyG `Data`. An undirected edge goes both ways."""
+        return convert.to_pyg(self)
+
     def with_labels(self, labels: Any, missing: Sequence[Any] | None = None) -> GraphDataset:
         """The same graphs with these targets: classes or numbers, for the graphs or the nodes.
 
@@ -216,6 +234,11 @@ class GraphDataset:
     def num_nodes(self) -> int:
         """The node count of all graphs together."""
         return len(self.indptr) - 1
+
+    # Whether its missing links are what there is to predict.
+    @property
+    def suits_links(self) -> bool:
+        return len(self) == 1 and self.y is None and len(self.indices) >= 2 * FEWEST_EDGES
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -322,89 +345,94 @@ class GraphDataset:
             raise LabError(f"{self.name} has no graph with the id {graph!r}.")
         return ids.index(str(graph))
 
-    def subset(self, graphs: ArrayLike) -> GraphDataset:
-        """The graphs at these positions, in this order. Label and class codes are kept."""
-        return subset(self, np.asarray(graphs, dtype=np.int64))
+    def subset(self, graphs: ArrayLike) -> Self:
+        """Take the graphs at these positions, in this order. Label and class codes are kept."""
+        graphs = np.asarray(graphs, dtype=np.int64)
+        nodes = spans(self.graph_ptr[:-1][graphs], self.sizes[graphs])
+        entries = spans(self.indptr[nodes], self.degrees[nodes])
+        sources = np.repeat(np.arange(len(nodes)), self.degrees[nodes])
+        indices = self.indices[entries] + sources - nodes[sources]
+        part = self._taken((graphs, nodes, entries), self.sizes[graphs], sources, indices)
+        part.per_node_memo.update({key: kept[nodes] for key, kept in self.per_node_memo.items()})
+        return part
 
-    # The subgraphs on these dataset-wide nodes, listed graph by graph. Other graphs are dropped.
-    def piece(self, nodes: ArrayLike) -> GraphDataset:
-        return piece(self, np.asarray(nodes, dtype=np.int64))
+    # Take the subgraphs on these dataset-wide nodes, listed graph by graph, and drop other graphs.
+    def piece(self, nodes: ArrayLike) -> Self:
+        nodes = np.asarray(nodes, dtype=np.int64)
+        owners = self.graph_of_node[nodes]
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        graphs, sizes = owners[starts], np.diff(starts, append=len(nodes))
+        moved_to = self._new_numbers(nodes)
+        entries = spans(self.indptr[nodes], self.degrees[nodes])
+        sources = np.repeat(moved_to[nodes], self.degrees[nodes])
+        indices = moved_to[self.indices[entries]]
+        kept = np.flatnonzero(indices >= 0)
+        kept = kept[np.lexsort([indices[kept], sources[kept]])]
+        part = self._taken((graphs, nodes, entries[kept]), sizes, sources[kept], indices[kept])
+        if self.node_ids is None:  # the nodes keep the numbers that they had
+            return replace(part, node_ids=(nodes - self.graph_ptr[owners]).astype(object))
+        return part
 
-    # `pairs` holds dataset-wide node numbers, in either order.
-    def without_edges(self, pairs: ArrayLike) -> GraphDataset:
-        return without_edges(self, np.asarray(pairs, dtype=np.int64).reshape(-1, 2))
+    # Remove these edges in both directions. `pairs` holds dataset-wide node numbers.
+    def without_edges(self, pairs: ArrayLike) -> Self:
+        pairs = np.asarray(pairs, dtype=np.int64).reshape(-1, 2)
+        nodes = np.arange(self.num_nodes)
+        sources = np.repeat(nodes, self.degrees)
+        gone = np.concatenate([pairs, pairs[:, ::-1]]) @ [len(nodes), 1]
+        entries = np.flatnonzero(~np.isin(sources * len(nodes) + self.indices, gone))
+        rows = np.arange(len(self)), nodes, entries
+        return self._taken(rows, self.sizes, sources[entries], self.indices[entries])
+
+    def _new_numbers(self, kept_nodes: np.ndarray) -> np.ndarray:
+        numbers = np.full(self.num_nodes, -1)
+        numbers[kept_nodes] = np.arange(len(kept_nodes))
+        return numbers
+
+    def _taken(
+        self, kept: tuple, sizes: np.ndarray, sources: np.ndarray, indices: np.ndarray
+    ) -> Self:
+        """Cut every field down to the `kept` graphs, nodes and entries. The rest is the shape."""
+        graphs, nodes, entries = kept
+        items = nodes if self.level == "nodes" else graphs
+        picks = dict.fromkeys(PER_GRAPH, graphs) | dict.fromkeys(PER_NODE, nodes)
+        picks |= dict.fromkeys(PER_EDGE, entries) | {"y": items}
+        fields: dict[str, Any] = {}
+        for key, rows in picks.items():
+            values = getattr(self, key)
+            if isinstance(values, tuple):
+                fields[key] = tuple(values[row] for row in rows) if values else ()
+            elif values is not None:
+                fields[key] = values[rows]
+        if self.given_pairs is not None:
+            ends = self._new_numbers(nodes)[self.given_pairs[:, :2]]
+            fields["given_pairs"] = np.hstack([ends, self.given_pairs[:, 2:]])[ends.min(1) >= 0]
+        columns = self.other_columns.items()
+        return replace(
+            self,
+            graph_ptr=np.concatenate([[0], np.cumsum(sizes)]),
+            indptr=np.concatenate([[0], np.bincount(sources, minlength=len(nodes)).cumsum()]),
+            indices=indices.astype(np.int32),
+            own_splits=None if self.own_splits is None else self.own_splits[:, items],
+            other_columns={name: [values[item] for item in items] for name, values in columns},
+            reading=changed(self.reading),
+            **fields,
+        )
 
 
-# Parts of a dataset, with every field kept in step.
+@dataclass(frozen=True, eq=False, repr=False)
+class PairDataset(GraphDataset):
+    """One graph whose items are pairs of its nodes. `data/pairs.py` makes it for a link task."""
 
+    pairs: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.int64))  # node numbers
+    pairs_from: tuple[Any, ...] = ()  # the seed, count and non-edges, if they were split at random
+    ordered: bool = False  # whether (u, v) and (v, u) are two pairs
 
-def subset(data: GraphDataset, graphs: np.ndarray) -> GraphDataset:
-    nodes = spans(data.graph_ptr[:-1][graphs], data.sizes[graphs])
-    entries = spans(data.indptr[nodes], data.degrees[nodes])
-    sources = np.repeat(np.arange(len(nodes)), data.degrees[nodes])
-    indices = data.indices[entries] + sources - nodes[sources]
-    part = _taken(data, (graphs, nodes, entries), data.sizes[graphs], sources, indices)
-    part.per_node_memo.update({key: kept[nodes] for key, kept in data.per_node_memo.items()})
-    return part
-
-
-def piece(data: GraphDataset, nodes: np.ndarray) -> GraphDataset:
-    owners = data.graph_of_node[nodes]
-    starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    graphs, sizes = owners[starts], np.diff(starts, append=len(nodes))
-    moved_to = np.full(data.num_nodes, -1)
-    moved_to[nodes] = np.arange(len(nodes))
-    entries = spans(data.indptr[nodes], data.degrees[nodes])
-    sources = np.repeat(moved_to[nodes], data.degrees[nodes])
-    indices = moved_to[data.indices[entries]]
-    kept = np.flatnonzero(indices >= 0)
-    kept = kept[np.lexsort([indices[kept], sources[kept]])]
-    part = _taken(data, (graphs, nodes, entries[kept]), sizes, sources[kept], indices[kept])
-    if data.node_ids is None:  # the nodes keep the numbers that they had
-        return replace(part, node_ids=(nodes - data.graph_ptr[owners]).astype(object))
-    return part
-
-
-def without_edges(data: GraphDataset, pairs: np.ndarray) -> GraphDataset:
-    nodes = np.arange(data.num_nodes)
-    sources = np.repeat(nodes, data.degrees)
-    gone = np.concatenate([pairs, pairs[:, ::-1]]) @ [len(nodes), 1]
-    entries = np.flatnonzero(~np.isin(sources * len(nodes) + data.indices, gone))
-    rows = np.arange(len(data)), nodes, entries
-    return _taken(data, rows, data.sizes, sources[entries], data.indices[entries])
+    def _taken(self, *arguments: Any) -> Self:
+        """Leave the pairs behind, since they belong to the whole graph."""
+        bare = replace(self, pairs=self.pairs[:0], pairs_from=(), other_columns={}, **NO_TARGETS)
+        return GraphDataset._taken(bare, *arguments)
 
 
 def changed(reading: dict[str, Any]) -> dict[str, Any]:
-    """`reading`, marked to say that its call no longer gives this data."""
+    """Mark `reading` to say that its call no longer gives this data."""
     return reading | {"changed": True} if "source" in reading else reading
-
-
-def _taken(
-    data: GraphDataset, kept: tuple, sizes: np.ndarray, sources: np.ndarray, indices: np.ndarray
-) -> GraphDataset:
-    """`kept` holds the old graphs, nodes and entries that stay. The rest is the new shape."""
-    graphs, nodes, entries = kept
-    if data.pairs is not None:  # they are about the whole graph
-        blank: Any = dict.fromkeys(("pairs", "y", "own_splits")) | dict.fromkeys(
-            ("pairs_from", "classes"), ()
-        )
-        data = replace(data, **blank)
-    items = nodes if data.level == "nodes" else graphs
-    picks = dict.fromkeys(PER_GRAPH, graphs) | dict.fromkeys(PER_NODE, nodes)
-    picks |= dict.fromkeys(PER_EDGE, entries) | {"y": items}
-    fields: dict[str, Any] = {}
-    for key, rows in picks.items():
-        values = getattr(data, key)
-        if isinstance(values, tuple):
-            fields[key] = tuple(values[row] for row in rows) if values else ()
-        elif values is not None:
-            fields[key] = values[rows]
-    return replace(
-        data,
-        graph_ptr=np.concatenate([[0], np.cumsum(sizes)]),
-        indptr=np.concatenate([[0], np.bincount(sources, minlength=len(nodes)).cumsum()]),
-        indices=indices.astype(np.int32),
-        own_splits=None if data.own_splits is None else data.own_splits[:, items],
-        reading=changed(data.reading),
-        **fields,
-    )

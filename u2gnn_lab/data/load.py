@@ -21,6 +21,7 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.readers.detect import headers, read_objects, read_path
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.roles import announce, decide
+from u2gnn_lab.data.readers.sheet import filled_rows
 from u2gnn_lab.data.spreadsheet import to_csv
 from u2gnn_lab.data.storage import cached
 from u2gnn_lab.data.targets import UNNAMED
@@ -35,6 +36,7 @@ def load_dataset(
     targets: Sequence[str] | None = None,
     skip_invalid: bool | str | os.PathLike[str] = False,
     directed: bool | None = None,
+    bipartite: bool | None = None,
     missing: Sequence[Any] | None = None,
     keep_bounds: bool = False,
 ) -> GraphDataset:
@@ -44,8 +46,8 @@ def load_dataset(
         source: A path; a name in any letter case, downloaded if it is not here; or a DataFrame,
             a list of SMILES, or NetworkX, PyG, DGL or RDKit objects.
         columns: Your column for each role, as in `{"source": "from", "class": "toxic"}`. The
-            roles are graph, source, target, node, node_label, edge_label, weight, class, group,
-            split and smiles. `None` means that no column plays the role.
+            roles are graph, source, target, node, node_label, edge_label, weight, link, class,
+            group, split and smiles. `None` means that no column plays the role.
         attributes: The columns to read as features. By default, the numbers of nodes and edges,
             but for ids and drawing positions. A column of the graphs or molecules, such as a
             temperature, is read only if it is named. Atoms offer aromatic, charge and hydrogens.
@@ -54,12 +56,26 @@ def load_dataset(
             given here, or one that a warning names.
         directed: Whether edges keep their direction. By default they do, unless every edge is
             the same both ways, or a plain list has every edge once.
+        bipartite: Whether the graph has two sides, such as users and films. If so, user 3 and film
+            3 are two nodes. By default it has if the file says so, or its end columns share no id.
         missing: More that marks a gap in a target: cells such as -1, or the signs or units of rows
             to leave out, such as ">" or "ug/mL". `[]` takes every cell as it stands.
         keep_bounds: Read a target's bound, such as >64, as its number.
+
+    Example:
+        >>> data = lab.load_dataset(lab.example_path("teams"), attributes=["years"])
+        >>> len(data), data.classes
     """
-    skip = bool(skip_invalid)
-    options = Options(columns or {}, attributes, targets, skip, directed, missing, keep_bounds)
+    options = Options(
+        columns=columns or {},
+        attributes=attributes,
+        targets=targets,
+        skip_invalid=bool(skip_invalid),
+        directed=directed,
+        bipartite=bipartite,
+        missing=missing,
+        keep_bounds=keep_bounds,
+    )
     return _list_skipped(_load(source, options), skip_invalid)
 
 
@@ -85,6 +101,7 @@ def as_new_graphs(
     A lone text is a path, else a listed dataset's name, else a SMILES. `needed` are the attributes
     that the model reads. `reading` holds arguments of `load_dataset`, which come before `like`'s.
     """
+    _check_reading(reading, already_read=isinstance(graphs, GraphDataset))
     if isinstance(graphs, str) and not _exists(graphs):
         if _is_listed(graphs):
             graphs = load_dataset(graphs, **reading)
@@ -98,10 +115,61 @@ def as_new_graphs(
     data = _list_skipped(_load(graphs, options), reading.get("skip_invalid", False))
     with suppress(LabError):
         data = data.with_task("classification" if like.classes or like.y is None else "regression")
-    shapes = [(one.level, len(one.target_names), bool(one.classes)) for one in (data, like)]
+    shapes = [(x.level, len(x.target_names), bool(x.classes)) for x in (data, like)]
     if like.y is not None and shapes[0] != shapes[1]:
         data = replace(data, y=None, classes=(), target_names=(), own_splits=None, level=like.level)
+    if "nodes" in (data.level, like.level):  # the table's rows are graphs, and not the items
+        data = replace(data, other_columns={})
     return _fitted(data, like, needed)
+
+
+def _check_reading(reading: Mapping[str, Any], already_read: bool) -> None:
+    """Refuse an argument that `load_dataset` does not have, or that could have no effect."""
+    defaults = load_dataset.__kwdefaults__ or {}
+    for name, value in reading.items():
+        if name not in defaults:
+            raise LabError(
+                f"There is no argument called {name}. Those for reading graphs are: "
+                f"{', '.join(defaults)}."
+            )
+        if already_read and value is not defaults[name] and value != {}:
+            raise LabError(f"{name} says how to read a file of graphs, and none is read here.")
+
+
+def read_pasted(text: str) -> pd.DataFrame:
+    """Read pasted molecules as a table with a `smiles` column, as a file of them would be read.
+
+    One line may also list several SMILES, as in "CCO, CCN".
+    """
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if not lines:
+        raise LabError("Paste one or more SMILES.")
+    words = [re.split(r"[,;\s]+", line.strip(",;")) for line in lines]
+    is_smiles = [[chemistry.is_smiles(word) for word in line] for line in words]
+    lists_several = any(sum(line) > 1 and line[0] for line in is_smiles)
+    if lists_several and (len(lines) == 1 or all(map(all, is_smiles))):
+        return pd.DataFrame({"smiles": [word for line in words for word in line]})
+
+    separator = next((mark for mark in "\t;," if all(mark in line for line in lines)), None)
+    if separator:
+        rows = [row for _, row in filled_rows(text.splitlines(), separator)]
+    else:  # a SMILES, and perhaps its name
+        rows = [line.strip(",;").split(None, 1) for line in lines]
+    table = pd.DataFrame(rows, dtype=object).fillna("")
+    table = table.loc[:, (table != "").any()]
+    valid = table.map(lambda cell: " " not in cell and chemistry.is_smiles(cell))
+    first_row = list(table.iloc[0])
+    name = Options().find("smiles", first_row, "structure", "molecule")
+    column = table.columns[first_row.index(name)] if name else valid.sum().idxmax()
+    if name and not valid[column].any():
+        column = valid.sum().idxmax()
+    names = dict(zip(table.columns, first_row, strict=True))
+    if name and len(set(first_row)) == len(first_row):
+        table = table.iloc[1:].reset_index(drop=True)
+    else:
+        others = table.columns.drop(column)
+        names = {x: f"column{x + 1}" for x in others} | dict.fromkeys(others[:1], "name")
+    return table.rename(columns=names | {column: "smiles"})
 
 
 def example_path(name: str) -> Path:
@@ -226,15 +294,20 @@ def _as_in_training(like: GraphDataset, needed: Sequence[str], given: dict[str, 
         named = like.level == "nodes" or like.target_names not in ((), UNNAMED)
         if named and "class" not in mapped:
             targets = [f"{like.level}.{name}" for name in like.target_names]
+    if given.get("directed") not in (None, like.directed):
+        kind = "directed" if like.directed else "undirected"
+        raise LabError(f"The model trained on {kind} graphs, and reads no others. Unset directed.")
+    chosen = like.reading | {name: value for name, value in given.items() if value is not None}
     return Options(
-        columns | dict(mapped),
-        given.get("attributes") or (),
-        targets,
-        bool(given.get("skip_invalid")),
-        like.directed,
-        given.get("missing") or like.reading.get("missing"),
-        bool(given.get("keep_bounds") or like.reading.get("keep_bounds")),
-        like.reading.get("label_names", ()),
+        columns=columns | dict(mapped),
+        attributes=given.get("attributes") or (),
+        targets=targets,
+        skip_invalid=bool(given.get("skip_invalid")),
+        directed=like.directed,
+        bipartite=chosen.get("bipartite"),
+        missing=chosen.get("missing"),
+        keep_bounds=bool(chosen.get("keep_bounds") or like.reading.get("keep_bounds")),
+        label_names=like.reading.get("label_names", ()),
         new=True,
         inherited=sorted(inherited),
         needed=[*needed, *like.attribute_names, *like.sparse_attribute_names],

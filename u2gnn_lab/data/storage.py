@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from u2gnn_lab._util.files import Damaged, bundled, home, load_arrays, save_arrays
-from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.dataset import GraphDataset, PairDataset
 from u2gnn_lab.data.readers.text import files_in
 from u2gnn_lab.errors import warn
 
@@ -63,7 +63,9 @@ def dataset_from(values: dict[str, Any]) -> GraphDataset:
             matrix.check_format()  # compiled code trusts its positions
             values["sparse_attributes"] = matrix
         values["skipped"] = tuple(map(tuple, values.get("skipped", ())))
-        return GraphDataset(**values)
+        if values.get("pairs") is not None:
+            return PairDataset(**values)
+        return GraphDataset(**{k: v for k, v in values.items() if not k.startswith("pairs")})
     except (KeyError, ValueError, TypeError) as error:
         raise Damaged(f"it does not hold a dataset ({error})") from error
 
@@ -112,6 +114,7 @@ _DESCRIPTIVE = (
     "reading",
     "skipped",
     "class_titles",
+    "other_columns",
 )
 _fingerprints: WeakKeyDictionary[GraphDataset, dict[str, str]] = WeakKeyDictionary()
 

@@ -100,6 +100,15 @@ def rows(data: GraphDataset) -> list[tuple[str, str]]:
     }.items():
         if names or heading in ("Node labels", "Attributes"):
             table.append((heading, _names(names)))
+    if data.sides is not None:
+        sides = [f"{name} ({np.sum(data.sides == n):,})" for n, name in enumerate(data.side_names)]
+        table.append(("Two sides", " and ".join(sides)))
+    if data.directed:
+        table.append(("Direction", "each edge points from its source to its target"))
+    if data.given_pairs is not None:
+        non_edges = counted(int(np.sum(data.given_pairs[:, 2] == 0)), "non-edge")
+        tested = counted(int(np.sum(data.given_pairs[:, 3] == 3)), "pair")
+        table.append(("Given pairs", f"{non_edges}; {tested} marked for the test"))
     table.append(("By default", facts["model_reads"]))
     table += _target_rows(data, facts)
     table += [("Note", note) for note in data.notes]
@@ -111,14 +120,15 @@ def rows(data: GraphDataset) -> list[tuple[str, str]]:
 def model_reads(data: GraphDataset) -> str:
     """What a model reads of these graphs with the default settings."""
     try:
-        return Vocabulary.fit(data, Everything()).sentence
+        sentence = Vocabulary.fit(data, Everything()).sentence.replace("reads only ", "reads ")
     except LabError as error:
         return f"The model cannot read these graphs. {error}"
+    return f"{sentence} The default settings may add its degree and features of random walks."
 
 
 def _target_rows(data: GraphDataset, facts: dict[str, Any]) -> list[tuple[str, str]]:
     if data.y is None:
-        return [("Classes", "none")]
+        return [("Classes", "none, but its links can be predicted" if data.suits_links else "none")]
     item = data.level[:-1]
     table = [("Target", f"{listed(data.target_names, 12)}, for each {item}")]
     if facts["target_gaps"]:

@@ -33,6 +33,7 @@ _BY_ENDING = {
     **dict.fromkeys((".bin", ".dgl"), "dgl"),
     ".npz": "npz",
     ".npy": "matrix",
+    ".mtx": "market",
 }
 _SHEETS = (".csv", ".tsv")
 _TEXTS = (".txt", ".dat", *EDGE_LISTS)
@@ -46,6 +47,8 @@ _PAPERWORK = re.compile(r"readme|licen[cs]e|citation", re.IGNORECASE)
 def read_path(path: Path, options: Options, only: Collection[str] = ()) -> Tables:
     """`only` names the files to read, where a folder holds others too."""
     name = path.resolve().name if path.is_dir() else unzipped(path).stem
+    if _is_konect(path):
+        name = unzipped(path).name.removeprefix("out.")
     with opened(path) as files:
         if files != [path]:
             files = [file for file in files if not _PAPERWORK.match(file.name)]
@@ -99,14 +102,17 @@ class _Folder:
         if ending(file) == ".json" and not alone and not networkx_graphs.has_nodes(file):
             return "unknown"
         if ending(file) not in (*_SHEETS, *_TEXTS):
-            return _BY_ENDING.get(ending(file), "unknown")
+            return _BY_ENDING.get(ending(file), "edges" if _is_konect(file) else "unknown")
+        if matrices.is_matrix_market(file):
+            return "market"
         if ending(file) == ".txt" and is_gin(file):
             return "gin"
         if networkx_graphs.has_edge_dicts(file):
             return "networkx"
         if stem in _WORDS and not alone:
             return stem
-        _, _, header, headed = layout = layout_of(file, options.mapped)
+        layout = layout_of(file, options.mapped)
+        header, headed = layout.header, layout.headed
         if molecules.has_smiles(header, options) and (alone or ending(file) in _SHEETS):
             return "smiles"
         if matrix := matrices.read_matrix(file, layout, options):
@@ -179,6 +185,9 @@ class _Folder:
                 part.graph_ids = [f"{graph}-{n}" for n in range(count)] if count > 1 else [graph]
             tables = self._with_classes(joined(name, parts), graphs)
             return matrices.drop_unit_weights(tables, options)
+        if files := self.of("market"):
+            tables = matrices.read_matrix_market(self.one(files), options)
+            return matrices.drop_unit_weights(tables, options)
         if files := self.of("npz"):
             return matrices.drop_unit_weights(matrices.read_npz(self.one(files)), options)
         names = listed(file.name for file in self.kinds) or "no files"
@@ -188,7 +197,8 @@ class _Folder:
         found = "" if list(self.kinds) == [self.path] else f" It holds {names}."
         raise LabError(
             f"{self.path.name} is not in a format that U2GNN Lab reads.{found} Give CSV tables "
-            "(edges.csv; from Excel, save as CSV), edge lists, adjacency matrices, GraphML, GML, "
+            "(edges.csv; from Excel, save as CSV), edge lists, adjacency matrices, .mtx, GraphML, "
+            "GML, "
             "GEXF or node-link JSON files, SMILES, an SDF, an .npz, a DGL .bin, or the TU or GIN "
             "text format, alone or in a folder or .zip."
         )
@@ -232,6 +242,12 @@ class _Folder:
         if sheet := self.sheet(others):
             add_sheet(tables, sheet, self.options, "the graph files", graphs)
         return tables
+
+
+def _is_konect(file: Path) -> bool:
+    """Tell whether it is called out.NAME, as KONECT calls its edge lists."""
+    known = *_SHEETS, *_TEXTS, *_BY_ENDING, ".zip"
+    return file.name.startswith("out.") and ending(file) not in known
 
 
 def _plainly_named(files: list[Path]) -> list[Path]:

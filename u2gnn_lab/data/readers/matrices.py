@@ -1,7 +1,9 @@
 """Adjacency matrices as text or .npy, and the two .npz layouts of the node benchmarks."""
 
+import io
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +19,7 @@ from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, INDICES, Column
 from u2gnn_lab.data.readers.options import Options, match
 from u2gnn_lab.data.readers.sheet import Layout, decimal_mark, filled_rows
 from u2gnn_lab.data.readers.tables import Tables, joined, owners
-from u2gnn_lab.data.readers.text import open_bytes, open_text, parsed_as
+from u2gnn_lab.data.readers.text import open_bytes, open_text, parsed_as, unzipped
 from u2gnn_lab.errors import LabError
 
 _HEADINGS = [name for role in ("graph", "source", "target", "smiles") for name in USUAL_NAMES[role]]
@@ -36,7 +38,9 @@ def read_npy(path: Path) -> Tables:
 
 def read_matrix(path: Path, layout: Layout, options: Options) -> Tables | None:
     """The graph in a text file, or None if the file is some other table."""
-    separator, _, header, headed = layout
+    separator, header, headed = layout.separator, layout.header, layout.headed
+    if layout.comments.declared:
+        return None
     if headed and match(header, *_HEADINGS, *options.mapped):
         return None
     with open_text(path) as file:
@@ -115,6 +119,35 @@ def drop_unit_weights(tables: Tables, options: Options) -> Tables:
     if weight and (weight.values == 1).all() and "weight" not in options.needed_on_edges:
         del tables.edges["weight"]
     return tables
+
+
+def is_matrix_market(path: Path) -> bool:
+    with open_bytes(path) as file:
+        return b"%matrixmarket" in file.read(20).lower()
+
+
+def read_matrix_market(path: Path, options: Options) -> Tables:
+    """Read one graph, whose nodes count from 1. A matrix that is not square has two sides."""
+    from scipy.io import mminfo, mmread
+
+    with parsed_as("Matrix Market data", path), open_text(path) as file:
+        kind = file.readline().lower().partition("matrixmarket")[2]  # some files have one % only
+        text = f"%%MatrixMarket{kind}{file.read()}"
+        rows, columns, entries, *_ = mminfo(io.StringIO(text))
+        checks.check_limit(path.name, max(rows, columns), checks.MAX_NODES, "nodes")
+        checks.check_limit(path.name, entries, checks.MAX_EDGES, "entries")
+        links = sparse.coo_array(mmread(io.StringIO(text))).astype(float, casting="same_kind")
+    links.eliminate_zeros()
+    name = unzipped(path).stem
+    two_sided = rows != columns if options.bipartite is None else options.bipartite
+    if not two_sided or "general" not in kind:
+        links.resize(max(rows, columns), max(rows, columns))
+        return _linked(name, links, objects(range(1, links.shape[0] + 1)))
+    ids = [f"row:{n + 1}" for n in range(rows)] + [f"column:{n + 1}" for n in range(columns)]
+    links = sparse.coo_array((links.data, (links.row, links.col + rows)), (len(ids), len(ids)))
+    sides = np.repeat(np.array([0, 1], np.int8), [rows, columns])
+    tables = _linked(name, links, objects(ids))
+    return replace(tables, arrows=False, end_names=("row", "column"), sides=sides)
 
 
 def read_npz(path: Path) -> Tables:

@@ -19,6 +19,7 @@ class Options:
     missing: Sequence[str] | None = None  # more marks of a gap in a target; () for none at all
     keep_bounds: bool = False
     label_names: Sequence[str] = ()  # for node labels that come as 0, 1, 2…
+    bipartite: bool | None = None  # None leaves it to the format and the ids
 
     # For new graphs, which are read as a model's training graphs were.
     new: bool = False
@@ -37,8 +38,9 @@ class Options:
                 f"{unknown[0]!r} is not a role that a column can play. Map a role to your "
                 f"column's name, as in source=from. The roles are {listed(COLUMN_ROLES, 20)}."
             )
-        if self.directed not in (None, True, False):
-            raise LabError(f"directed must be True, False or None; got {self.directed!r}.")
+        for name, value in ("directed", self.directed), ("bipartite", self.bipartite):
+            if value not in (None, True, False):
+                raise LabError(f"{name} must be True, False or None; got {value!r}.")
         columns = {role: None if x in (None, "") else str(x) for role, x in self.columns.items()}
         object.__setattr__(self, "columns", columns)
         for option in ("attributes", "targets", "missing", "label_names"):

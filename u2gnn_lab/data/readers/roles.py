@@ -10,6 +10,7 @@ from u2gnn_lab.data import advice
 from u2gnn_lab.data.assemble import PER_NODE, assemble
 from u2gnn_lab.data.checks import check_graphs, ignored, listed, lookalikes
 from u2gnn_lab.data.columns import SPLIT_NAMES, SPLIT_WORDS
+from u2gnn_lab.data.readers import link_roles
 from u2gnn_lab.data.readers.column import KEY
 from u2gnn_lab.data.readers.feature_roles import drawing_fields, edge_fields, node_fields
 from u2gnn_lab.data.readers.molecules import SCAFFOLD
@@ -21,13 +22,23 @@ from u2gnn_lab.errors import LabError, warn
 
 
 def decide(tables: Tables, options: Options, labels: Any = None) -> dict[str, Any]:
-    """The fields of a `GraphDataset`. `labels`, if given, take the place of any target column."""
+    """Work out the fields of a `GraphDataset`. `labels` take the place of any target column."""
     sizes = np.bincount(tables.owner, minlength=len(tables.graph_ids))
     check_graphs(tables.name, sizes, tables.graph_ids)
     unused = Unused(tables, options)
     masks = {table: _take_masks(unused, table) for table in ("graphs", "nodes")}
     fields: dict[str, Any] = tables.fields | _graph_fields(unused) | {"node_ids": tables.node_ids}
+    one_graph = len(sizes) == 1
+    if one_graph:
+        other_task = labels is not None or options.targets or masks["nodes"] is not None
+        edge_masks = None if options.switched_off("split") else _take_masks(unused, "edges")
+        guess = not (other_task or options.new)
+        fields["given_pairs"] = link_roles.take_given_pairs(unused, edge_masks, guess)
+    elif match(unused.edges, options.columns.get("link")):
+        raise LabError(f"A link column is for one graph, and {tables.name} has {len(sizes):,}.")
     fields |= choose_targets(unused, labels, masks["nodes"] is not None) | drawing_fields(unused)
+    if one_graph or options.bipartite:
+        fields |= link_roles.find_sides(unused, tables.pairs, fields["y"] is not None)
     fields |= _own_splits(unused, masks, fields["level"], fields["y"])
     if SCAFFOLD in tables.graphs and "own_splits" not in fields:
         way = f"Get ordinary folds with {advice.NO_COLUMN['group']}."
@@ -36,7 +47,16 @@ def decide(tables: Tables, options: Options, labels: Any = None) -> dict[str, An
         fields["target_candidates"] = candidates(unused)
     fields |= node_fields(unused, fields["level"]) | edge_fields(unused) | {"filled": unused.filled}
 
-    pairs = tables.pairs
+    if options.new:
+        fields["other_columns"] = {
+            name: column.values.tolist()
+            for name, column in tables.graphs.items()
+            if column.role != KEY and column.where.startswith("columns of")
+        }
+
+    pairs, arrows = unused.tables.pairs, unused.tables.arrows
+    if arrows is None and fields.get("side_names") == tables.end_names:
+        arrows = False  # every edge is listed from the first side, which is no direction
     if (np.diff(tables.owner) < 0).any():
         order = np.argsort(tables.owner, kind="stable")
         pairs = np.argsort(order)[pairs]
@@ -44,7 +64,7 @@ def decide(tables: Tables, options: Options, labels: Any = None) -> dict[str, An
         fields |= {key: fields[key][order] for key in per_node if fields.get(key) is not None}
         if "own_splits" in fields and fields["level"] == "nodes":
             fields["own_splits"] = fields["own_splits"][:, order]
-    fields |= {"arrows": tables.arrows, "directed": options.directed}
+    fields |= {"arrows": arrows, "directed": options.directed}
     fields, notes = assemble(tables.name, sizes, pairs, tables.graph_ids, **fields)
     notes += tables.notes + unused.notes + ([] if options.new else _left_over(unused, fields))
     words = {"Classes": "classes", "Node labels": "label_names", "Words": "graph_attribute_names"}

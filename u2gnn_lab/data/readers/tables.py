@@ -32,6 +32,9 @@ class Tables:
     notes: list[str] = field(default_factory=list)
     benchmark: bool = False  # whether it is in a format that the TU benchmarks come in
     keyed: bool = False  # whether the graphs came in a dict
+    end_names: tuple[str, ...] = ()  # of the source and target columns, if an edge table had them
+    sides: np.ndarray | None = None  # of each node, if the format declares two
+    given_pairs: np.ndarray | None = None  # as in `GraphDataset`, if the format keeps them apart
 
     def rows(self, table: str) -> int:
         return len((self.graph_ids, self.owner, self.pairs)[TABLES.index(table)])
@@ -131,7 +134,7 @@ def joined(name: str, parts: Sequence[Tables]) -> Tables:
 _ROLES = {
     "graphs": ("graph", "class", "group", "split", "smiles"),
     "nodes": ("node", "node_label", "split"),
-    "edges": ("edge_label", "weight"),
+    "edges": ("edge_label", "weight", "link", "split"),
 }
 
 

@@ -23,6 +23,7 @@ NAMES = "u2gnn_names"
 _DGL_MAGIC = (0xDD2E4FF046B4A13F).to_bytes(8, "little")
 _USUAL_FEATURES = ("x", "feat", "h", "attr", "edge_attr", "e")
 _STRUCTURE = ("edge_index", "adj_t", "adj", "num_nodes")
+_PAIR_LABELS = ("edge_label", "pos_edge_label", "neg_edge_label")  # each has its own _index
 
 
 def is_from(library: str, kind: str, item: Any) -> bool:
@@ -114,6 +115,9 @@ def _decoded(codes: Any, words: Sequence[Any]) -> np.ndarray:
 
 
 def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
+    given_pairs = _labelled_pairs(graphs)
+    if given_pairs is not None:
+        graphs = graphs[-1:]
     records, sizes, edges = [], [], []
     for position, graph in enumerate(graphs):
         if not is_pyg(graph):
@@ -122,6 +126,8 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
             raise LabError(f"Graph {position} has several types: use its to_homogeneous().")
         record = dict(graph.to_dict() if hasattr(graph, "to_dict") else vars(graph))
         record = {key: value for key, value in record.items() if value is not None}
+        if given_pairs is not None:
+            record = {key: value for key, value in record.items() if "edge_label" not in key}
         size = getattr(graph, "num_nodes", None) or len(record.get("x", ()))
         pairs = _rows(record["edge_index"]).T if "edge_index" in record else np.empty((0, 2), int)
         if "edge_index" not in record and (key := next(iter({"adj_t", "adj"} & record.keys()), "")):
@@ -132,6 +138,9 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
         sizes.append(int(size))
         edges.append(pairs)
     tables = _tables(name, sizes, edges)
+    if given_pairs is not None:
+        checks.check_edges(name, given_pairs[:, :2], tables.owner, [name])
+        tables.given_pairs = given_pairs[given_pairs[:, 0] != given_pairs[:, 1]]
     counts = {"nodes": sizes, "edges": list(map(len, edges))}
     for key in dict.fromkeys(key for record in records for key in record):
         given = [record.get(key) for record in records]
@@ -147,6 +156,35 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
         column = Column(values, f"{fitting[0][:-1]} data", _role(key, values))
         getattr(tables, fitting[0])[key] = column
     return tables
+
+
+def _labelled_pairs(graphs: Sequence[Any]) -> np.ndarray | None:
+    """Read `edge_label_index` as `GraphDataset.given_pairs`.
+
+    One graph's pairs are its test. Three graphs are the parts that `RandomLinkSplit` returns.
+    """
+    if len(graphs) not in (1, 3) or len({getattr(x, "num_nodes", None) for x in graphs}) > 1:
+        return None
+    blocks = []
+    for part, graph in enumerate(graphs, start=4 - len(graphs)):
+        keys = [key for key in _PAIR_LABELS if getattr(graph, f"{key}_index", None) is not None]
+        if not keys:
+            return None
+        for key in keys:
+            pairs, labels = _rows(getattr(graph, f"{key}_index")).T, getattr(graph, key, None)
+            is_link = np.full(len(pairs), key != "neg_edge_label")
+            if labels is not None:
+                is_link = _rows(labels).ravel() > 0
+            if pairs.shape != (len(is_link), 2):
+                raise LabError(f"{key}_index needs the shape (2, pairs), and {key} a value a pair.")
+            blocks.append(np.column_stack([pairs, is_link, np.full(len(pairs), part)]))
+    given = np.concatenate(blocks).astype(np.int64)
+    if len(graphs) == 1 and getattr(graphs[0], "edge_index", None) is not None:
+        edges, links = np.sort(_rows(graphs[0].edge_index).T), np.sort(given[given[:, 2] == 1, :2])
+        is_labelled = np.isin(edges @ [1 << 32, 1], links @ [1 << 32, 1])
+        if not len(links) or 2 * is_labelled.sum() > len(edges):
+            given[:, 3] = 0  # these are no test, which would leave little to train on
+    return given
 
 
 def add_graph_data(tables: Tables, extras: Sequence[Mapping[str, Any]], keys: Any) -> None:
