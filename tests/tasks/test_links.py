@@ -22,7 +22,7 @@ def run():
 
 def test_links_are_learned_from_a_bare_edge_list(run):
     assert run.score.metric == "roc-auc" and run.score.mean > 85
-    assert set(run.score.also) == {"average-precision", "mrr", "hits@20", "hits@100"}
+    assert set(run.score.also) == {"average-precision", "mrr", "hits@20"}  # it has 47 non-edges
     assert {"cosine", "common-neighbors", "adamic-adar", "katz"} <= set(run.scores)
     rows = run.predictions().query("fold == 0")
     assert rows["label"].mean() == 0.5 and len(rows) == 2 * round(0.1 * len(EDGES))
@@ -53,7 +53,7 @@ def test_a_model_is_the_same_whatever_its_test_edges_are(settings):
         graph = nx.create_empty_copy(GRAPH)
         graph.add_edges_from(train + validation + test)
         run = lab.train(graph, splits=given | {"test": test}, **QUICK | settings)
-        models.append(run.model().wrapped.stored())
+        models.append(run.trained_network().wrapped.stored())
     torch.testing.assert_close(*models, rtol=0, atol=0)
 
 

@@ -28,6 +28,8 @@ NO_TARGETS: dict[str, Any] = {
     "classes": (),
     "class_titles": (),
     "target_names": (),
+    "target_unit_names": (),
+    "log_target_names": (),
     "target_candidates": (),
     "own_splits": None,
 }
@@ -74,6 +76,8 @@ class GraphDataset:
 
     level: str = "graphs"  # or "nodes"; or "links", in a `PairDataset`
     target_names: tuple[str, ...] = ()
+    target_unit_names: tuple[str, ...] = ()  # each target's unit, such as "nM"; empty if none has
+    log_target_names: tuple[str, ...] = ()  # the targets that are learned and scored as logarithms
     target_candidates: tuple[str, ...] = ()  # the columns to choose from, where none was obvious
     class_titles: tuple[str, ...] = ()  # how to show each of the classes
     own_splits: np.ndarray | None = None  # (splits, items): 0 unused, 1 train, 2 validation, 3 test
@@ -103,6 +107,8 @@ class GraphDataset:
     other_columns: dict[str, list] = field(default_factory=dict)
     # The arguments of `load_dataset`. "changed" is set once that call no longer gives this data.
     reading: dict[str, Any] = field(default_factory=dict)
+
+    pairs = None
 
     @classmethod
     def from_edges(
@@ -213,7 +219,8 @@ class GraphDataset:
         return self._with_targets(y=y, classes=classes)
 
     def _with_targets(self, **fields: Any) -> GraphDataset:
-        data = replace(self, catalogue_name=None, class_titles=(), usual_metric="", **fields)
+        fields = {"class_titles": (), "usual_metric": "", "log_target_names": ()} | fields
+        data = replace(self, catalogue_name=None, **fields)
         data.per_node_memo.update(self.per_node_memo)
         return data
 

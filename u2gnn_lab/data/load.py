@@ -17,7 +17,7 @@ from u2gnn_lab._util.files import bundled, home
 from u2gnn_lab.data import advice, chemistry, synthetic
 from u2gnn_lab.data.catalogue import Entry, download, entry_for, find_entry, listed_names
 from u2gnn_lab.data.checks import listed
-from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.dataset import NO_TARGETS, GraphDataset
 from u2gnn_lab.data.readers.detect import headers, read_objects, read_path
 from u2gnn_lab.data.readers.options import Options
 from u2gnn_lab.data.readers.roles import announce, decide
@@ -117,7 +117,7 @@ def as_new_graphs(
         data = data.with_task("classification" if like.classes or like.y is None else "regression")
     shapes = [(x.level, len(x.target_names), bool(x.classes)) for x in (data, like)]
     if like.y is not None and shapes[0] != shapes[1]:
-        data = replace(data, y=None, classes=(), target_names=(), own_splits=None, level=like.level)
+        data = replace(data, level=like.level, **NO_TARGETS)
     if "nodes" in (data.level, like.level):  # the table's rows are graphs, and not the items
         data = replace(data, other_columns={})
     return _fitted(data, like, needed)

@@ -114,6 +114,7 @@ _DESCRIPTIVE = (
     "reading",
     "skipped",
     "class_titles",
+    "target_unit_names",
     "other_columns",
 )
 _fingerprints: WeakKeyDictionary[GraphDataset, dict[str, str]] = WeakKeyDictionary()

@@ -66,13 +66,13 @@ def test_an_edge_table_may_repeat_the_class(write):
 
 
 def test_other_column_names_are_listed_and_mapped(write, content):
-    names = {"graph": "net", "source": "u", "target": "v", "node": "who"}
+    names = {"graph": "net", "source": "caller", "target": "callee", "node": "who"}
     files = FILES | {"nodes.csv": NODES.replace("label", "atom")}
     for role, name in names.items():
         files = {file: text.replace(role, name) for file, text in files.items()}
     path = write(files, "other.zip")
-    assert list_tables(path)["edges.csv"] == ["net", "u", "v"]
-    with pytest.raises(LabError, match=r"edges.csv has no column 'source'.*net, u, v.*--column"):
+    assert list_tables(path)["edges.csv"] == ["net", "caller", "callee"]
+    with pytest.raises(LabError, match=r"edges.csv has no column 'source'.*net, caller.*--column"):
         load_dataset(path)
     mapped = load_dataset(path, columns=names | {"node_label": "Atom"})
     assert content(mapped) == content(load_dataset(write(FILES)))

@@ -158,7 +158,7 @@ def find_sides(unused: Unused, listed_pairs: np.ndarray, has_targets: bool) -> d
     counts = [int(np.sum(sides == side)) for side in (0, 1)]
     if not (apart and has_ends and len(listed_pairs) >= FEWEST_EDGES and min(counts) > 1):
         return {}
-    if not has_targets:
+    if not has_targets and not unused.options.new:
         unused.notes.append(
             f"No id is in both {names[0]!r} ({counts[0]:,}) and {names[1]!r} ({counts[1]:,}), so "
             f"the graph has two sides. Make them one set with {advice.NOT_BIPARTITE}."
@@ -170,7 +170,7 @@ def two_colours(pairs: np.ndarray, size: int) -> tuple[np.ndarray, bool]:
     """Give each node a side, or -1 if it has no edge, and say whether every edge then crosses."""
     # In a graph with two copies of each node, every edge crosses between the copies. A node's
     # copies are connected only if it can reach a cycle of odd length.
-    doubled = np.concatenate([pairs + [0, size], pairs + [size, 0]])
+    doubled = np.concatenate([np.add(pairs, [0, size]), np.add(pairs, [size, 0])])
     graph = sparse.csr_array((np.ones(len(doubled)), doubled.T), (2 * size, 2 * size))
     first, second = csgraph.connected_components(graph, directed=False)[1].reshape(2, size)
     sides = np.full(size, -1, np.int8)

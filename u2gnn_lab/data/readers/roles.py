@@ -36,11 +36,15 @@ def decide(tables: Tables, options: Options, labels: Any = None) -> dict[str, An
         fields["given_pairs"] = link_roles.take_given_pairs(unused, edge_masks, guess)
     elif match(unused.edges, options.columns.get("link")):
         raise LabError(f"A link column is for one graph, and {tables.name} has {len(sizes):,}.")
-    fields |= choose_targets(unused, labels, masks["nodes"] is not None) | drawing_fields(unused)
+    earlier_notes = len(unused.notes)
+    fields |= choose_targets(unused, labels, masks["nodes"] is not None)
+    if "targets" in options.inherited:  # new graphs need none, so there is nothing to act on
+        del unused.notes[earlier_notes:]
+    fields |= drawing_fields(unused)
     if one_graph or options.bipartite:
         fields |= link_roles.find_sides(unused, tables.pairs, fields["y"] is not None)
     fields |= _own_splits(unused, masks, fields["level"], fields["y"])
-    if SCAFFOLD in tables.graphs and "own_splits" not in fields:
+    if SCAFFOLD in tables.graphs and "own_splits" not in fields and not options.new:
         way = f"Get ordinary folds with {advice.NO_COLUMN['group']}."
         tables.notes.append(f"Molecules with one scaffold stay in one fold. {way}")
     if fields["y"] is None:

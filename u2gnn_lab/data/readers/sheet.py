@@ -138,7 +138,7 @@ def read_sheet(path: Path, options: Options, known_ids: Collection[str] = ()) ->
 
 
 def decimal_mark(cells: pd.DataFrame, separator: str) -> str:
-    """Choose the comma if a cell such as 1,5 can only be read that way, or semicolons suggest it."""
+    """Choose the comma if a cell such as 1,5 has no other reading, or semicolons suggest it."""
     sample = set(cells.iloc[: max(50, 50_000 // max(1, cells.shape[1]))].to_numpy(object).ravel())
     fractions = list(filter(None, map(_FRACTION.fullmatch, sample)))
     if any(number[1] == "," and not GROUPED.fullmatch(number[0]) for number in fractions):
