@@ -20,7 +20,8 @@ def test_forty_thousand_labels_are_refused_with_an_option_that_works():
 
 
 def test_a_degree_at_or_above_the_largest_seen_falls_in_the_top_bucket():
-    model = U2GNNEmbedder(epochs=1, hidden=8).fit([nx.star_graph(n) for n in (2, 3, 5)]).model_.networks
+    model = U2GNNEmbedder(epochs=1, hidden=8).fit([nx.star_graph(n) for n in (2, 3, 5)]).model_
+    model = model.networks
     stars = GraphDataset.from_networkx([nx.star_graph(n) for n in (5, 6, 500)])
     with pytest.warns(LabWarning, match="6, 500"):
         model.vocabulary.check(stars)

@@ -319,15 +319,22 @@ def _as_in_training(like: GraphDataset, needed: Sequence[str], given: dict[str, 
 
 
 def _fitted(data: GraphDataset, like: GraphDataset, needed: Sequence[str]) -> GraphDataset:
-    """With the `needed` attributes that follow from its own. What else the model needs is named."""
+    """Add the `needed` attributes that follow from the others, and name those that are missing."""
     if like.directed and not data.directed and len(data.indices):
         raise LabError(f"The model reads direction. Load {data.name} with {advice.DIRECTED}.")
+    for key, unit in like.filled.items():
+        if key.startswith("unit of ") and data.filled.get(key, unit) != unit:
+            raise LabError(
+                f"The model reads {key.partition('.')[2]!r} in {unit}, and {data.name} has it in "
+                f"{data.filled[key]}. Convert it."
+            )
     words = {name.partition("=")[0] for name in data.attribute_names if "=" in name}
     added = {}
     for name in sorted(set(needed) - set(data.attribute_names)):
+        column = name.partition("=")[0]
         if name in data.atom_feature_names and data.atom_features is not None:
             added[name] = data.atom_features[:, data.atom_feature_names.index(name)]
-        elif (column := name.partition("=")[0]) in words:  # no graph has this word
+        elif column in words:  # no graph has this word
             added[name] = np.zeros(data.num_nodes, np.float32)
         elif name in like.graph_attribute_names:
             raise LabError(
@@ -335,10 +342,11 @@ def _fitted(data: GraphDataset, like: GraphDataset, needed: Sequence[str]) -> Gr
                 "with that column beside the SMILES or as graphs.csv, or graphs with that key. "
                 f"For a dataset that you load yourself, name it with {advice.ATTRIBUTES}."
             )
-    if unseen := [name for name in data.graph_attribute_names if name not in like.attribute_names]:
+    unseen = [name for name in data.graph_attribute_names if name not in like.attribute_names]
+    if unseen:
         warn(f"These were not seen in training, and are not read: {listed(unseen)}.")
     if not added:
         return data
-    own = [] if data.attributes is None else [data.attributes]
-    values = np.column_stack([*own, *added.values()])
+    present = [] if data.attributes is None else [data.attributes]
+    values = np.column_stack([*present, *added.values()])
     return replace(data, attributes=values, attribute_names=(*data.attribute_names, *added))
