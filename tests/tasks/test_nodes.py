@@ -161,3 +161,52 @@ def test_label_propagation_is_zhous_closed_form():
     spread = np.linalg.solve(np.eye(120) - 0.5 * scale[:, None] * links * scale, seeds)
     found = propagation(target, None, 0.5)(train, np.arange(120))
     np.testing.assert_allclose(found, spread / spread.sum(1, keepdims=True), atol=1e-6)
+
+
+PLANTED = nx.planted_partition_graph(4, 30, 0.3, 0.02, seed=0)
+BLOCKS = np.arange(120) // 30
+
+
+def bare(graph, y=None):
+    return lab.GraphDataset.from_edges([len(graph)], np.array(graph.edges), y)
+
+
+@pytest.fixture(scope="module")
+def placed():
+    return lab.train(bare(PLANTED, BLOCKS), splits=SPLITS[:1], ensemble=1, **QUICK)
+
+
+def test_a_bare_edge_list_is_learned_from_its_communities(placed):
+    assert placed.vocabulary.positions.width == 4
+    assert placed.score.mean > 90
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [nx.karate_club_graph(), nx.gnm_random_graph(500, 2000, seed=0), nx.path_graph(500)],
+    ids=["tiny", "random", "path"],
+)
+def test_a_tiny_graph_or_one_without_communities_gets_no_positions(graph):
+    assert lab.Config().resolve(bare(graph, np.arange(len(graph)) % 2)).positions == 0
+
+
+def test_positions_follow_ids_into_a_piece_an_edit_and_a_model_file(placed, tmp_path):
+    placed.save_model(tmp_path / "model.safetensors")
+    model = lab.load_model(tmp_path / "model.safetensors")
+    backwards = nx.Graph()
+    backwards.add_nodes_from(range(119, -1, -1))
+    backwards.add_edges_from(PLANTED.edges)
+    expected = placed.predict_proba(placed.data)
+    np.testing.assert_allclose(model.predict_proba(backwards)[::-1], expected, atol=1e-4)
+
+    piece = placed.data.piece(np.arange(60, 120))
+    assert np.mean(model.predict(piece) == BLOCKS[60:]) > 0.9
+    backwards.add_edges_from(("new", node) for node in range(60, 66))
+    assert model.predict(backwards)[-1] == 2
+
+
+def test_positions_are_refused_on_another_graph(placed):
+    with pytest.raises(LabError, match="into other communities"):
+        placed.predict(bare(nx.relabel_nodes(PLANTED, dict(enumerate(ORDER)))))
+    with pytest.raises(LabError, match="100% of these nodes have other ids"):
+        placed.predict(nx.relabel_nodes(nx.Graph(PLANTED.edges), "n{}".format))
