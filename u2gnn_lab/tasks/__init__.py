@@ -97,9 +97,11 @@ def _has_descriptors(data: GraphDataset) -> bool:
 
 
 def nothing_to_predict(data: GraphDataset) -> str:
+    """Say that the data has no targets, and what the user can do about it."""
+    links = ' To predict its missing links, set task="links".' if data.suits_links else ""
     if data.target_candidates:
         return (
             f"{data.name} has no classes, as no column is plainly the target. Name one with "
-            f"{advice.TARGETS}: {listed(data.target_candidates, 20)}."
+            f"{advice.TARGETS}: {listed(data.target_candidates, 20)}.{links}"
         )
-    return f"{data.name} has no classes or numbers to predict. Add them."
+    return f"{data.name} has no classes or numbers to predict. Add them.{links}"
