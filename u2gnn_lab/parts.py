@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation import scores
 from u2gnn_lab.evaluation.folds import Fold, Splits, make_splits
@@ -19,7 +20,6 @@ from u2gnn_lab.evaluation.scores import Difference
 from u2gnn_lab.model.batch import Batch, Reads
 from u2gnn_lab.tasks import metrics
 from u2gnn_lab.training import sampler
-from u2gnn_lab.training.inputs import Keys
 from u2gnn_lab.training.objectives import Objective
 from u2gnn_lab.training.plan import Plan, data_and_config, prepare, with_splits
 from u2gnn_lab.training.sampler import Sampler
@@ -37,16 +37,19 @@ __all__ = [
 
 
 def features(data: Any, config: Any = None, **settings: Any) -> pd.DataFrame:
-    """X, as these settings make it: a row for each node, and named columns. Not standardised."""
+    """Return the node features that these settings make, with named columns, not standardised."""
     plan = _plan(data, config, settings)
-    x = plan.inputs.rows(torch.arange(plan.data.num_nodes))
+    inputs = plan.inputs
+    if plan.data.level == "links":  # degrees would give the held-out edges away
+        inputs = inputs.on(plan.task.level.seen_by(_training_links(plan.data, None)))
+    x = inputs.rows(torch.arange(plan.data.num_nodes))
     return pd.DataFrame(x.numpy(), columns=plan.vocabulary.columns)
 
 
 def folds(
     data: Any, config: Any = None, *, groups: Any = None, splits: Any = None, **settings: Any
 ) -> list[Fold]:
-    """The folds that `train` would use. Each has `train`, `validation` and `test` positions."""
+    """Make the folds that `train` would use. Each has `train`, `validation` and `test`."""
     data, config = data_and_config(data, config, settings)
     data, splits = with_splits(data, config, splits)
     return make_splits(data, config.resolve(data), groups, splits).folds
@@ -86,7 +89,7 @@ def _positions_and_scores(y: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarra
             positions = guesses.dtype.kind in "iuf" and 0 in guesses and 0 not in set(classes)
             if not positions and (np.isin(guesses, classes).any() or len(classes) == 1):
                 every = [*classes, *set(guesses.flat).difference(classes)]
-                return codes, np.stack([guesses == one for one in every], -1) * 1.0
+                return codes, np.stack([guesses == value for value in every], -1) * 1.0
         elif len(classes) <= 2 and 0 <= guesses.min() <= guesses.max() <= 1:  # of the second
             return _positions_and_scores(y, np.stack([1 - guesses, guesses], -1))
         raise LabError("Give the predicted classes as y has them, or a probability for each class.")
@@ -106,7 +109,7 @@ def _positions_and_scores(y: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarra
 def paired_test(
     first: Sequence[float], second: Sequence[float], folds: Sequence[Fold] | Splits
 ) -> Difference:
-    """First minus second, fold by fold: its `mean`, and the `low` and `high` of a 95% interval."""
+    """Subtract second from first, fold by fold: its `mean`, and a 95% `low` and `high`."""
     splits = folds if isinstance(folds, Splits) else Splits(list(folds), "")
     if not len(first) == len(second) == len(splits.folds):
         raise LabError(f"Give each model's score on each of the {len(splits.folds)} folds.")
@@ -114,10 +117,13 @@ def paired_test(
 
 
 class Batches:
-    """Forms batches for a model that learns from the positions in `train`: by default, all.
+    """Forms batches for a new model that learns from the positions in `train`: by default, all.
 
-    Numeric features are standardised on those. `features` and `outputs` are the widths that a
+    Numeric features are standardised on those, so a trained run's network needs other batches:
+    those of `run.model().batch`. `features`, `edge_features` and `outputs` are the widths that a
     network needs.
+
+    On links, `train` is by default the first fold's, and every batch holds only its edges.
     """
 
     def __init__(
@@ -126,24 +132,34 @@ class Batches:
         self._plan = plan = _plan(data, config, settings)
         level, target = plan.task.level, plan.task.known
         self._train = np.arange(len(level)) if train is None else self._checked(train)
-        self._shift, self._spread = plan.inputs.scalers(level.visible_nodes(self._train))
+        if plan.data.level == "links":
+            self._train = _training_links(plan.data, None if train is None else self._train)
+        self._inputs = plan.inputs.on(level.seen_by(self._train))
+        self._shift, self._spread = self._inputs.scalers(level.visible_nodes(self._train))
         self._y = torch.tensor(target.truth(self._train)) if target else None
-        self.features, self.outputs = plan.vocabulary.width, target.width if target else 0
+        self.features, self.edge_features = plan.vocabulary.width, plan.vocabulary.edge_width
+        self.outputs = target.width if target else 0
 
     def epoch(self, number: int) -> Iterator[Batch]:
-        """The training positions in a new order, `batch_size` at a time, with fresh neighbours."""
-        keys = partial(sampler.stream, self._plan.config.seed, 0, number)
+        """Yield the training positions in a new order, with fresh neighbours.
+
+        A batch of links asks about some training edges, which it hides, and as many non-edges.
+        """
+        level, config = self._plan.task.level, self._plan.config
+        keys = partial(sampler.stream, config.seed, 0, number)
         order = sampler.shuffled(torch.tensor(self._train), keys("order"))
-        for items in order.split(self._plan.config.batch_size):
-            yield self._batch(items.numpy(), keys)
+        sizes = level.batch_sizes(self._train, config.batch_size)
+        for batch in level.batches(self._inputs, order, sizes, keys, Reads()):
+            yield self._ready(batch, batch.items)
 
     def of(self, positions: ArrayLike) -> Batch:
-        """One batch for prediction, whose neighbours are the same every time."""
-        return self._batch(self._checked(positions), None)
+        """Make one batch for prediction, whose neighbours are the same every time."""
+        items = self._checked(positions)
+        batch = self._plan.task.level.batch(self._inputs, items, None, Reads())
+        return self._ready(batch, torch.tensor(items))
 
-    def _batch(self, items: np.ndarray, keys: Keys | None) -> Batch:
-        batch = self._plan.task.level.batch(self._plan.inputs, items, keys, Reads())
-        y = None if self._y is None else self._y[torch.tensor(items)]
+    def _ready(self, batch: Batch, items: torch.Tensor | None) -> Batch:
+        y = self._y[items] if batch.y is None and self._y is not None else batch.y
         return replace(batch, x=(batch.x - self._shift) / self._spread, y=y)
 
     def _checked(self, positions: ArrayLike) -> np.ndarray:
@@ -159,4 +175,19 @@ class Batches:
 
 def _plan(data: Any, config: Any, settings: dict[str, Any]) -> Plan:
     data, config = data_and_config(data, config, settings)
+    data, _ = with_splits(data, config, None)
     return prepare(data, config.replace(mode="unsupervised") if data.y is None else config)
+
+
+def _training_links(data: GraphDataset, train: np.ndarray | None) -> np.ndarray:
+    """Return the first fold's training pairs, or check that `train` lies within one fold's."""
+    assert data.own_splits is not None
+    is_training = data.own_splits == 1
+    if train is None:
+        return np.flatnonzero(is_training[0])
+    if not is_training[:, train].all(axis=1).any():
+        raise LabError(
+            "On links, train must lie within one fold's training pairs, or the model would see "
+            "held-out edges. Take it from parts.folds."
+        )
+    return train

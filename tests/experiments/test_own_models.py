@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -13,6 +14,7 @@ import u2gnn_lab as lab
 from tests import own_models as own
 from tests.notices import may_warn, warns
 from u2gnn_lab.app.cli import main
+from u2gnn_lab.experiments.roster import is_loss
 from u2gnn_lab.model import u2gnn
 
 
@@ -26,9 +28,12 @@ def count_atoms(graphs):
 def test_each_row_scores_what_it_scores_alone(molecules, quick):
     svm = make_pipeline(FunctionTransformer(count_atoms), DictVectorizer(sparse=False), SVC())
     models = {"counts": "histogram", "mine": own.Mean, "net": own.Net, "svm": svm}
+    models |= {"gin": "gin", "deep": (own.Mean, lab.Config(hops=2))}
     found = lab.compare(molecules, models=models, budget=1, hidden=8, **quick)
     settings = {k: v for k, v in quick.items() if k not in ("workers", "cache")}
-    for name in "mine", "net":
+    run = lab.train(molecules, model=own.Mean, hops=2, hidden=8, **settings)
+    assert found.scores["deep"].folds == run.score.folds
+    for name in "mine", "net", "gin":
         run = lab.train(molecules, model=models[name], hidden=8, **settings)
         assert found.scores[name].folds == run.score.folds
     graphs = molecules.to_networkx()
@@ -38,7 +43,7 @@ def test_each_row_scores_what_it_scores_alone(molecules, quick):
     expected = 100 * cross_val_score(svm, graphs, molecules.labels, cv=pairs)
     assert found.scores["svm"].folds == pytest.approx(expected)
     assert found.reference() == "mine"
-    assert [file.name.split("-")[0] for file in quick["cache"].iterdir()] == ["histogram"]
+    assert len(list(quick["cache"].iterdir())) == 2  # the histogram's trial, and GIN's
 
 
 def test_a_namesake_stands_beside_the_baseline(molecules, quick):
@@ -55,11 +60,26 @@ def test_a_namesake_stands_beside_the_baseline(molecules, quick):
     }
 
 
-def spread_out(encodings, batch):
-    return -encodings.var(0).mean()
+def spread_out(z, graphs):
+    return -z.var(0).mean()
+
+
+def test_a_loss_is_told_from_a_network_whatever_its_parameters_are_called():
+    class Penalty(torch.nn.Module):
+        def forward(self, z, graphs):
+            return z.mean()
+
+    class TwoInputs(own.Net):
+        def forward(self, x, batch):
+            return x
+
+    assert all(map(is_loss, [spread_out, lambda a, b, k=2: a * k, Penalty, Penalty()]))
+    networks = [own.Net, own.Mean, TwoInputs, lambda size, batch: own.Net(size, batch)]
+    assert not any(map(is_loss, networks))
 
 
 @warns("Training with autograd")
+@may_warn("no effect: validation")
 def test_a_row_may_be_settings_an_objective_or_a_loss(molecules, quick):
     quick |= {"preset": "plus", "mode": "unsupervised", "hops": 1, "batch_size": 256}
     rows = {"deep": lab.Config(hops=2, epochs=2), "t": "table", "own": spread_out, "u": "untrained"}

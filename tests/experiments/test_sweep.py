@@ -1,9 +1,13 @@
+import io
 import json
 from dataclasses import replace
 
+import pandas as pd
 import pytest
+import torch
 
 import u2gnn_lab as lab
+from tests.own_models import Net
 from u2gnn_lab.experiments import methods
 from u2gnn_lab.experiments.sweep import Sweep, expand, read_grid, read_values, sweep
 from u2gnn_lab.experiments.trials import Reading, Record
@@ -55,6 +59,9 @@ def test_each_fold_follows_its_validation_graphs_away_from_the_best_test_score()
     assert found.best_config == lab.Config(seed=3, steps=1)
     assert found.curve("steps")["test"].tolist() == [15, 99, 40]
     assert "Report 20.0 ± 10.0%" in found.summary()
+    last = pd.read_csv(io.StringIO(found.to_csv())).iloc[-1]
+    assert last[["candidate", "test", "std"]].tolist() == ["score to report", 20, 10]
+    assert r"Score to report &  & \textbf{20.0 $\pm$ 10.0}" in found.to_latex()
 
     by_loss = replace(found, base=base | {"selection": "loss"})
     assert by_loss.table()["chosen_by"].tolist() == [1, 1, 0]
@@ -74,6 +81,7 @@ def test_a_leaking_setting_is_never_chosen_or_recommended(quick):
     assert "will be inflated" in found.to_latex()
     with pytest.raises(lab.LabError, match="every candidate leaks"):
         _ = only.best_config
+    assert only.to_json()["score"] is None and "score to report" not in only.to_csv()
 
     stored = found.to_json()  # as release 0.1.0 wrote it, with the notices kept apart
     del stored["format"], stored["leaking"]
@@ -117,6 +125,30 @@ def test_an_impossible_candidate_has_its_row_and_the_rest_finish(molecules, quic
     assert found.best_config.width == 9
 
 
+def test_a_constructors_own_arguments_are_searched_and_the_search_reruns(molecules, quick):
+    built = set()
+
+    def network(features, outputs, steps=1, activation=torch.nn.ReLU):
+        built.add((steps, activation))
+        return Net(features, outputs)
+
+    grid = {"steps": [0, 99], "activation": [torch.nn.Tanh], "learning_rate": [0.01]}
+    quick |= {"epochs": 1}
+    result = sweep(molecules, model=network, grid=grid, **quick)
+    assert built == {(0, torch.nn.Tanh), (99, torch.nn.Tanh)}
+    assert result.best_arguments == {"activation": "Tanh", "steps": 0}
+    assert (result.best_config.steps, result.best_config.learning_rate) == (None, 0.01)
+    assert len(result.figure().data) == 6
+    saved = Sweep.from_json(json.loads(json.dumps(result.to_json())))
+    with pytest.raises(lab.LabError, match="model=network, grid="):
+        saved.rerun(molecules)
+    assert saved.rerun(molecules, model=network, grid=grid, progress=False).score == result.score
+
+    bundled = sweep(molecules, model="gin", budget=1, **quick)
+    assert list(bundled.grid) == ["hops", "learning_rate"]
+    assert bundled.rerun(molecules, workers=0, progress=False).score == bundled.score
+
+
 def test_the_papers_grid():
     def count(config, budget=None):
         return expand(read_grid("paper", config), config.resolve(), False, budget)
@@ -148,6 +180,9 @@ def test_values_are_read_from_text():
         ({"grid": {"negatives": ["uniform"]}}, "no effect unless mode=unsupervised"),
         ({"grid": {"hidden": range(1, 999), "steps": range(1, 30)}}, "the limit is 10,000"),
         ({"grid": {"seed": range(2**32)}}, "the limit is 10,000"),
+        ({"grid": {"non_edges": ["random", "two-hop"]}}, "same test items"),
+        ({"grid": {"heads": [2, 3]}}, "No candidate can train.*must divide"),
+        ({"grid": {"feild": [2]}, "model": "pscn"}, "constructor takes: field"),
         ({"budget": 0}, "budget must be"),
         ({"scheduler": "tcp://127.0.0.1:0"}, "workers or a scheduler, not both"),
     ],

@@ -156,7 +156,7 @@ class PerNode(nn.Linear):
         ({"model": own.Net(3, 2)}, "not an instance"),
         ({"model": PerNode}, "a row of 2 outputs for each graph"),
         ({"model": partial(own.Net, depth=3)}, r"built as Net\(features, outputs\)"),
-        ({"model": "gin"}, "Write FILE.py:NAME"),
+        ({"model": "resnet"}, "Write FILE.py:NAME"),
         ({"model": "absent.py:Net"}, "no file absent.py"),
         ({"model": f"{own.__file__}:Other"}, "It has: .*Net"),
         ({"loss": lambda outputs, batch: outputs}, "one number"),

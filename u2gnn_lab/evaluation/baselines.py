@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,13 @@ from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.closeness import Closeness
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.duplicates import adjacencies
+from u2gnn_lab.data.features import standard_descriptors
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation import forest
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.probe import Matrix, estimator_outputs, fit_probe
 from u2gnn_lab.evaluation.scores import Score, also_reported, score_folds
+from u2gnn_lab.model.zoo import BASELINES, task_tags
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
 from u2gnn_lab.tasks.targets import Target
@@ -28,6 +31,8 @@ Predictor = Callable[[np.ndarray, np.ndarray], np.ndarray]
 OnStep = Callable[[], None]
 
 _STEPS = 50  # of label propagation
+# The names in `run.scores`, where they differ from the registry's.
+_SCORE_NAMES = {"histogram": "label_histogram", "descriptors-alone": "descriptors"}
 
 
 def predictions_of(
@@ -40,25 +45,50 @@ def predictions_of(
     return predictions
 
 
+def names_in_runs(task: Task, mode: str) -> list[str]:
+    """List the baselines that every such run scores, the simplest first, but for the constant."""
+    tags = task_tags(task.level.data, mode)
+    return [name for name, entry in BASELINES.items() if tags.intersection(entry.in_runs)]
+
+
 def baselines(task: Task, splits: Splits, config: Config, on_step: OnStep) -> dict[str, Score]:
-    """Those that stand beside a run, but for the forest, which the run keeps."""
-    names = *task.level.baselines, task.target.constant_name
+    """Score the baselines that stand beside a run, but for the forest, which the run keeps."""
+    names = names_in_runs(task, config.mode)
+    if task.target.constant_name:
+        names.append(task.target.constant_name)
     return {
-        name: baseline(name, task, splits, config, on_step) for name in names if name in BASELINES
+        _SCORE_NAMES.get(name, name): baseline(name, task, splits, config, on_step)
+        for name in names
     }
 
 
 def baseline(
     name: str, task: Task, splits: Splits, config: Config, on_step: OnStep = lambda: None
 ) -> Score:
-    label, how, build = BASELINES[name]
-    counted = "node labels" if len(task.level.data.label_names) > 1 else "degrees"
-    how = how.format(probe=task.target.probe_name, counted=counted, item=task.level.noun)
-    found = predictions_of(build(task.target, config), task, splits, on_step), task, splits, config
-    protocol = f"{splits.description}; {how}"
+    entry = BASELINES[name]
+    predictions = predictions_of(predictor(name, task.target, config), task, splits, on_step)
     return Score(
-        label, score_folds(*found), config.metric, protocol, "baseline", also=also_reported(*found)
+        entry.label,
+        score_folds(predictions, task, splits, config),
+        config.metric,
+        f"{splits.description}; {in_words(entry.how, task)}",
+        "baseline",
+        also=also_reported(predictions, task, splits, config),
     )
+
+
+def in_words(text: str, task: Task) -> str:
+    """Fill in the placeholders of a registry entry's text."""
+    counted = "node labels" if len(task.level.data.label_names) > 1 else "degrees"
+    return text.format(probe=task.target.probe_name, counted=counted, item=task.level.noun)
+
+
+def predictor(name: str, target: Target, config: Config, **settings: Any) -> Predictor:
+    """Build the predictor of a registry entry, from the function below that it names."""
+    entry = BASELINES[name]
+    if entry.kind == "closeness":
+        return closeness(target, getattr(Closeness, entry.code))
+    return globals()[entry.code](target, config, **settings)
 
 
 def constant(target: Target, config: Config) -> Predictor:
@@ -76,6 +106,11 @@ def histogram(target: Target, config: Config, log: bool = False, scale: float = 
 
 def features(target: Target, config: Config, scale: float = 1) -> Predictor:
     return linear(target, config, own_features(target.data) * scale)
+
+
+def descriptors(target: Target, config: Config) -> Predictor:
+    scaled = config.replace(probe_scaling=True)
+    return linear(target, scaled, standard_descriptors(target.data))
 
 
 def extra_trees(target: Target, config: Config, leaf: int = 1) -> Predictor:
@@ -107,7 +142,7 @@ def topological_forest(target: Target, config: Config, **settings: int) -> Predi
 
 
 def propagation(target: Target, config: Config, reach: float = 0.9) -> Predictor:
-    """Zhou et al. (2004): a mean of the training nodes' targets, weighted by their reach."""
+    """Average the training nodes' targets, weighted by their reach (Zhou et al., 2004)."""
     data = target.data
     scale = data.degrees.clip(1) ** -0.5
     values = reach * np.repeat(scale, data.degrees) * scale[data.indices]
@@ -125,42 +160,16 @@ def propagation(target: Target, config: Config, reach: float = 0.9) -> Predictor
     return predict
 
 
-def closeness(measure: Callable[[Closeness, np.ndarray], np.ndarray]) -> Callable[..., Predictor]:
-    """A measure of two nodes, on the graph of the training edges. Only its order counts."""
+def closeness(target: Target, measure: Callable[[Closeness, np.ndarray], np.ndarray]) -> Predictor:
+    """Rank pairs by a measure of their two nodes, on the graph of the training edges."""
 
-    def build(target: Target, config: Config) -> Predictor:
-        def predict(train: np.ndarray, items: np.ndarray) -> np.ndarray:
-            level = Links(target.data)
-            x = measure(Closeness(level.seen_by(train)), level.pairs[items])
-            chance = pd.Series(x).rank().to_numpy() / (len(x) + 1)
-            return np.column_stack([1 - chance, chance])
+    def predict(train: np.ndarray, items: np.ndarray) -> np.ndarray:
+        level = Links(target.data)
+        x = measure(Closeness(level.seen_by(train)), level.pairs[items])
+        chance = pd.Series(x).rank().to_numpy() / (len(x) + 1)
+        return np.column_stack([1 - chance, chance])
 
-        return predict
-
-    return build
-
-
-# Each one's label, what it does, and its predictor.
-BASELINES: dict[str, tuple[str, str, Callable[..., Predictor]]] = {
-    "majority": ("Majority class", "always the training {item}s' commonest class", constant),
-    "mean": ("Mean value", "always the training {item}s' mean", constant),
-    "label_histogram": ("Label histogram", "{probe} on counts of {counted}", histogram),
-    "features": ("Features alone", "{probe} on each node's own features", features),
-    "propagation": (
-        "Label propagation", "the training nodes' targets, spread along the edges", propagation,
-    ),
-    "cosine": (
-        "Smoothed cosine", "of the features, smoothed twice over the graph",
-        closeness(Closeness.cosine),
-    ),
-    "common-neighbors": (
-        "Common neighbours", "how many the two share", closeness(Closeness.common_neighbors),
-    ),
-    "adamic-adar": (
-        "Adamic-Adar", "common neighbours, by their rarity", closeness(Closeness.adamic_adar),
-    ),
-    "katz": ("Katz", "the walks between the two, short ones first", closeness(Closeness.katz)),
-}  # fmt: skip
+    return predict
 
 
 # Fixed vectors for the baselines. None of them reads a target.
@@ -170,12 +179,12 @@ _MOST_SOURCES = 200  # of shortest paths in one graph; betweenness is estimated 
 
 
 def histograms(data: GraphDataset) -> sparse.csr_array:
-    """How often each node label occurs in each graph. Without labels, degrees are counted."""
+    """Count each node label in each graph. Without labels, count the degrees."""
     return _counts(data.graph_of_node, _kinds(data))
 
 
 def own_features(data: GraphDataset) -> sparse.csr_array:
-    """Each node's label and attributes. With neither, its degree."""
+    """Return each node's label and attributes; with neither, its degree."""
     parts = [] if data.sparse_attributes is None else [data.sparse_attributes]
     if data.attributes is not None:
         x = data.attributes.astype(float)
@@ -186,14 +195,14 @@ def own_features(data: GraphDataset) -> sparse.csr_array:
 
 
 def fingerprints(data: GraphDataset) -> sparse.csr_array:
-    """How often each molecule has each of Morgan's substructures, of radius up to 2."""
+    """Count Morgan's substructures, of radius up to 2, in each molecule."""
     if not data.smiles:
         raise LabError(f"Fingerprints need molecules read from SMILES, and {data.name} is not.")
     return _narrow_indices(chemistry.morgan_counts(data.smiles))
 
 
 def topological_profiles(data: GraphDataset) -> np.ndarray:
-    """Adamczyk and Czech's Local Topological Profile (2023): eight histograms of each graph.
+    """Describe each graph by the eight histograms of Adamczyk and Czech's profile (2023).
 
     Of the nodes: the degree, and the least, largest, mean and spread of the neighbours' degrees.
     Of the edges: betweenness, the Jaccard index of the ends, and the local degree score.
@@ -225,7 +234,7 @@ def _profile(links: sparse.csr_array) -> np.ndarray:
 
 
 def _betweenness(links: sparse.csr_array, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """Brandes's algorithm, for many sources at once: the shortest paths along each edge."""
+    """Count the shortest paths along each edge, by Brandes's algorithm from many sources."""
     from scipy.sparse.csgraph import dijkstra
 
     count = links.shape[0]
@@ -253,6 +262,6 @@ def _counts(rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
 
 
 def _narrow_indices(x: sparse.csr_array) -> sparse.csr_array:
-    """scikit-learn takes no others."""
+    """Use 32-bit indices, as scikit-learn takes no others."""
     parts = x.data, x.indices.astype(np.int32), x.indptr.astype(np.int32)
     return sparse.csr_array(parts, shape=x.shape)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,12 @@ from scipy import stats
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.pairs import asking
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.evaluation.baselines import BASELINES, baseline
+from u2gnn_lab.evaluation.baselines import baseline, names_in_runs, predictor
 from u2gnn_lab.evaluation.folds import PARTS, Fold, Splits
 from u2gnn_lab.evaluation.notices import revealing_features_read, revealing_notice
 from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score, Scores, overlap, paired_difference, score_folds
-from u2gnn_lab.experiments.report import Report, with_direction
+from u2gnn_lab.experiments.report import Report, describe_call, with_direction
 from u2gnn_lab.experiments.runner import Progress, reporting, shared_splits
 from u2gnn_lab.runs.execute import session_for
 from u2gnn_lab.runs.run import Run
@@ -52,8 +52,20 @@ def audit(
 ) -> Audit:
     """Look for the ways in which a score can be higher than the model deserves.
 
-    `subject` is a finished `Run`; or else graphs, with the other arguments as for `compare`.
     An audit trains the model two or three times.
+
+    Args:
+        subject: A finished `Run`, which brings its own settings and folds; or data, as for `train`.
+        config: As for `train`. Any field, such as `folds=5`, may also be given by keyword.
+        model: As for `train`. For a run of your own network, give its class again.
+        loss: As for `train`.
+        groups: As for `train`.
+        splits: As for `train`.
+        progress: Whether to show a progress bar, or a function to call with the share done.
+
+    Example:
+        >>> report = lab.audit("MUTAG", epochs=2, folds=3)
+        >>> print(report.flagged)
     """
     run = subject if isinstance(subject, Run) else None
     if run is None:
@@ -68,38 +80,48 @@ def audit(
         data, config, folds = run.data, run.config.replace(device=run.chosen.device), run.splits
         run = Run(run.path, *run.code(model, loss))
         model, loss = run.builder, run.loss
-    init = run.plan.init if run else None
-    plan = replace(prepare(data, config, model, loss), init=init)
-    if (count := len(plan.task.target.labelled)) < FEWEST_GRAPHS:
+    plan = replace(prepare(data, config, model, loss), init=run.plan.init if run else None)
+    level, count = plan.task.level, len(plan.task.target.labelled)
+    if count < FEWEST_GRAPHS:
         raise LabError(
-            f"An audit needs {FEWEST_GRAPHS} {plan.task.level.noun}s to tell a leak from luck; "
-            f"{data.name} has {count}."
+            f"An audit needs {FEWEST_GRAPHS} {level.noun}s to tell a leak from luck; {data.name} "
+            f"has {count}."
         )
-    config, trainings = plan.config, 3 if plan.supervised and run is None else 2
-    with reporting(progress, data.name, trainings * config.epochs, "epoch") as advance:
-        score, predictions, epoch_choice, models = _as_filed(plan, folds, run, advance)
-        shuffled, order = _order_checks(plan, folds, score, advance)
-    leak = any(check.status == "flagged" for check in order)
-    simple = baseline(plan.task.level.baselines[0], plan.task, folds, config)
-    rest = [
-        duplicates(plan.task, folds, predictions, score),
-        epoch_choice,
-        against_baseline(shuffled if leak else score, simple, folds, leak),
-    ]
-    if (level := plan.task.level).seen_by(folds.folds[0].train) is not level.data:
-        rest[0] = _edges_left_in(plan, folds, models, score, simple)
-    if revealing := revealing_features_read(data, plan.vocabulary):
-        rest.insert(0, revealing_features(revealing))
+
+    trains_as_filed = run is None or not plan.supervised
+    trains_on_blocks = plan.supervised and level.mapped is level
+    epochs = (1 + trains_as_filed + trains_on_blocks) * plan.config.epochs
+    with reporting(progress, data.name, epochs, "epoch") as advance:
+        score, predictions, epoch_check, models = _as_filed(plan, folds, run, advance)
+        shuffled, checks = _order_checks(plan, folds, score, advance)
+    leak = any(check.status == "flagged" for check in checks)
+
+    revealing = revealing_features_read(data, plan.vocabulary)
+    if revealing:
+        checks.append(revealing_features(revealing))
+    notices = [notice for notice in (run.notices if run else ()) if notice.code == "chosen-on-test"]
+    checks += [settings_choice(score, notice) for notice in notices]
+    simplest = names_in_runs(plan.task, "supervised")[0]
+    simple = baseline(simplest, plan.task, folds, plan.config)
+    if level.mapped is level:
+        checks.append(duplicates(plan.task, folds, predictions, score))
+    else:
+        checks.append(_edges_left_in(plan, folds, models, score, simplest, simple))
+    compared = replace(shuffled if leak else score, label=plan.name)
+    checks += [epoch_check, against_baseline(compared, simple, folds, leak)]
+
     advice = ""
-    if config.has_table and config.negatives == "log-uniform":
+    if plan.config.has_table and plan.config.negatives == "log-uniform":
         advice = "Use negatives=uniform" + ("." if leak else ": log-uniform ones can leak.")
-    return Audit(data.name, score, order + rest, advice)
+    arguments = {"needs_run": bool(notices or plan.init)}
+    call = describe_call(data, config, folds, arguments, {"model": plan.builder, "loss": loss})
+    return Audit(data.name, score, checks, advice, notices=notices, provenance=call)
 
 
 def _as_filed(
     plan: Plan, splits: Splits, run: Run | None, advance: Callable
 ) -> tuple[Score, np.ndarray, Check, list[TrainedNetwork]]:
-    """The score under audit, its predictions, what other epochs would read, and its models."""
+    """Return the score under audit, its predictions, the check of its epoch, and its models."""
     curve: list[list[float]] = []
     config, sign = plan.config, METRICS[plan.config.metric].sign
 
@@ -110,18 +132,18 @@ def _as_filed(
             curve.append(np.mean(scores, axis=0).tolist())
 
     if run is None or not plan.supervised:  # an unsupervised run keeps no earlier scores
-        found = _train(plan, splits, advance, None if plan.supervised else probe)
+        trained = _train(plan, splits, advance, None if plan.supervised else probe)
     if run is not None:
         scores, predictions = run.scores, run.array("outputs", "probabilities")
     else:
-        scores, predictions = found.scores, splits.in_rows(plan.task.level, found.test)
+        scores, predictions = trained.scores, splits.in_rows(plan.task.level, trained.test)
     if plan.supervised:
         names = "u2gnn", "optimistic_mean_epoch", "optimistic_per_fold"
         readings = [scores[name].mean for name in names]
     else:
         merit = sign * np.array(curve)
         readings = [sign * x for x in (merit[-1].mean(), merit.mean(1).max(), merit.max(0).mean())]
-    models = run.ensemble().members if run else list(found.models.values())
+    models = run.ensemble().members if run else list(trained.models.values())
     epochs = epoch_choice(_first(scores), *map(float, readings))
     return _first(scores), predictions, epochs, models
 
@@ -129,7 +151,7 @@ def _as_filed(
 def _order_checks(
     plan: Plan, splits: Splits, score: Score, advance: Callable
 ) -> tuple[Score, list[Check]]:
-    """The score of the shuffled file, and the three checks that use that file."""
+    """Score the shuffled file, and make the three checks that use it."""
     config, level = plan.config, plan.task.level
     data, order = level.shuffled(np.random.default_rng(config.seed))
     shuffled, moved_to = replace(plan, data=data), order.argsort()
@@ -138,12 +160,12 @@ def _order_checks(
         for fold in splits.folds
     ]
     moved = replace(splits, folds=folds)
-    found = _train(shuffled, moved, advance)
-    embeddings = next(iter(found.embeddings.values()))
+    trained = _train(shuffled, moved, advance)
+    embeddings = next(iter(trained.embeddings.values()))
 
-    survives = shuffled_order(score, _first(found.scores), splits, level.mapped.noun)
+    survives = shuffled_order(score, _first(trained.scores), splits, level.mapped.noun)
     if level.mapped is not level:  # the items have no embeddings, and no place in a file
-        return _first(found.scores), [survives]
+        return _first(trained.scores), [survives]
     blocks_y = (np.arange(len(level)) >= len(level) / 2).astype(np.int64)
     labelled = replace(
         data, y=blocks_y, classes=("first", "second"), target_names=(), class_titles=()
@@ -154,7 +176,7 @@ def _order_checks(
     else:  # training never saw the classes, so only the probe need be fitted again
         blocks = probe_folds(embeddings, halves.task, moved, halves.config)[0]
     tested = np.unique(np.concatenate([fold.test for fold in folds]))
-    return _first(found.scores), [
+    return _first(trained.scores), [
         survives,
         position(embeddings, config.seed, level.noun),
         block_labels(float(np.mean(blocks)), len(tested)),
@@ -162,12 +184,17 @@ def _order_checks(
 
 
 def _edges_left_in(
-    plan: Plan, splits: Splits, models: list[TrainedNetwork], score: Score, simple: Score
+    plan: Plan,
+    splits: Splits,
+    models: list[TrainedNetwork],
+    score: Score,
+    simplest: str,
+    simple: Score,
 ) -> Check:
     task, config = plan.task, plan.config
     asked = [asking(plan.data, Links(plan.data).pairs[fold.test]) for fold in splits.folds]
     leaked = [model.predictions(pairs) for model, pairs in zip(models, asked, strict=False)]
-    predict = BASELINES[task.level.baselines[0]][2](task.target, config)
+    predict = predictor(simplest, task.target, config)
     untrained = [
         predict(np.flatnonzero(task.target.y[:, 0] == 1), fold.test) for fold in splits.folds
     ]
@@ -207,6 +234,8 @@ class Audit(Report):
     checks: list[Check]
     advice: str
 
+    _tool = "audit"
+
     @property
     def flagged(self) -> list[str]:
         """The names of the checks that found a problem."""
@@ -223,10 +252,10 @@ class Audit(Report):
         return f"Is {score} on {self.dataset} real?"
 
     def summary(self) -> str:
-        found = {check.name: check for check in self.checks}
+        checks = {check.name: check for check in self.checks}
         text, sign = self.score.text, METRICS[self.score.metric].sign
         shuffled = (
-            f"With the graphs shuffled, the score is {text(found['shuffled_order'].control)}."
+            f"With the graphs shuffled, the score is {text(checks['shuffled_order'].control)}."
         )
         if "shuffled_order" in self.flagged:
             sentences = ["No: the order of the file leaks into it.", shuffled]
@@ -237,23 +266,30 @@ class Audit(Report):
             sentences = ["Inconclusive: an order leak was neither found nor ruled out.", shuffled]
         else:
             sentences = ["No order leak was found: the score does not come from the file's order."]
+        if "settings_choice" in self.flagged:
+            sentences.insert(0, "It is optimistic: its settings were chosen on these same folds.")
         if "revealing_features" in self.flagged:
             sentences.insert(0, "Do not trust it: a feature gives the target away.")
         if "duplicates" in self.flagged:
-            share, things = found["duplicates"].measured, found["duplicates"].measured_as.split()[1]
+            share, things = (
+                checks["duplicates"].measured,
+                checks["duplicates"].measured_as.split()[1],
+            )
             sentences.append(f"Take care: {share:.0f}% of test {things} have a copy in training.")
-        if sign * (simple := found["baseline"]).control >= sign * simple.measured:
+        simple = checks["baseline"]
+        if sign * simple.control >= sign * simple.measured:
+            rival = "the shuffled score" if self.order_leak else "the model"
             sentences.append(
-                f"The simplest baseline does as well or better: {text(simple.control)}."
+                f"The simplest baseline, at {text(simple.control)}, is at least as good as {rival}."
             )
         return " ".join([*sentences, self.advice]).strip()
 
     def table(self) -> pd.DataFrame:
-        """A row for each check."""
+        """Tabulate the checks."""
         return pd.DataFrame(map(asdict, self.checks)).set_index("name")
 
     def figure(self) -> Figure:
-        """Each measurement beside its control."""
+        """Plot each measurement beside its control."""
         from u2gnn_lab.figures.experiments import audit_figure
 
         return audit_figure(self)
@@ -261,13 +297,21 @@ class Audit(Report):
     def readable(self) -> pd.DataFrame:
         return self.table()[["question", "status", "finding"]].rename(columns=str.capitalize)
 
+    def rerun(self, data: Any = None, **arguments: Any) -> Self:
+        """Audit again. `data` is the run that was audited, or as for a comparison."""
+        if isinstance(data, Run):
+            return audit(data, **arguments)  # type: ignore[return-value]
+        if self.provenance and self.provenance["arguments"]["needs_run"]:
+            raise LabError("This audit depends on how its run was started. Give it: rerun(run).")
+        return super().rerun(data, **arguments)
+
     def to_json(self) -> dict[str, Any]:
         return {"order_leak": self.order_leak} | super().to_json()
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
-        found = [Check(**check) for check in stored["checks"]]
-        return {"score": Score(**stored["score"]), "checks": found}
+        checks = [Check(**check) for check in stored["checks"]]
+        return {"score": Score(**stored["score"]), "checks": checks}
 
     def __repr__(self) -> str:
         parts = [
@@ -316,11 +360,17 @@ def shuffled_order(filed: Score, shuffled: Score, splits: Splits, noun: str = "g
         status = "inconclusive"
         meaning = "These folds are too few or too varied to tell that drop from luck."
     return Check(
-        "shuffled_order", "Does the score survive shuffling the file?", status,
+        "shuffled_order",
+        "Does the score survive shuffling the file?",
+        status,
         f"Retrained on the same folds with the {noun}s in random order, the score goes from "
         f"{filed.text(filed.mean)} to {filed.text(shuffled.mean)}. {meaning}",
-        filed.mean, "as filed", shuffled.mean, "shuffled", filed.metric,
-    )  # fmt: skip
+        filed.mean,
+        "as filed",
+        shuffled.mean,
+        "shuffled",
+        filed.metric,
+    )
 
 
 def position(embeddings: np.ndarray, seed: int, noun: str = "graph") -> Check:
@@ -346,21 +396,31 @@ def position(embeddings: np.ndarray, seed: int, noun: str = "graph") -> Check:
     real, *null = CHANCE * (1 + np.nan_to_num(taus).mean(0))
     status, meaning = _against_chance(real, float(np.std(null)))
     return Check(
-        "position", "Are the embeddings blind to position in the file?", status,
+        "position",
+        "Are the embeddings blind to position in the file?",
+        status,
         f"From the embeddings of two held-out {noun}s of the shuffled file, a linear model tells "
         f"which came first {real:.1f}% of the time. {meaning}",
-        float(real), "pairs put in order", CHANCE, "chance",
-    )  # fmt: skip
+        float(real),
+        "pairs put in order",
+        CHANCE,
+        "chance",
+    )
 
 
 def block_labels(accuracy: float, tested: int) -> Check:
     status, meaning = _against_chance(accuracy, CHANCE / np.sqrt(tested))
     return Check(
-        "block_labels", "Do meaningless labels score at chance?", status,
+        "block_labels",
+        "Do meaningless labels score at chance?",
+        status,
         f"With the first half of the shuffled file called one class and the second half another, "
         f"the method scores {accuracy:.1f}%. {meaning}",
-        accuracy, "on meaningless labels", CHANCE, "chance",
-    )  # fmt: skip
+        accuracy,
+        "on meaningless labels",
+        CHANCE,
+        "chance",
+    )
 
 
 def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score) -> Check:
@@ -375,7 +435,8 @@ def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score
         f"{seen.sum():,} of {tested.sum():,} test {things} ({share:.1f}%) have an identical copy "
         f"among their fold's training or validation {things}."
     )
-    if flagged := share > MOST_DUPLICATES:
+    flagged = share > MOST_DUPLICATES
+    if flagged:
         if not seen[tested].all():
             metric = task.target.metrics[0]
             those, rest = (
@@ -386,60 +447,108 @@ def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score
             )
             name = metric.capitalize() if METRICS[metric].unit else metric.upper()
             finding += f" {name} is {those} on those, and {rest} on the rest."
-        finding += f" Remove the copies, or give them one group, to score unseen {things} alone."
+        finding += f" Remove the copies, or give them one group, to score only unseen {things}."
     status = "flagged" if flagged else "passed"
     return Check(
-        "duplicates", f"Are the test {things} new to the model?", status, finding,
-        share, f"test {things} seen before", 0.0, "none",
-    )  # fmt: skip
+        "duplicates",
+        f"Are the test {things} new to the model?",
+        status,
+        finding,
+        share,
+        f"test {things} seen before",
+        0.0,
+        "none",
+    )
 
 
 def edges_left_in(score: Score, leaked: float, simple: Score, simple_leaked: float) -> Check:
     return Check(
-        "edges_left_in", "What would leaving the test edges in the graph add?", "note",
+        "edges_left_in",
+        "What would leaving the test edges in the graph add?",
+        "note",
         f"Given the whole graph, test edges too, the same models would read {score.text(leaked)} "
         f"({score.gap(leaked, score.mean)}), and the untrained {simple.label.lower()} "
         f"{score.text(simple_leaked)} ({score.gap(simple_leaked, simple.mean)}). The audited "
         f"score, {score.text(score.mean)}, comes from graphs without them.",
-        leaked, "test edges left in", score.mean, "as audited", score.metric,
-    )  # fmt: skip
+        leaked,
+        "test edges left in",
+        score.mean,
+        "as audited",
+        score.metric,
+    )
 
 
 def revealing_features(names: list[str]) -> Check:
     return Check(
-        "revealing_features", "Are the features blind to the target?", "flagged",
-        revealing_notice(names), 100.0, "decided by a feature", 0.0, "none",
-    )  # fmt: skip
+        "revealing_features",
+        "Are the features blind to the target?",
+        "flagged",
+        revealing_notice(names),
+        100.0,
+        "decided by a feature",
+        0.0,
+        "none",
+    )
+
+
+def settings_choice(score: Score, notice: str) -> Check:
+    return Check(
+        "settings_choice",
+        "Were the settings chosen without these test folds?",
+        "flagged",
+        str(notice),
+        score.mean,
+        "as audited",
+        score.mean,
+        "",
+        score.metric,
+    )
 
 
 def epoch_choice(score: Score, audited: float, mean_epoch: float, per_fold: float) -> Check:
-    one, each = (
+    shared, each = (
         f"{score.text(value)} ({score.gap(value, audited)})" for value in (mean_epoch, per_fold)
     )
     return Check(
-        "epoch_choice", "What would choosing the epoch on test folds add?", "note",
-        f"The one epoch with the best mean test score would read {one}, and each fold's best test "
-        f"epoch {each}. The audited score, {score.text(audited)}, uses neither.",
-        per_fold, "best test epoch per fold", audited, "as audited", score.metric,
-    )  # fmt: skip
+        "epoch_choice",
+        "What would choosing the epoch on test folds add?",
+        "note",
+        f"The one epoch with the best mean test score would read {shared}, and each fold's best "
+        f"test epoch {each}. The audited score, {score.text(audited)}, uses neither.",
+        per_fold,
+        "best test epoch per fold",
+        audited,
+        "as audited",
+        score.metric,
+    )
 
 
 def against_baseline(score: Score, simple: Score, splits: Splits, shuffled: bool) -> Check:
     """`shuffled` says that `score` is the shuffled file's, since the audited one is inflated."""
-    gap = paired_difference(score.folds, simple.folds, overlap(splits)).verdict(score.metric)
-    verdict = "not clearly different" if gap == "unclear" else f"clearly {gap}"
+    gap = paired_difference(score.folds, simple.folds, overlap(splits))
+    verdict = "is not clearly different"
+    if np.isnan(gap.low):
+        verdict = "gets no verdict, as these folds give no interval"
+    elif gap.verdict(score.metric) in ("better", "worse"):
+        verdict = f"is clearly {gap.verdict(score.metric)}"
     where, name = " on the shuffled file" if shuffled else "", simple.label.lower()
     return Check(
-        "baseline", "Does it beat the simplest baseline?", "note",
+        "baseline",
+        "Does it beat the simplest baseline?",
+        "note",
         f"The {name} baseline, {simple.protocol.partition('; ')[2]}, scores "
         f"{score.text(simple.mean)} on these folds. At {score.text(score.mean)}{where}, the model "
-        f"is {verdict}.",
-        score.mean, "U2GNN, shuffled" if shuffled else "U2GNN", simple.mean, name, score.metric,
-    )  # fmt: skip
+        f"{verdict}.",
+        score.mean,
+        score.label + (", shuffled" if shuffled else ""),
+        simple.mean,
+        name,
+        score.metric,
+    )
 
 
 def _against_chance(value: float, deviation: float) -> tuple[str, str]:
-    """A status, and why. `deviation` is that of a reading by luck alone."""
+    """Give a status, and its reason. `deviation` is that of a reading by luck alone."""
     limit = CHANCE + SIGMAS * deviation
     if value > limit:
         return "flagged", f"Chance is 50%, and luck explains no more than {limit:.0f}%."

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import Kind, Score, Scores, paired_difference
-from u2gnn_lab.experiments.report import Report, measured_in
+from u2gnn_lab.experiments.report import PathLike, Report, cell, measured_in, spread_caption
+from u2gnn_lab.experiments.roster import LABELS, Row, entrants
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+
+NO_INTERVAL = "no interval"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Entry:
     error: str
     kind: Kind
     repeats: list[list[float]] = field(default_factory=list)  # each seed's folds
+    inputs: str = ""  # what it read, and how its training differed from the table's
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +48,8 @@ class Comparison(Report):
     overlap: float
     entries: dict[str, Entry]
     set_against: str | None = None
+
+    _tool, _plain_arguments = "compare", ("budget",)
 
     @property
     def scores(self) -> Scores:
@@ -59,40 +66,42 @@ class Comparison(Report):
         return scores
 
     def reference(self, name: str | None = None) -> str | None:
-        """The model that the others are set against: by default the first U2GNN that finished."""
+        """Name the model that the others are set against: by default the first U2GNN."""
         scores = self.scores
         if name is not None and name not in scores:
             raise LabError(f"reference must be one of {', '.join(scores)}; got {name!r}.")
-        order = {one: (scores[one].kind != "model", not one.startswith("u2gnn")) for one in scores}
+        order = {row: (scores[row].kind != "model", not row.startswith("u2gnn")) for row in scores}
         return name or self.set_against or min(order, key=order.__getitem__, default=None)
 
     def against(self, reference: str) -> Comparison:
-        """The same result with this model as the reference, in its LaTeX and JSON too."""
+        """Return the same result with this model as the reference, in its LaTeX and JSON too."""
         return replace(self, set_against=self.reference(reference))
 
     def table(self, reference: str | None = None) -> pd.DataFrame:
-        """A row for each model. `difference` is its score minus the reference's, fold by fold.
+        """Tabulate the models. `difference` is a score minus the reference's, fold by fold.
 
-        `low` and `high` bound a 95% interval that allows for overlapping training sets.
+        `low` and `high` bound a 95% interval that allows for overlapping training sets. With too
+        few folds, or the same difference in each, they are NaN and the verdict is "no interval".
         """
         scores, reference, rows = self.scores, self.reference(reference), []
         for name, entry in self.entries.items():
             row = asdict(entry) | {"verdict": "failed"}
-            if reference and (score := scores.get(name)):
+            score = scores.get(name)
+            if reference and score:
                 row |= {"mean": score.mean, "std": score.std, "verdict": "reference"}
                 row["seed_std"] = score.seed_std
                 if name != reference:
                     gap = paired_difference(score.folds, scores[reference].folds, self.overlap)
                     row |= asdict(gap) | {"mean": score.mean, "difference": gap.mean}
-                    row["verdict"] = gap.verdict(self.metric)
+                    row["verdict"] = NO_INTERVAL if np.isnan(gap.low) else gap.verdict(self.metric)
             rows.append(row)
-        columns = "label mean std difference low high verdict tried seconds error"
+        columns = "label mean std difference low high verdict inputs tried seconds error"
         if any(score.repeats for score in scores.values()):
             columns = columns.replace("std", "std seed_std")
         return pd.DataFrame(rows, pd.Index(self.entries, name="model"), columns.split())
 
     def figure(self, reference: str | None = None) -> Figure:
-        """Each model's folds, beside its paired difference from the reference."""
+        """Plot each model's folds, beside its paired difference from the reference."""
         from u2gnn_lab.figures.experiments import comparison_figure
 
         return comparison_figure(self, reference)
@@ -112,9 +121,13 @@ class Comparison(Report):
     def cells(self) -> pd.Series:
         # Each model's score as text.
         texts = dict.fromkeys(self.entries, "failed")
-        for name, score in self.scores.items():
-            texts[name] = ", ".join(filter(None, [score.brief.rstrip("%"), score.over_seeds]))
-        return pd.Series(texts)
+        return pd.Series(texts | {name: cell(score) for name, score in self.scores.items()})
+
+    @property
+    def caption(self) -> str:
+        # What the spread in a cell is. A model without seeds, such as a kernel, has fewer.
+        scores = self.scores.values()
+        return spread_caption(max(scores, key=lambda score: len(score.repeats))) if scores else ""
 
     def readable(self, reference: str | None = None) -> pd.DataFrame:
         rows, cells, number = [], self.cells(), METRICS[self.metric].text
@@ -125,16 +138,18 @@ class Comparison(Report):
                 gap += f" ({low} to {high})"
             verdict = ": ".join(filter(None, [row["verdict"], row["error"]]))
             cost = str(row["tried"]), f"{row['seconds']:.1f}"
-            rows.append([row["label"], cells[name], gap, *cost, verdict])
-        columns = ["Model", "Score", "Difference (95%)", "Tried", "Seconds", "Verdict"]
+            rows.append([row["label"], cells[name], gap, verdict, row["inputs"], *cost])
+        columns = ["Model", "Score", "Difference (95%)", "Verdict", "Reads", "Tried", "Seconds"]
         return pd.DataFrame(rows, columns=columns)
 
-    def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The table as LaTeX with the best in bold, also written to `path` if one is given."""
-        table = self.readable().set_axis(list(self.entries)).iloc[:, :3]
-        if reference := self.reference():
+    def to_latex(self, path: PathLike | None = None) -> str:
+        """Return the table as LaTeX with the best in bold. Write it to any `path`."""
+        table = self.readable().set_axis(list(self.entries))
+        table = table[["Model", "Score", "Difference (95%)", "Reads"]]
+        reference = self.reference()
+        if reference:
             table.loc[reference, "Difference (95%)"] = "reference"
-        return self._latex(table, path, {(name, "Score") for name in self.best})
+        return self._latex(table, path, self.caption, {(name, "Score") for name in self.best})
 
     def summary(self, reference: str | None = None) -> str:
         table, name = self.table(reference), self.reference(reference)
@@ -145,13 +160,34 @@ class Comparison(Report):
             ("better", f"Clearly better than {label}"),
             ("worse", f"Clearly worse than {label}"),
             ("unclear", f"Not clearly different from {label}"),
+            (NO_INTERVAL, "No verdict, as these folds give no interval"),
             ("failed", "Failed"),
         ]:
-            if labels := table.loc[table["verdict"] == verdict, "label"].tolist():
+            labels = table.loc[table["verdict"] == verdict, "label"].tolist()
+            if labels:
                 sentences.append(f"{words}: {', '.join(labels)}.")
-        if len(self.entries[name].folds) == 1:
-            sentences.append("One split gives no interval, so no difference can be clear.")
-        return " ".join(sentences)
+        return " ".join(sentences) or f"{label} is the only model, so nothing is compared."
+
+    def _csv_table(self) -> pd.DataFrame:
+        return super()._csv_table().assign(metric=self.metric)
+
+    def _rerun_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
+        supplied = entrants(given["models"]) if "models" in given else {}
+        rows = {}
+        for name, stored in self.provenance["arguments"]["models"].items():
+            row = supplied.get(name.removesuffix(" (yours)"))
+            if not stored["needs_code"] and stored["model"] in LABELS:
+                row = Row(stored["model"])
+            elif name in supplied:
+                row = supplied[name]
+            if row is None:
+                raise LabError(
+                    f"A result holds no code. Give that of the row {name!r} again: "
+                    f"rerun(models={{{name!r}: ...}})."
+                )
+            config = Config().replace(**stored["settings"])
+            rows[name] = replace(row, config=config, grid=row.grid or stored["grid"])
+        return super()._rerun_arguments(given | {"models": rows})
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:

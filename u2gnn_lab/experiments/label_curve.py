@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
+from u2gnn_lab.evaluation.baselines import names_in_runs
 from u2gnn_lab.evaluation.folds import fewer_labels
 from u2gnn_lab.evaluation.scores import overlap
-from u2gnn_lab.experiments.compare import entry_of
+from u2gnn_lab.experiments.compare import candidates, entry_of
 from u2gnn_lab.experiments.comparison import Comparison
-from u2gnn_lab.experiments.report import Report, measured_in
-from u2gnn_lab.experiments.roster import LABELS, candidates
+from u2gnn_lab.experiments.report import Report, describe_call, measured_in
+from u2gnn_lab.experiments.roster import LABELS, Row
 from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits
 from u2gnn_lab.experiments.trials import Trial
 from u2gnn_lab.runs import pretrained
@@ -50,7 +51,8 @@ def label_curve(
     same shape. One split is tried with three draws of its labels. The rest is as for `compare`.
     """
     data, config = data_and_config(data, config, settings)
-    if taken := [name for name in ("label_share", "freeze") if getattr(config, name) is not None]:
+    taken = [name for name in ("label_share", "freeze") if getattr(config, name) is not None]
+    if taken:
         raise LabError(f"label_curve sets {taken[0]} itself. Leave it unset.")
     if not isinstance(shares, Sequence | np.ndarray) or not len(shares):
         raise LabError(f"shares must be a list, such as [0.05, 0.2, 1]; got {shares!r}.")
@@ -61,7 +63,8 @@ def label_curve(
     folds = whole.folds
     if len(folds) == 1:
         folds = [replace(folds[0], number=number) for number in range(_DRAWS)]
-    shaped, baseline = pretrained.inherited(config, init), task.level.baselines[-1]
+    shaped = pretrained.inherited(config, init)
+    baseline = "forest" if task.level.pooled else names_in_runs(task, "supervised")[-1]
     weights = pretrained.start_from(init, prepare(data, shaped, model).with_folds(whole)).init
 
     comparisons, counts = [], []
@@ -75,7 +78,7 @@ def label_curve(
             "scratch": Trial("u2gnn", scratch, model=model),
             "frozen": Trial("u2gnn", frozen, model=model, init=weights),
             "fine-tuned": Trial("u2gnn", scratch, model=model, init=weights),
-            baseline: candidates(baseline, config, 1, data)[0][1],
+            baseline: candidates(Row(baseline), config, 1, data)[0].trial,
         }
         records = run_trials(
             data, some, [*trials.values()], workers=workers, cache=cache, progress=progress
@@ -90,7 +93,8 @@ def label_curve(
             Comparison(data.name, None, scratch.metric, how, shared, entries, "scratch")
         )
         counts.append(round(np.mean([len(fold.train) for fold in some.folds])))
-    return LabelCurve(list(shares), counts, comparisons)
+    call = describe_call(data, config, whole, {"shares": shares}, {"init": init})
+    return LabelCurve(shares, counts, comparisons, provenance=call)
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,32 +105,34 @@ class LabelCurve(Report):
     labels: list[int]  # that a fold trains on, at each share
     comparisons: list[Comparison]
 
+    _tool, _plain_arguments = "label_curve", ("shares",)
+
     @property
     def title(self) -> str:
         first = self.comparisons[0]
         return f"{first.dataset}: {measured_in(first.metric)}, {first.splits}"
 
     def table(self) -> pd.DataFrame:
-        """A row for each share and model. `difference`, `low` and `high` are against scratch."""
+        """Tabulate each share and model. `difference`, `low` and `high` are against scratch."""
         rows = zip(self.comparisons, self.labels, strict=True)
-        tables = [one.table().assign(labels=count) for one, count in rows]
+        tables = [result.table().assign(labels=count) for result, count in rows]
         return pd.concat(tables, keys=self.shares, names=["share"]).drop(columns="tried")
 
     def readable(self) -> pd.DataFrame:
         rows = zip(self.comparisons, self.labels, strict=True)
-        table = pd.concat(one.readable().assign(Labels=f"{count:,}") for one, count in rows)
+        table = pd.concat(result.readable().assign(Labels=f"{count:,}") for result, count in rows)
         return table[["Labels", "Model", "Score", "Difference (95%)", "Verdict"]]
 
     def figure(self) -> Figure:
-        """The scores against the number of labels, beside each one's difference from scratch."""
+        """Plot the scores against the number of labels, beside their differences from scratch."""
         from u2gnn_lab.figures.experiments import label_curve_figure
 
         return label_curve_figure(self)
 
     def summary(self) -> str:
         rows = zip(self.comparisons, self.labels, strict=True)
-        return " ".join(f"With {count:,} labels. {one.summary()}" for one, count in rows)
+        return " ".join(f"With {count:,} labels. {result.summary()}" for result, count in rows)
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
-        return {"comparisons": [Comparison.from_json(one) for one in stored["comparisons"]]}
+        return {"comparisons": [Comparison.from_json(result) for result in stored["comparisons"]]}

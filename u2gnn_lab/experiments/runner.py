@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import torch
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from tqdm.auto import tqdm
@@ -35,7 +36,7 @@ Progress = bool | Callable[[float], None]
 
 
 def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) -> Splits:
-    """The folds that `train` would use, where the training items stand in if none can validate."""
+    """Make the folds that `train` would use. If none can validate, the training items stand in."""
     if data.y is None:
         raise LabError(nothing_to_predict(data))
     config = config.replace(mode="supervised").resolve(data)
@@ -45,9 +46,9 @@ def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) 
 
 
 def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list[list[Notice]]:
-    """For each trial, the warnings that `train` would give. Each is also given here, once."""
+    """Return each trial's notices, as `train` would give them, and warn of each once."""
     by_kind: dict[tuple, list[Notice]] = {}
-    found = []
+    by_trial = []
     for trial in trials:
         config = trial.config
         kind = config.features, config.max_labels, config.has_table, config.negatives
@@ -55,14 +56,14 @@ def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list
             with suppress(LabError):  # its trial fails, and says why
                 vocabulary = Vocabulary.fit(data, config)
                 by_kind[kind] = before_training(data, config, vocabulary, len(splits.folds))
-        found.append(by_kind.get(kind, []) if trial.method == "u2gnn" else [])
-    for notice in each_once(found):
+        by_trial.append(by_kind.get(kind, []) if trial.method == "u2gnn" else [])
+    for notice in each_once(by_trial):
         warn(notice)
-    return found
+    return by_trial
 
 
 def each_once(notices: Iterable[list[Notice]]) -> list[Notice]:
-    return list(dict.fromkeys(one for several in notices for one in several))
+    return list(dict.fromkeys(notice for several in notices for notice in several))
 
 
 @contextmanager
@@ -91,14 +92,15 @@ def run_trials(
     cache: str | Path | None = None,
     progress: Progress = True,
 ) -> list[Record]:
-    """A record for each trial. A failure is not cached, so it is tried again next time."""
+    """Return a record for each trial. A failure is not cached, so it is tried again next time."""
     if workers is not None and (type(workers) is not int or workers < 0):
         raise LabError(f"workers must be a whole number from 0; got {workers!r}.")
     if workers is not None and scheduler is not None:
         raise LabError("Give workers or a scheduler, not both: a cluster brings its own workers.")
     store = Cache(data, splits, cache)
     distinct = {store.key(trial): trial for trial in trials}
-    records = {key: record for key, trial in distinct.items() if (record := store.get(trial))}
+    cached = {key: store.get(trial) for key, trial in distinct.items()}
+    records = {key: record for key, record in cached.items() if record}
     todo = [trial for key, trial in distinct.items() if key not in records]
 
     # Only this process is sure to have the code that the caller means.
@@ -106,7 +108,7 @@ def run_trials(
         away = []
     else:
         asked = workers is not None or scheduler is not None
-        away = [trial for trial in todo if asked or not trial.own]
+        away = [trial for trial in todo if asked or not trial.runs_user_code]
     finished = _performed(data, splits, todo, away, workers, scheduler)
     with reporting(progress, data.name, len(distinct), "trial") as advance, closing(finished):
         advance(len(records))
@@ -131,7 +133,7 @@ def _performed(
     workers: int | None,
     scheduler: Any,
 ) -> Generator[tuple[Trial, Record], None, None]:
-    """Those `away` in other processes, and then here whatever those could not take."""
+    """Run those `away` in other processes, and then here whatever those could not take."""
     left = {id(trial): trial for trial in trials}
     if away:
         if scheduler is not None:
@@ -148,38 +150,55 @@ def _performed(
 def in_processes(
     data: GraphDataset, splits: Splits, trials: list[Trial], workers: int | None
 ) -> Generator[tuple[int, Record], None, None]:
-    """Each trial's number and record, as it ends. One whose model cannot travel is left out.
+    """Yield each trial's number and record as it ends. One that cannot be sent is left out.
 
     Each worker is a pool of its own, so that the death of one costs only its own trial. The pools
     are joblib's, which work from a notebook or a script without a `__main__` guard.
     """
-    gpus = [len(gpus_for(trial.config.device or "cpu")) for trial in trials]
-    workers = workers or (max(gpus) if gpus and all(gpus) else cpu_count())
+    free = list(enumerate(worker_cards(trials, workers)))
     waiting = []
     for number, trial in enumerate(trials):
         with suppress(Exception):
             waiting.append((number, cloudpickle.dumps(trial)))
-    idle: list[ProcessPoolExecutor] = []
-    running: dict[Future, tuple[int, ProcessPoolExecutor]] = {}
+    pools: dict[int, ProcessPoolExecutor] = {}
+    running: dict[Future, tuple[int, int, int | None]] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < workers:
-                (number, sent), pool = waiting[0], idle.pop() if idle else _new_pool()
-                with suppress(BrokenExecutor):  # its worker has died, so the trial takes another
-                    running[pool.submit(_perform, data, splits, sent)] = number, pool
-                    del waiting[0]
+            while waiting and free:
+                (number, sent), (worker, card) = waiting[0], free[0]
+                if worker not in pools:
+                    pools[worker] = _new_pool()
+                try:
+                    future = pools[worker].submit(_perform, data, splits, sent, card)
+                except BrokenExecutor:  # its process has died, so the trial takes a new one
+                    del pools[worker]
+                    continue
+                running[future] = number, worker, card
+                del waiting[0], free[0]
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                number, pool = running.pop(future)
-                idle.append(pool)
+                number, worker, card = running.pop(future)
+                free.append((worker, card))
                 if isinstance(future.exception(), BrokenExecutor):
                     yield number, Record(error="It was killed, most likely for lack of memory.")
-                elif record := future.result():
-                    yield number, record
+                elif future.result():
+                    yield number, future.result()
     finally:
-        for _, pool in running.values():
-            pool.shutdown(kill_workers=True)
-        for pool in idle:
-            pool.shutdown()
+        busy = {worker for _, worker, _ in running.values()}
+        for worker, pool in pools.items():
+            pool.shutdown(kill_workers=worker in busy)
+
+
+def worker_cards(trials: Sequence[Trial], workers: int | None) -> list[int | None]:
+    """Return each worker's GPU, or None. It uses no other, and so opens a context on no other.
+
+    By default there is a worker for each thread that torch may use, or for each GPU if every trial
+    trains on one.
+    """
+    allowed = [gpus_for(trial.config.device or "cpu") for trial in trials]
+    cards = sorted({card for several in allowed for card in several})
+    if not workers:
+        workers = len(cards) if all(allowed) else min(cpu_count(), torch.get_num_threads())
+    return [cards[worker % len(cards)] if cards else None for worker in range(workers)]
 
 
 def _new_pool() -> ProcessPoolExecutor:
@@ -191,25 +210,27 @@ def _follow(parent: int) -> None:
     end_with(parent)
 
 
-def _perform(data: GraphDataset, splits: Splits, sent: bytes) -> Record | None:
+def _perform(data: GraphDataset, splits: Splits, sent: bytes, card: int | None) -> Record | None:
     try:
         trial = cloudpickle.loads(sent)
     except (ImportError, AttributeError):
         return None
+    if card is not None and trial.config.device in ("auto", "cuda"):
+        trial = replace(trial, config=trial.config.replace(device=f"cuda:{card}"))
     return perform(data, splits, trial)
 
 
 def on_cluster(
     data: GraphDataset, splits: Splits, trials: list[Trial], scheduler: Any
 ) -> Generator[tuple[int, Record], None, None]:
-    """Each trial's number and record, as it ends. `scheduler` is an address or a Dask client."""
+    """Yield each trial's number and record as it ends. `scheduler` is an address or a client."""
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise LabError('A scheduler needs Dask: pip install "u2gnn-lab[dask]".') from error
     try:
-        own = not isinstance(scheduler, Client)
-        connection = Client(scheduler, set_as_default=False) if own else nullcontext(scheduler)
+        borrowed = isinstance(scheduler, Client)
+        connection = nullcontext(scheduler) if borrowed else Client(scheduler, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise LabError(
             f"Cannot reach a Dask scheduler at {scheduler}: {error}. Give the address that "
@@ -243,7 +264,7 @@ def on_cluster(
                     ) from error
                 yield futures[future], record
         finally:
-            if not own:
+            if borrowed:
                 client.cancel([problem, *futures])
 
 

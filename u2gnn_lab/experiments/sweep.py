@@ -1,24 +1,39 @@
-"""`sweep`: search U2GNN's settings, choosing within each fold on its validation graphs."""
+"""`sweep`: search a network's settings, choosing within each fold on its validation graphs."""
 
 from __future__ import annotations
 
 import itertools
 import math
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from u2gnn_lab._util.own_code import own_code_errors
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.checks import counted
+from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError, score_warnings
+from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import Score
-from u2gnn_lab.experiments.report import Report, measured_in, spelled, with_direction
+from u2gnn_lab.experiments.report import (
+    PathLike,
+    Report,
+    as_plain,
+    cell,
+    describe_call,
+    measured_in,
+    spelled,
+    spread_caption,
+    with_direction,
+)
+from u2gnn_lab.experiments.roster import SAME_FOR_ALL
 from u2gnn_lab.experiments.runner import Progress, caution, each_once, run_trials, shared_splits
 from u2gnn_lab.experiments.trials import (
     Record,
@@ -28,13 +43,24 @@ from u2gnn_lab.experiments.trials import (
     by_seed,
     choose,
     chosen_readings,
+    network_trial,
 )
-from u2gnn_lab.model.loading import load_model, name_of
+from u2gnn_lab.model.loading import (
+    arguments_of,
+    constructor_arguments,
+    is_u2gnn,
+    keywords_of,
+    load_model,
+    name_of,
+)
+from u2gnn_lab.runs.execute import choose_trainer
 from u2gnn_lab.tasks.metrics import METRICS
-from u2gnn_lab.training.plan import data_and_config, prepare, with_splits
+from u2gnn_lab.training.plan import Plan, data_and_config, prepare, require_memory, with_splits
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+_TO_REPORT = "score to report"
 
 
 def sweep(
@@ -43,7 +69,7 @@ def sweep(
     *,
     model: Any = None,
     loss: Any = None,
-    grid: str | Mapping[str, Any] = "steps-neighbors",
+    grid: str | Mapping[str, Any] | None = None,
     one_at_a_time: bool | None = None,
     budget: int | None = None,
     groups: ArrayLike | None = None,
@@ -59,49 +85,146 @@ def sweep(
     Seeds are never chosen among: `repeats`, or several values of `seed`, are averaged.
 
     Args:
-        data, config, model, loss, groups, settings: As for `train`.
-        grid: The values of each `Config` field, as in `{"steps": [1, 2], "hidden": [32, 128]}`;
-            or "paper" for the paper's whole grid; or "steps-neighbors" for its figures.
+        data: As for `train`.
+        config: As for `train`. Any field, such as `folds=5`, may also be given by keyword.
+        model: As for `train`: U2GNN by default, a bundled one such as "gin", or your own.
+        loss: As for `train`.
+        grid: The values of settings, or of the model's own constructor arguments, as in
+            `{"hops": [2, 3], "width": [32, 64]}`; or "paper" for the paper's whole grid. The
+            default is "steps-neighbors", of the paper's figures; for another network, its hops
+            and its learning rate.
         one_at_a_time: Vary each field with the others held, in place of every combination.
             By default, only "steps-neighbors" does.
         budget: Try only this many candidates, drawn at random.
-        splits, workers, cache: As for `compare`.
+        groups: As for `train`.
+        splits: As for `train`.
+        workers: Processes to use; by default, one for each core. 0 works in this process.
         scheduler: The address of a Dask scheduler, or a Dask client, to run on its cluster.
+        cache: The folder for finished trials, which are never repeated.
+        progress: Whether to show a progress bar, or a function to call with the share done.
+
+    Example:
+        >>> search = lab.sweep("MUTAG", model="gin", grid={"hops": [2, 3]}, epochs=2, folds=3)
+        >>> print(search.score)
     """
-    (data, config), model = data_and_config(data, config, settings), load_model(model)
+    data, config = data_and_config(data, config, settings)
+    model = load_model(model)
+    search = plan_sweep(
+        data,
+        config,
+        model=model,
+        loss=loss,
+        grid=grid,
+        one_at_a_time=one_at_a_time,
+        budget=budget,
+        groups=groups,
+        splits=splits,
+    )
+    data, folds, numbers = search.data, search.folds, range(len(search.candidates))
+    trials = list(search.trials.values())
+    notices = dict(zip(search.trials, caution(data, folds, trials), strict=True))
+    finished = run_trials(
+        data, folds, trials, workers=workers, scheduler=scheduler, cache=cache, progress=progress
+    )
+    records = dict(zip(search.trials, finished, strict=True))
+    records |= {number: Record(error=error) for number, error in search.errors.items()}
+
+    shown = as_plain(search.grid)
+    arguments = {"grid": shown, "one_at_a_time": search.one_at_a_time, "budget": budget}
+    code = {"model": model, "loss": loss, "grid": None if shown == search.grid else search.grid}
+    return Sweep(
+        data.name,
+        folds.description,
+        config.to_dict(),
+        as_plain(search.base),
+        shown,
+        search.one_at_a_time,
+        as_plain(search.candidates),
+        [records[number] for number in numbers],
+        name_of(model) if model else "U2GNN",
+        [bool(score_warnings(notices.get(number, []))) for number in numbers],
+        sorted(constructor_arguments(model) & search.grid.keys()),
+        notices=each_once(notices.values()),
+        provenance=describe_call(data, config, folds, arguments, code),
+    )
+
+
+class Search(NamedTuple):
+    """All that is decided before a sweep trains."""
+
+    data: GraphDataset
+    folds: Splits
+    grid: Grid
+    base: dict[str, Any]  # each setting, and each searched argument, where it is not varied
+    one_at_a_time: bool
+    candidates: list[dict[str, Any]]
+    trials: dict[int, Trial]  # by candidate
+    errors: dict[int, str]  # of the candidates that have no trial
+
+
+def plan_sweep(
+    data: GraphDataset,
+    config: Config,
+    *,
+    model: Any = None,
+    loss: Any = None,
+    grid: str | Mapping[str, Any] | None = None,
+    one_at_a_time: bool | None = None,
+    budget: int | None = None,
+    groups: ArrayLike | None = None,
+    splits: Any = None,
+) -> Search:
+    """List the candidates and their trials, and refuse a search that could only fail."""
+    model = load_model(model)
     data, splits = with_splits(data, config, splits)
+    grid = _usual_grid(model, config) if grid is None else grid
     singly = grid == "steps-neighbors" if one_at_a_time is None else one_at_a_time
-    searched, base = read_grid(grid, config), config.resolve(data, model=model, loss=loss)
+    searched = read_grid(grid, config, constructor_arguments(model))
+    arguments = constructor_arguments(model) & searched.keys()
+    base = config.resolve(data, model=model, loss=loss).to_dict()
+    base |= {name: arguments_of(model)[name] for name in arguments}
+    candidates = expand(searched, base, singly, budget)
+    folds = shared_splits(data, config, groups, splits)
+
+    trials, errors, plan = {}, {}, None
+    for number, candidate in enumerate(candidates):
+        try:
+            trial = network_trial(data, config, model, loss, candidate)
+            if plan is None:  # one that can train is enough
+                plan = _checked_plan(data, folds, trial)
+        except LabError as error:
+            errors[number] = str(error)
+        else:
+            trials[number] = trial
+    if plan is None:
+        raise LabError(f"No candidate can train. With {spelled(candidates[0])}: {errors[0]}")
     if not searched.keys() & {"mode", "objective", "preset"}:  # those change what has an effect
-        plan = prepare(data, config, model, loss)
-        if idle := [name for name in searched if name in plan.unused]:
+        idle = [name for name in searched if name in plan.unused - arguments]
+        if idle:
             raise LabError(
                 f"With {plan.name} and these settings, {', '.join(idle)} would have no effect, so "
                 "every value would score the same. Search something else, with grid=."
             )
-    candidates = expand(searched, base, singly, budget)
-    folds = shared_splits(data, config, groups, splits)
+    return Search(data, folds, searched, base, singly, candidates, trials, errors)
 
-    trials, records = {}, {}
-    for number, candidate in enumerate(candidates):
-        try:
-            resolved = config.replace(**candidate).resolve(data, model=model, loss=loss)
-            trials[number] = Trial("u2gnn", resolved, model=model, loss=loss)
-        except LabError as error:
-            records[number] = Record(error=str(error))
-    notices = dict(zip(trials, caution(data, folds, trials.values()), strict=True))
-    finished = run_trials(
-        data, folds, list(trials.values()),
-        workers=workers, scheduler=scheduler, cache=cache, progress=progress,
-    )  # fmt: skip
-    records |= dict(zip(trials, finished, strict=True))
-    ordered = [records[number] for number in range(len(candidates))]
-    leaking = [bool(score_warnings(notices.get(n, []))) for n in range(len(candidates))]
-    return Sweep(
-        data.name, folds.description, config.to_dict(), base.to_dict(),
-        searched, singly, candidates, ordered, name_of(model) if model else "U2GNN", leaking,
-        notices=each_once(notices.values()),
-    )  # fmt: skip
+
+def _checked_plan(data: GraphDataset, folds: Splits, trial: Trial) -> Plan:
+    """Make the refusals that `train` would make of this trial."""
+    plan = prepare(data, trial.config, trial.builder, trial.loss)
+    require_memory(plan, len(folds.folds))
+    with own_code_errors(plan.name):
+        plan.new_model()
+    if plan.config.trainer == "fast":
+        choose_trainer(plan)
+    return plan
+
+
+def _usual_grid(model: Any, config: Config) -> str | Grid:
+    if is_u2gnn(model):
+        return "steps-neighbors"
+    grid: Grid = {"hops": [2, 3, 5]} if "hops" in keywords_of(model) else {}
+    grid["learning_rate"] = [1e-3, 3e-3, 1e-2]
+    return {name: values for name, values in grid.items() if name not in config.to_dict()}
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,10 +241,13 @@ class Sweep(Report):
     records: list[Record]
     model: str = "U2GNN"
     leaking: list[bool] = field(default_factory=list)  # for each candidate
+    arguments: list[str] = field(default_factory=list)  # those of the grid for the constructor
+
+    _tool, _plain_arguments = "sweep", ("grid", "one_at_a_time", "budget")
 
     @property
     def _config(self) -> Config:
-        return Config(**self.base)
+        return Config(metric=self.base["metric"], selection=self.base["selection"])
 
     @property
     def all_leak(self) -> bool:
@@ -141,21 +267,25 @@ class Sweep(Report):
         groups: dict[str, list[Record]] = {}
         for candidate, record in zip(self.candidates, self._sound, strict=True):
             groups.setdefault(spelled(_seedless(candidate)), []).append(record)
-        return [averaged(groups[spelled(_seedless(one))]) for one in self.candidates]
+        return [averaged(groups[spelled(_seedless(candidate))]) for candidate in self.candidates]
 
     @property
     def _best(self) -> dict[str, Any]:
-        """By the rule that each fold chooses by, applied to the means over folds."""
-        usable = {n: _means(one) for n, one in enumerate(self._pooled) if not one.error}
+        """The candidate that wins by each fold's rule, applied to the means over folds."""
+        usable = {n: _means(record) for n, record in enumerate(self._pooled) if not record.error}
         judged = [(means["validation"], means["loss"]) for means in usable.values()]
         return _seedless(self.candidates[list(usable)[best_of(judged, self._config)]])
 
     @property
     def score(self) -> Score | None:
         """Each fold's test score under its own choice. None if every candidate failed."""
-        if not (readings := chosen_readings(self._pooled, self._config)):
+        readings = chosen_readings(self._pooled, self._config)
+        if not readings:
             return None
-        test, seeds = [reading.test for reading in readings], [one.seeds for one in readings]
+        test, seeds = (
+            [reading.test for reading in readings],
+            [reading.seeds for reading in readings],
+        )
         protocol = f"{self.splits}; settings chosen on each fold's validation data"
         repeats = by_seed(readings) if len(set(map(len, seeds))) == 1 else []
         return Score(f"{self.model}, tuned", test, self.base["metric"], protocol, repeats=repeats)
@@ -177,10 +307,18 @@ class Sweep(Report):
         """
         if self.score is None or self.all_leak:
             raise LabError(self.summary())
-        return Config(**self.settings | self._best)
+        best = {name: x for name, x in self._best.items() if name not in self.arguments}
+        return Config(**self.settings | best)
+
+    @property
+    def best_arguments(self) -> dict[str, Any]:
+        """That candidate's arguments for the model's constructor. Any object is given by name."""
+        if self.score is None or self.all_leak:
+            raise LabError(self.summary())
+        return {name: self._best[name] for name in self.arguments}
 
     def table(self) -> pd.DataFrame:
-        """A row for each candidate. `chosen_by` counts the folds that picked it."""
+        """Tabulate the candidates. `chosen_by` counts the folds that picked each."""
         picks = [_seedless(self.candidates[best]) for best in choose(self._pooled, self._config)]
         rows = [
             candidate
@@ -193,7 +331,7 @@ class Sweep(Report):
         return table.assign(leaks=self.leaking) if any(self.leaking) else table
 
     def curve(self, field: str) -> pd.DataFrame:
-        """A row for each value of one field.
+        """Tabulate the score for each value of one field.
 
         The other fields are held if they were varied one at a time. Otherwise each fold chooses
         them on its validation graphs.
@@ -206,13 +344,14 @@ class Sweep(Report):
             records = [
                 record
                 for candidate, record in zip(self.candidates, every, strict=True)
-                if (held | {field: value}).items() <= candidate.items()
+                if candidate | held | {field: value} == candidate
             ]
             rows.append(_means(Record(chosen_readings(records, self._config))))
-        return pd.DataFrame(rows, pd.Index(self.grid[field], name=field)).sort_index()
+        curve = pd.DataFrame(rows, pd.Index(pd.Series(self.grid[field]), name=field))
+        return curve if curve.index.dtype == object else curve.sort_index()
 
     def figure(self, *others: Sweep) -> Figure:
-        """The score against each field, as in the paper's Figures 2, 4 and 5.
+        """Plot the score against each field, as in the paper's Figures 2, 4 and 5.
 
         Each of the `others`, such as the same sweep on another dataset, adds a row of panels.
         """
@@ -223,7 +362,8 @@ class Sweep(Report):
     @property
     def title(self) -> str:
         mode = "" if "mode" in self.grid else f", {self.base['mode']}"
-        return f"{self.dataset}{mode}: {measured_in(self.base['metric'])}, {self.splits}"
+        model = "" if self.model == "U2GNN" else f", {self.model}"
+        return f"{self.dataset}{model}{mode}: {measured_in(self.base['metric'])}, {self.splits}"
 
     def readable(self) -> pd.DataFrame:
         table = self.table()
@@ -232,15 +372,19 @@ class Sweep(Report):
         shown["Validation"] = table["validation"].map(METRICS[metric].text).replace("nan", "")
         if self.base["selection"] == "loss":
             shown["Validation loss"] = table["loss"].map("{:#.3g}".format).replace("nan", "")
-        tests = (record.column("test") for record in self.records)
-        shown["Test"] = [Score("", x, metric, "").brief.rstrip("%") if x else "" for x in tests]
+        tests = [
+            Score("", record.column("test"), metric, "", repeats=by_seed(record.readings))
+            for record in self.records
+        ]
+        shown["Test"] = [cell(score) if score.folds else "" for score in tests]
         shown["Chosen by"] = [counted(n, "fold") if n else "" for n in table["chosen_by"]]
         if any(self.leaking):
             shown["Leaks"] = ["yes" if leaks else "" for leaks in self.leaking]
         return shown.assign(Error=table["error"]) if table["error"].any() else shown
 
     def summary(self) -> str:
-        if (score := self.score) is None:
+        score = self.score
+        if score is None:
             return f"Every candidate failed. The first said: {self.records[0].error}"
         if self.all_leak:
             return "Report no score, and use none of these settings: every candidate leaks."
@@ -255,20 +399,44 @@ class Sweep(Report):
             "no fair estimate, as picking it would be choosing on test folds. "
             f"Best on validation {rule}: {spelled(self._best)}."
         )
-        if leaks := sum(self.leaking):
+        leaks, failed = sum(self.leaking), int((table["error"] != "").sum())
+        if leaks:
             text += f" Left out for leaking: {counted(leaks, 'candidate')}."
-        if failed := int((table["error"] != "").sum()):
+        if failed:
             text += f" {failed} of {len(table)} candidates failed."
         return text
 
+    @property
+    def reportable(self) -> Score | None:
+        # The score that a download may give: none, if every candidate leaks.
+        return None if self.all_leak else self.score
+
+    def to_latex(self, path: PathLike | None = None) -> str:
+        """Return the table as LaTeX, ending in the score to report. Write it to any `path`."""
+        table, score = self.readable().drop(columns="Error", errors="ignore"), self.reportable
+        if score is None:
+            return self._latex(table, path, self.summary())
+        table.loc[len(table)] = dict.fromkeys(table, "") | {
+            table.columns[0]: _TO_REPORT.capitalize(),
+            "Test": cell(score),
+        }
+        note = f"{spread_caption(score)} In the last row, each fold chose on its validation data."
+        return self._latex(table, path, note.strip(), {(len(table) - 1, "Test")})
+
+    def _csv_table(self) -> pd.DataFrame:
+        table, score = super()._csv_table().astype(object), self.reportable
+        if score is not None:
+            table.loc[len(table)] = {"candidate": _TO_REPORT, "test": score.mean, "std": score.std}
+        return table.assign(metric=self.base["metric"])
+
     def to_json(self) -> dict[str, Any]:
-        score = self.score
+        score = self.reportable
         headline = {k: getattr(score, k, None) for k in ("metric", "std", "folds", "protocol")}
         return {"score": score and score.mean, "chosen": self.chosen} | headline | super().to_json()
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
-        return {"records": [Record.from_json(one) for one in stored["records"]]}
+        return {"records": [Record.from_json(record) for record in stored["records"]]}
 
 
 def _seedless(candidate: dict[str, Any]) -> dict[str, Any]:
@@ -292,10 +460,9 @@ _RATES: dict[str, list] = {"learning_rate": [5e-5, 1e-4, 5e-4, 1e-3]}
 _SUPERVISED: dict[str, list] = {"hidden": [32, 128, 512, 1024], "batch_size": [1, 2, 4]}
 
 NOT_SEARCHED = {
-    **dict.fromkeys(("folds", "validation"), "every candidate must face the same folds"),
-    "repeats": "every candidate must be averaged over as many seeds",
-    "label_share": "it changes the folds. label_curve compares several shares",
-    **dict.fromkeys(("metric", "selection"), "every candidate must be judged by the same rule"),
+    **SAME_FOR_ALL,
+    "selection": SAME_FOR_ALL["metric"],
+    "repeats": "all must be averaged over as many seeds",
     **dict.fromkeys(
         ("device", "trainer", "group_size"), "it changes how the work is done, not what"
     ),
@@ -304,8 +471,13 @@ NOT_SEARCHED = {
 Grid = dict[str, list[Any]]
 
 
-def read_grid(grid: str | Mapping[str, Any], config: Config) -> Grid:
-    """The checked values of each field. A named grid leaves out the fields that `config` sets."""
+def read_grid(
+    grid: str | Mapping[str, Any], config: Config, arguments: Collection[str] = ()
+) -> Grid:
+    """Check the values of each setting. Those of a model's own `arguments` may be anything.
+
+    A named grid leaves out the settings that `config` sets.
+    """
     mode = config.mode or OPTIONS["mode"].default
     if isinstance(grid, str) and grid in NAMED_GRIDS:
         more = _RATES | (_SUPERVISED if mode == "supervised" else {}) if grid == "paper" else {}
@@ -319,63 +491,78 @@ def read_grid(grid: str | Mapping[str, Any], config: Config) -> Grid:
         raise LabError("There is nothing to search: the grid is empty, or all its fields are set.")
     checked = {}
     for name, given in grid.items():
-        config.replace(**{name: None})  # refuses an unknown name
-        if name in NOT_SEARCHED:
-            raise LabError(f"{name} cannot be searched: {NOT_SEARCHED[name]}.")
-        if OPTIONS[name].only not in ("", mode) and "mode" not in grid:
-            raise LabError(f"{name} has no effect unless mode={OPTIONS[name].only}.")
         values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         values = list(itertools.islice(values, MOST_CANDIDATES + 1))
         if len(values) > MOST_CANDIDATES:
             raise LabError(f"{name} has too many values: the limit is {MOST_CANDIDATES:,}.")
-        checked[name] = list(dict.fromkeys(OPTIONS[name].check(name, value) for value in values))
-        if not checked[name]:
+        if not values:
             raise LabError(f"The grid gives no value for {name}.")
+        if name not in arguments:
+            _require_searchable(name, "" if "mode" in grid else mode, arguments)
+            values = [OPTIONS[name].check(name, value) for value in values]
+        checked[name] = _distinct(x.item() if isinstance(x, np.generic) else x for x in values)
     return checked
 
 
+def _require_searchable(name: str, mode: str, arguments: Collection[str]) -> None:
+    try:
+        Config().replace(**{name: None})
+    except LabError as error:
+        takes = f" The model's constructor takes: {', '.join(sorted(arguments))}."
+        raise LabError(f"{error}{takes if arguments else ''}") from None
+    if name in NOT_SEARCHED:
+        raise LabError(f"{name} cannot be searched: {NOT_SEARCHED[name]}.")
+    if mode and OPTIONS[name].only not in ("", mode):
+        raise LabError(f"{name} has no effect unless mode={OPTIONS[name].only}.")
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    """Drop repeats, also among values that have no hash, such as lists."""
+    return list({repr(value): value for value in values}.values())
+
+
 def suggested(name: str) -> list[Any]:
-    """Values to start from: the paper's, every choice, or else the default."""
+    """Suggest values to start from: the paper's, every choice, or else the default."""
     option = OPTIONS[name]
     every = [False, True] if option.type is bool else list(option.choices)
     return (_FIGURES | _RATES | _SUPERVISED).get(name) or every or [option.default]
 
 
 def read_values(name: str, text: str) -> list[Any]:
-    """A field's values, from text with commas."""
-    Config().replace(**{name: None})
-    option, values = OPTIONS[name], []
-    for word in text.lower().replace(",", " ").split():
-        try:
-            value = (
-                {"true": True, "false": False}[word] if option.type is bool else option.type(word)
-            )
-        except (KeyError, ValueError):
-            value = word  # for `check` to refuse in its own words
-        values.append(option.check(name, value))
+    """Read the values of a setting, or of a constructor's argument, from text with commas."""
+    values = []
+    for word in text.replace(",", " ").split():
+        value: Any = {"true": True, "false": False}.get(word.lower(), word)
+        for number_type in float, int:
+            with suppress(ValueError):
+                value = number_type(word)
+        if name in OPTIONS:
+            value = OPTIONS[name].check(name, value.lower() if isinstance(value, str) else value)
+        values.append(value)
     return values
 
 
 def expand(
-    grid: Grid, base: Config, one_at_a_time: bool, budget: int | None = None
+    grid: Grid, base: Config | dict[str, Any], one_at_a_time: bool, budget: int | None = None
 ) -> list[dict[str, Any]]:
-    """Each candidate's value for every field of the grid. `base` is resolved."""
+    """List each candidate's value for every field of the grid. `base` is resolved."""
     if budget is not None and (type(budget) is not int or budget < 1):
         raise LabError(f"budget must be a whole number from 1; got {budget!r}.")
     sizes = [len(values) for values in grid.values()]
-    if (count := sum(sizes) if one_at_a_time else math.prod(sizes)) > MOST_CANDIDATES:
+    count = sum(sizes) if one_at_a_time else math.prod(sizes)
+    if count > MOST_CANDIDATES:
         raise LabError(
             f"The grid has {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
             "Give fewer values, or vary one setting at a time."
         )
-    rows: Iterable[tuple] = itertools.product(*grid.values())
+    usual = base.to_dict() if isinstance(base, Config) else base
     if one_at_a_time:
-        rows = dict.fromkeys(
-            tuple(value if other == name else getattr(base, other) for other in grid)
-            for name, values in grid.items()
-            for value in values
-        )
-    found = [dict(zip(grid, row, strict=True)) for row in rows]
+        held = {name: usual[name] for name in grid}
+        candidates = _distinct(held | {name: value} for name in grid for value in grid[name])
+    else:
+        candidates = [
+            dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())
+        ]
     # A prefix of one shuffled order, so that a larger budget reuses a smaller one's work.
-    order = random.Random(base.seed).sample(range(len(found)), len(found))
-    return [found[number] for number in sorted(order[:budget])]
+    order = random.Random(usual["seed"]).sample(range(len(candidates)), len(candidates))
+    return [candidates[number] for number in sorted(order[:budget])]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from u2gnn_lab.data.storage import digest, fingerprint
 from u2gnn_lab.errors import warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import rank
-from u2gnn_lab.model.loading import bundled_name
+from u2gnn_lab.model.loading import bundled_name, constructor_arguments
 
 PLACEMENT = ("device", "group_size")
 """The fields that say where and how work is done, not what is computed."""
@@ -26,18 +27,37 @@ PLACEMENT = ("device", "group_size")
 
 @dataclass(frozen=True)
 class Trial:
-    method: str  # a key of `methods.METHODS`
+    method: str  # a key of `methods.METHODS`. "u2gnn" trains any network
     config: Config
-    settings: dict[str, Any] = field(default_factory=dict)  # the method's own, beyond `Config`
+    settings: dict[str, Any] = field(default_factory=dict)  # a baseline's, or a constructor's
     model: Any = None  # a class to train in place of U2GNN, or a scikit-learn estimator
     loss: Any = None
     init: Any = None  # as `Plan` takes it
 
     @property
-    def own(self) -> bool:
-        """Whether it runs a user's code, of which no name or hash can vouch for the result."""
-        given = self.loss is not None or self.init is not None
-        return given or (self.model is not None and not bundled_name(self.model))
+    def runs_user_code(self) -> bool:
+        """If it does, no name or hash can vouch for its result."""
+        if self.loss is not None or self.init is not None:
+            return True
+        if any(not isinstance(x, str | int | float | None) for x in self.settings.values()):
+            return True
+        return self.model is not None and not bundled_name(self.model)
+
+    @property
+    def builder(self) -> Any:
+        """The network's class, with this trial's arguments for its constructor."""
+        return partial(self.model, **self.settings) if self.settings else self.model
+
+
+def network_trial(
+    data: GraphDataset, config: Config, builder: Any, loss: Any, candidate: dict[str, Any]
+) -> Trial:
+    """Make the trial of one candidate, which holds settings and arguments for the constructor."""
+    names = constructor_arguments(builder)
+    arguments = {name: value for name, value in candidate.items() if name in names}
+    settings = {name: value for name, value in candidate.items() if name not in names}
+    resolved = config.replace(**settings).resolve(data, model=builder, loss=loss)
+    return Trial("u2gnn", resolved, arguments, builder, loss)
 
 
 class Reading(NamedTuple):
@@ -60,11 +80,12 @@ class Record:
     device: str = "cpu"
     error: str = ""
     notice: str = ""
+    inputs: str = ""  # what the model read, in words
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Record:
-        readings = [Reading(*one) for one in stored["readings"]]
-        readings = [one._replace(seeds=tuple(one.seeds)) for one in readings]
+        readings = [Reading(*values) for values in stored["readings"]]
+        readings = [reading._replace(seeds=tuple(reading.seeds)) for reading in readings]
         return replace(cls(**stored), readings=readings)
 
     def column(self, name: str) -> list[Any]:
@@ -72,25 +93,25 @@ class Record:
 
 
 def averaged(records: Sequence[Record]) -> Record:
-    """One record for several seeds of one setting. If any of them failed, so has that."""
+    """Average the records of one setting's seeds. If any of them failed, so has the result."""
     if len(records) == 1 or any(record.error for record in records):
         return max(records, key=lambda record: bool(record.error))
     readings = []
     for fold in zip(*(record.readings for record in records), strict=True):
-        means = np.mean([(one.validation, one.loss, one.test) for one in fold], axis=0).tolist()
-        chosen = {name: [one.chosen[name] for one in fold] for name in fold[0].chosen}
-        seeds = tuple(test for one in fold for test in one.seeds or [one.test])
+        means = np.mean([(seed.validation, seed.loss, seed.test) for seed in fold], axis=0).tolist()
+        chosen = {name: [seed.chosen[name] for seed in fold] for name in fold[0].chosen}
+        seeds = tuple(test for seed in fold for test in seed.seeds or [seed.test])
         readings.append(Reading(means[0], means[1], means[2], chosen, seeds))
     return Record(readings, seconds=sum(record.seconds for record in records))
 
 
 def best_of(judged: Sequence[tuple[float, float]], config: Config) -> int:
-    """Which of these validation (score, loss) pairs wins, by the rule that chooses an epoch."""
+    """Pick the best of these validation (score, loss) pairs, by the rule that chooses an epoch."""
     return min(range(len(judged)), key=lambda number: rank(*judged[number], config))
 
 
 def choose(records: Sequence[Record], config: Config) -> list[int]:
-    """Each fold's best record, by that fold's validation graphs. Empty if every trial failed."""
+    """Pick each fold's best record on its validation items. Empty if every trial failed."""
     usable = [number for number, record in enumerate(records) if not record.error]
     by_fold = zip(*(records[number].readings for number in usable), strict=True)
     return [usable[best_of([(r.validation, r.loss) for r in fold], config)] for fold in by_fold]
@@ -101,7 +122,7 @@ def chosen_readings(records: Sequence[Record], config: Config) -> list[Reading]:
 
 
 def by_seed(readings: Sequence[Reading]) -> list[list[float]]:
-    """Each seed's test score on each fold. Empty with one seed."""
+    """Return each seed's test score on each fold. Empty with one seed."""
     return np.transpose([reading.seeds for reading in readings]).tolist()
 
 
@@ -120,13 +141,13 @@ class Cache:
         self._problem = digest([fingerprint(data), splits.to_json()["folds"]])
 
     def key(self, trial: Trial) -> str:
-        described = self._describe(trial) | {
-            "own": [id(trial.model), id(trial.loss), id(trial.init)] if trial.own else None
-        }
-        return f"{trial.method}-{digest(json.dumps(described, sort_keys=True))}"
+        described = self._describe(trial)
+        if trial.runs_user_code:  # the key then only tells this call's trials apart
+            described["code"] = [id(trial.model), id(trial.loss), id(trial.init)]
+        return f"{trial.method}-{digest(json.dumps(described, sort_keys=True, default=id))}"
 
     def get(self, trial: Trial) -> Record | None:
-        if trial.own or self.edited_here:
+        if trial.runs_user_code or self.edited_here:
             return None
         try:
             return Record.from_json(json.loads(self._path(trial).read_bytes())["record"])
@@ -135,7 +156,7 @@ class Cache:
 
     def put(self, trial: Trial, record: Record) -> None:
         edited = self.edited_here or edits.saved_since_loading()
-        if trial.own or edited or record.error or not self._writable:
+        if trial.runs_user_code or edited or record.error or not self._writable:
             return
         stored = {"dataset": self._dataset} | self._describe(trial) | {"record": asdict(record)}
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _VERDICTS = {
     "better": ("Clearly better", theme.GREEN, "triangle-up"),
     "unclear": ("Not clearly different", theme.GREY, "circle"),
+    "no interval": ("No interval", theme.GREY, "circle-open"),
     "worse": ("Clearly worse", theme.RED, "triangle-down"),
     "reference": ("Reference", theme.BLUE, "diamond"),
 }
@@ -37,10 +39,11 @@ _PANELS_ACROSS = 3
 
 
 def comparison_figure(comparison: Comparison, reference: str | None = None) -> go.Figure:
-    """Each model's folds and mean, beside its paired difference from the reference."""
+    """Plot each model's folds and mean, beside its paired difference from the reference."""
     table, reference = comparison.table(reference), comparison.reference(reference)
     table["row"] = np.arange(len(table))
-    figure = make_subplots(1, 2, shared_yaxes=True, horizontal_spacing=0.04)
+    has_differences = table["difference"].notna().any()
+    figure = make_subplots(1, 1 + int(has_differences), shared_yaxes=True, horizontal_spacing=0.06)
     folds = [comparison.entries[name].folds for name in table.index]
     figure.add_scatter(
         x=np.concatenate(folds),
@@ -51,33 +54,37 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
         hovertemplate="One fold: %{x:.3~g}<extra></extra>",
     )
     for verdict, (name, colour, symbol) in _VERDICTS.items():
-        if (rows := table[table["verdict"] == verdict]).empty:
+        rows = table[table["verdict"] == verdict]
+        if rows.empty:
             continue
-        look = _marks(name, colour, symbol) | {"y": rows["row"], "text": theme.texts(rows["label"])}
+        look = _marks(name if has_differences else "Mean", colour, symbol)
+        look |= {"y": rows["row"], "text": theme.texts(rows["label"])}
         figure.add_scatter(
             x=rows["mean"], hovertemplate="%{text}: %{x:.3~g}<extra></extra>", **look
         )
-        figure.add_scatter(
-            x=rows["difference"].fillna(0),
-            error_x={"array": rows["high"] - rows["difference"], "color": colour, "width": 4},
-            hovertemplate="%{text}: %{x:+.3~g}<extra></extra>",
-            showlegend=False,
-            row=1,
-            col=2,
-            **look,
-        )
+        if has_differences:
+            figure.add_scatter(
+                x=rows["difference"].fillna(0),
+                error_x={"array": rows["high"] - rows["difference"], "color": colour, "width": 4},
+                hovertemplate="%{text}: %{x:+.3~g}<extra></extra>",
+                showlegend=False,
+                row=1,
+                col=2,
+                **look,
+            )
     for row in table.loc[table["verdict"] == "failed", "row"]:
         figure.add_annotation(text="failed", x=0.5, xref="x domain", y=row, showarrow=False)
-    against = theme.text(comparison.entries[reference].label) if reference else "the reference"
-    figure.update_xaxes(title=f"Test {with_unit(comparison.metric)}", col=1)
-    figure.update_xaxes(title=f"Difference from {against}, 95% interval", col=2)
-    figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
-    _name_rows(figure, theme.texts(table["label"]))
-    return theme.style(figure, 150 + 34 * len(table), theme.text(comparison.title))
+    # Each title has short lines, so that the two stay apart on a phone.
+    figure.update_xaxes(title=_lines(f"Test {with_unit(comparison.metric)}", 14), col=1)
+    if has_differences:
+        figure.update_xaxes(title="Difference,<br>95% interval", col=2)
+        figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
+    _name_rows(figure, [_lines(label, 18) for label in table["label"]])
+    return _styled(figure, 170 + 36 * len(table), comparison.title, comparison.warnings)
 
 
 def label_curve_figure(curve: LabelCurve) -> go.Figure:
-    """Each model's score by the number of labels, beside its paired difference from scratch."""
+    """Plot each model's score by the number of labels, beside its difference from scratch."""
     figure = make_subplots(1, 2, horizontal_spacing=0.12)
     by_model = curve.table().groupby("model", sort=False)
     colours = theme.BLUE, theme.ORANGE, theme.GREEN, theme.GREY
@@ -90,53 +97,69 @@ def label_curve_figure(curve: LabelCurve) -> go.Figure:
             x=rows["labels"] * 1.04 ** (k - 2) if k else rows["labels"],  # so that the bars part
             y=rows["difference"] if k else 0 * rows["mean"],
             error_y={"array": rows["high"] - rows["difference"], "color": colour, "width": 3},
-            showlegend=False, row=1, col=2, **look,
-        )  # fmt: skip
+            showlegend=False,
+            row=1,
+            col=2,
+            **look,
+        )
     figure.update_traces(hovertemplate="%{fullData.name}: %{y:.3~g}<extra></extra>")
     figure.update_xaxes(title="Training labels", type="log", tickvals=curve.labels)
     figure.update_yaxes(title=f"Test {with_unit(curve.comparisons[0].metric)}", col=1)
     figure.update_yaxes(title="Difference from scratch, 95% interval", col=2)
-    return theme.style(figure, 420, theme.text(curve.title), margin_b=90)
+    return _styled(figure, 420, curve.title, curve.warnings, margin_b=90)
 
 
 def ranking_figure(ranking: Ranking) -> go.Figure:
-    """Each model's paired difference from the reference on each dataset, beside its mean rank."""
+    """Plot each model's difference from the reference on each dataset, and its mean rank."""
     means, labels = ranking.table()["mean_rank"].sort_values(kind="stable"), ranking.labels
     datasets, table = list(ranking.comparisons), ranking.differences()
-    metrics = {name: one.metric for name, one in ranking.comparisons.items()}
+    metrics = {name: result.metric for name, result in ranking.comparisons.items()}
     table["gap"] = [
         "" if np.isnan(gap) else METRICS[metrics[dataset]].text(gap, signed=True)
         for dataset, gap in zip(table["dataset"], table["difference"], strict=True)
     ]
     figure = make_subplots(1, 2, shared_yaxes=True, column_widths=[3, 1], horizontal_spacing=0.03)
     for verdict, look in _VERDICTS.items():
-        if not (rows := table[table["verdict"] == verdict]).empty:
+        rows = table[table["verdict"] == verdict]
+        if not rows.empty:
             figure.add_scatter(
-                x=rows["dataset"].map(datasets.index), y=means.index.get_indexer(rows["model"]),
-                text=rows["gap"], textposition="middle right", hoverinfo="skip",
+                x=rows["dataset"].map(datasets.index),
+                y=means.index.get_indexer(rows["model"]),
+                text=rows["gap"],
+                textposition="middle right",
+                hoverinfo="skip",
                 **_marks(*look) | {"mode": "markers+text"},
-            )  # fmt: skip
+            )
     figure.add_scatter(
-        x=means, y=np.arange(len(means)), hovertemplate="%{x:.2f}<extra></extra>", row=1, col=2,
+        x=means,
+        y=np.arange(len(means)),
+        hovertemplate="%{x:.2f}<extra></extra>",
+        row=1,
+        col=2,
         error_x={"type": "constant", "value": ranking.critical_difference / 2, "width": 4},
-        **_marks("Mean rank", theme.BLUE, "circle", 9), showlegend=False,
-    )  # fmt: skip
+        **_marks("Mean rank", theme.BLUE, "circle", 9),
+        showlegend=False,
+    )
     against = theme.text(labels[ranking.reference() or ""])
     ticks = map("{}<br>{}".format, theme.shortened(datasets), metrics.values())
     figure.update_xaxes(
         title=f"Difference from {against}, judged by its 95% interval<br>"
         "Of those that are only luck, 1 in 20 will look clear",
-        tickvals=list(range(len(datasets))), ticktext=list(ticks),
-        range=[-0.4, len(datasets) - 0.3], showgrid=False, zeroline=False, col=1,
-    )  # fmt: skip
+        tickvals=list(range(len(datasets))),
+        ticktext=list(ticks),
+        range=[-0.4, len(datasets) - 0.3],
+        showgrid=False,
+        zeroline=False,
+        col=1,
+    )
     figure.update_yaxes(showgrid=False, col=1)
     figure.update_xaxes(title="Mean rank<br>Bars apart: a clear gap", zeroline=False, col=2)
     _name_rows(figure, theme.texts(labels[name] for name in means.index))
-    return theme.style(figure, 210 + 34 * len(means), "Which differences hold")
+    return _styled(figure, 210 + 34 * len(means), "Which differences hold", ranking.warnings)
 
 
 def audit_figure(audit: Audit) -> go.Figure:
-    """Each measurement, joined to what it would be if all were well."""
+    """Plot each measurement, joined to what it would be if all were well."""
     table = audit.table().assign(row=np.arange(len(audit.checks)))
     figure, percent = go.Figure(), table["metric"].map(lambda name: bool(METRICS[name].unit))
     # A score in the target's own unit has no place among percentages, so those share another scale.
@@ -154,13 +177,16 @@ def audit_figure(audit: Audit) -> go.Figure:
         measured, control = (metric.text(x) + metric.unit for x in (check.measured, check.control))
         words = (
             f"<b>{theme.text(check.question)}</b><br>{theme.text(check.measured_as)} "
-            f"<b>{measured}</b> · ○ {theme.text(check.control_as)} <b>{control}</b>"
+            f"<b>{measured}</b>"
         )
+        if check.control_as:
+            words += f" · ○ {theme.text(check.control_as)} <b>{control}</b>"
         place = {"x": 0, "xref": "paper", "xanchor": "left", "yanchor": "bottom", "yshift": 7}
         figure.add_annotation(text=words, y=row, align="left", showarrow=False, **place)
     hover = {"hoverinfo": "skip"}
     for status, look in _STATUSES.items():
-        if not (rows := table[table["status"] == status]).empty:
+        rows = table[table["status"] == status]
+        if not rows.empty:
             figure.add_scatter(x=rows["measured"], y=rows["row"], **_marks(*look), **hover)
     hollow = _marks("Control", theme.GREY, "circle-open")
     figure.add_scatter(x=table["control"], y=table["row"], **hollow, **hover)
@@ -168,13 +194,13 @@ def audit_figure(audit: Audit) -> go.Figure:
     figure.update_xaxes(
         showline=True, ticks="outside", tickcolor=theme.FAINT, visible=bool(percent.all())
     )
-    rows = {"tickvals": table["row"], "showticklabels": False, "zeroline": False}
-    figure.update_yaxes(rows, range=[len(table) - 0.7, -0.8])
-    return theme.style(figure, 150 + 70 * len(table), theme.text(audit.title))
+    axis = {"tickvals": table["row"], "showticklabels": False, "zeroline": False}
+    figure.update_yaxes(axis, range=[len(table) - 0.7, -0.8])
+    return _styled(figure, 150 + 70 * len(table), audit.title, audit.warnings)
 
 
 def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
-    """The score against each searched field. Each sweep starts a row of panels."""
+    """Plot the score against each searched field. Each sweep starts a row of panels."""
     across = min(_PANELS_ACROSS, max(len(sweep.grid) for sweep in sweeps))
     rows = [
         (sweep, list(sweep.grid)[start : start + across], start == 0)
@@ -186,19 +212,21 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
         across,
         shared_yaxes=True,
         horizontal_spacing=0.04,
-        vertical_spacing=0.36 / len(rows),
+        vertical_spacing=0.42 / len(rows),
     )
     for row, (sweep, fields, first) in enumerate(rows, 1):
         for column, field in enumerate(fields, 1):
             figure.add_traces(_curve(sweep, field, row == column == 1), row, column)
-            symbol = f" ({OPTIONS[field].symbol})" if OPTIONS[field].symbol else ""
-            title = field.replace("_", " ").capitalize() + symbol
+            title = theme.text(field.replace("_", " ").capitalize())
+            if field not in sweep.arguments and OPTIONS[field].symbol:
+                title += f" ({OPTIONS[field].symbol})"
             axis = {"title": {"text": title, "standoff": 6}, "type": "category"}
             figure.update_xaxes(axis, row=row, col=column)
         figure.update_yaxes(title=with_unit(sweep.base["metric"]), row=row, col=1)
         if first:
             figure.add_annotation(
-                text=theme.text(sweep.title),
+                text=f"{theme.text(sweep.title)}<br><sup>{_finding(sweep)}</sup>",
+                align="left",
                 font={"size": 15},
                 showarrow=False,
                 **{"x": 0, "xref": "x domain", "xanchor": "left"},
@@ -206,13 +234,19 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
                 row=row,
                 col=1,
             )
-    return theme.style(figure, 60 + 290 * len(rows), legend=theme.BELOW)
+    warnings = list(dict.fromkeys(text for sweep in sweeps for text in sweep.warnings))
+    return _styled(figure, 80 + 290 * len(rows), "", warnings, 40, legend=theme.BELOW)
+
+
+def _finding(sweep: Sweep) -> str:
+    score = sweep.reportable
+    return f"Report {score.brief}, where each fold chose its own" if score else "Report no score"
 
 
 def _curve(sweep: Sweep, field: str, legend: bool) -> list[go.Scatter]:
     curve = sweep.curve(field)
     role = "whose loss" if sweep.base["selection"] == "loss" else "which"
-    shared = {"x": [f"{v:g}" if type(v) is float else str(v) for v in curve.index.tolist()]}
+    shared = {"x": [f"{v:g}" if type(v) is float else theme.text(v) for v in curve.index.tolist()]}
     test = go.Scatter(
         y=curve["test"],
         error_y={"array": curve["std"], "color": theme.translucent(theme.BLUE, 0.45), "width": 4},
@@ -231,13 +265,42 @@ def _curve(sweep: Sweep, field: str, legend: bool) -> list[go.Scatter]:
     ]
 
 
+def _lines(text: str, width: int) -> str:
+    return "<br>".join(theme.texts(textwrap.wrap(text, width)))
+
+
+def _styled(
+    figure: go.Figure, height: int, title: str, warnings: list[str], gap: int = 0, **layout: Any
+) -> go.Figure:
+    """Apply the common look, with any warnings between the title and the plot.
+
+    Plotly does not wrap text, so the lines are short enough for a phone. `gap` is room to leave
+    above the plot, in pixels.
+    """
+    title = _lines(title, 46)
+    warning = "<br>".join(_lines(text, 58) for text in warnings)
+    warning_height = 16 * (warning.count("<br>") + 1) + 6 if warning else 0
+    above = 20 * title.count("<br>") + warning_height
+    if warning:
+        figure.add_annotation(
+            text=warning,
+            font={"size": 12, "color": theme.RED},
+            align="left",
+            showarrow=False,
+            **{"x": 1, "xref": "paper", "xanchor": "right"},
+            **{"y": 1, "yref": "paper", "yanchor": "bottom", "yshift": gap + 4},
+        )
+    top = (44 if title else 10) + gap + above
+    return theme.style(figure, height + above, title, margin_t=top, **layout)
+
+
 def _marks(name: str, colour: str, symbol: str, size: int = 12) -> dict[str, Any]:
     marker = {"color": colour, "symbol": symbol, "size": size, "line": {"color": colour}}
     return {"name": name, "legendgroup": name, "mode": "markers", "marker": marker}
 
 
 def _name_rows(figure: go.Figure, names: list[str]) -> None:
-    """Rows are numbered from the top, so that two with one name stay apart."""
+    """Number the rows from the top, so that two with one name stay apart."""
     rows = len(names)
     figure.update_yaxes(
         tickvals=list(range(rows)), ticktext=names, range=[rows - 0.4, -0.7], zeroline=False

@@ -6,16 +6,18 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
+from torch_geometric import nn as pyg
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.zoo.capsules import GCAPS, CapsGNN, Moments, covariance_pool, route, squash
+from u2gnn_lab.model.zoo.convolutions import GAT, GIN, Convolution
 from u2gnn_lab.model.zoo.graph_ops import Pairs, smooth
 from u2gnn_lab.model.zoo.higher_order import IEGN, PPGN, Equivariant, multiply
-from u2gnn_lab.model.zoo.set_networks import DSGC, soft_bins
+from u2gnn_lab.model.zoo.set_networks import SoftHistogram, soft_bins
 from u2gnn_lab.model.zoo.sorting import PSCN, receptive_fields
 
-NETWORKS = PSCN, GCAPS, CapsGNN, IEGN, PPGN, DSGC
+NETWORKS = PSCN, GCAPS, CapsGNN, IEGN, PPGN, SoftHistogram, GAT, GIN
 HEXAGON, TRIANGLES = nx.cycle_graph(6), nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3))
 MIXED = [
     nx.empty_graph(1),
@@ -166,6 +168,36 @@ def test_covariance_pooling_by_hand():
 def test_a_gcn_step_by_hand():
     batch = batch_of(nx.path_graph(3), x=[[1.0], [0.0], [0.0]])
     assert same(smooth(batch.x, batch), [[1 / 2], [6**-0.5], [0]])
+
+
+@pytest.mark.parametrize("kind", ["gcn", "graphsage", "gat", "gin"])
+def test_the_convolutions_are_pygs(kind):
+    edges, x = batch_of(*MIXED).edge_index, torch.randn(sum(map(len, MIXED)), 2)
+    ours = Convolution(kind, 2, 6, 3, 0.5).eval()
+    weight, zero = ours.weight.T, torch.zeros(6)
+    if kind == "graphsage":
+        theirs = pyg.SAGEConv(2, 6)
+        state = {"lin_l.weight": weight[:6], "lin_l.bias": zero, "lin_r.weight": weight[6:]}
+    elif kind == "gin":
+        theirs = pyg.GINConv(torch.nn.Sequential(torch.nn.Linear(2, 6), ours.perceptron))
+        state = theirs.state_dict() | {"nn.0.weight": weight, "nn.0.bias": zero}
+    else:
+        theirs = pyg.GCNConv(2, 6) if kind == "gcn" else pyg.GATConv(2, 2, heads=3)
+        state = {"lin.weight": weight, "bias": zero}
+    if kind == "gat":
+        state |= {"att_dst": ours.target_attention[None], "att_src": ours.source_attention[None]}
+    theirs.load_state_dict(state)
+    torch.testing.assert_close(ours(x, edges), theirs(x, edges))
+    torch.testing.assert_close(ours(x.to_sparse(), edges), theirs(x, edges))
+
+
+def test_with_edge_features_gin_is_pygs_gine():
+    batch, ours = batch_of(*MIXED), Convolution("gin", 3, 6, edge_features=4).eval()
+    edges, edge_attr = batch.edge_index, torch.randn(batch.edge_index.shape[1], 4)
+    expected = pyg.GINEConv(ours.perceptron)(
+        batch.x @ ours.weight, edges, ours.embed_edges(edge_attr)
+    )
+    torch.testing.assert_close(ours(batch.x, edges, edge_attr), expected)
 
 
 def test_routing_by_hand():

@@ -20,7 +20,7 @@ from u2gnn_lab.model.zoo.graph_ops import BatchNorm, dense_head, mean_pool, padd
 
 
 def covariance_pool(x: Tensor, batch: Batch) -> Tensor:
-    """Each graph's mean row, then the upper triangle of its columns' covariance matrix."""
+    """Return each graph's mean row, then the upper triangle of its columns' covariance matrix."""
     mean = mean_pool(x, batch)
     centred, real = padded(x - mean.index_select(0, batch.batch), batch)
     covariance = centred.mT @ centred / real.sum(1)[:, None, None]
@@ -38,18 +38,24 @@ class Moments(nn.Module):
         self.finish = nn.Sequential(BatchNorm(powers * width), nn.Tanh())
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        own, near = (
+        from_self, from_neighbours = (
             torch.cat([layer(x**p) for p, layer in enumerate(layers, 1)], dim=1)
             for layers in (self.own, self.near)
         )
-        return self.finish(own + spread(near, batch))
+        return self.finish(from_self + spread(from_neighbours, batch))
 
 
 class GCAPS(nn.Module):
     def __init__(
-        self, features: int, outputs: int, width: int = 8, hops: int = 3, hidden: int = 64,
-        dropout: float = 0.5, powers: int = 2,
-    ) -> None:  # fmt: skip
+        self,
+        features: int,
+        outputs: int,
+        width: int = 8,
+        hops: int = 3,
+        hidden: int = 64,
+        dropout: float = 0.5,
+        powers: int = 2,
+    ) -> None:
         super().__init__()
         inputs, total = [features] + [powers * width] * (hops - 1), hops * powers * width
         self.layers = nn.ModuleList(Moments(d, width, powers) for d in inputs)
@@ -70,17 +76,19 @@ class GCAPS(nn.Module):
 #
 # Departures: no coordinate addition and no reconstruction loss. Gradients pass through the last
 # round of routing only. An output is the logit of a capsule's length, so it can also stand for a
-# number.
+# number. The routing has another scale. A graph's capsule is the same weighted mean of votes, but
+# the authors' code multiplies each vote by the number of nodes before it measures agreement, and
+# ours does not, so our routing stays nearer to even. The votes' weights also start larger.
 
 
 def squash(s: Tensor) -> Tensor:
-    """The same direction, at the length |s|² / (1 + |s|²)."""
+    """Keep the direction, at the length |s|² / (1 + |s|²)."""
     length = s.norm(dim=-1, keepdim=True)
     return s * length / (1 + length.square())
 
 
 def route(votes: Tensor, graph: Tensor, graphs: int, rounds: int = 3) -> Tensor:
-    """From votes (rows, voters, capsules, width) to (graphs, capsules, width), not yet squashed."""
+    """Turn votes (rows, voters, capsules, width) into unsquashed (graphs, capsules, width)."""
     agreement = torch.zeros_like(votes[..., 0])
     for done in range(1, rounds + 1):
         shared = (agreement.softmax(2)[..., None] * votes).sum(1)
@@ -106,9 +114,14 @@ class Capsules(nn.Module):
 
 class CapsGNN(nn.Module):
     def __init__(
-        self, features: int, outputs: int, width: int = 8, hops: int = 3, channels: int = 2,
+        self,
+        features: int,
+        outputs: int,
+        width: int = 8,
+        hops: int = 3,
+        channels: int = 2,
         capsules: int = 8,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__()
         inputs, voters = [features] + [channels * width] * (hops - 1), hops * channels
         self.layers = nn.ModuleList(nn.Linear(d, channels * width) for d in inputs)
@@ -130,7 +143,7 @@ class CapsGNN(nn.Module):
         return (s.square().sum(2) + 1e-8).log()  # log |s|² is the logit of squash's length
 
     def margin_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        """(graphs, 1). The right class's capsule should be over 0.9 long, and others under 0.1."""
+        """Push the right class's capsule over a length of 0.9, and the others under 0.1."""
         lengths = outputs.sigmoid()
         right = y.view(-1, 1) == torch.arange(outputs.shape[1], device=outputs.device)
         short, long = (0.9 - lengths).relu().square(), (lengths - 0.1).relu().square()

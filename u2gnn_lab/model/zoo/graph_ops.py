@@ -13,40 +13,45 @@ from u2gnn_lab.model.u2gnn import sum_pool
 
 
 def spread(x: Tensor, batch: Batch) -> Tensor:
-    """(A + I)·x: each node's row plus its neighbours'."""
+    """Add its neighbours' rows to each node's row: (A + I)·x."""
     source, target = batch.edge_index
     return x.index_add(0, target, x.index_select(0, source))
 
 
 def smooth(x: Tensor, batch: Batch) -> Tensor:
-    """D^-½·(A + I)·D^-½·x, as in a GCN."""
+    """Average over neighbours as a GCN does: D^-½·(A + I)·D^-½·x."""
     scale = spread(torch.ones_like(x[:, :1]), batch).rsqrt()
     return scale * spread(scale * x, batch)
 
 
 def mean_pool(x: Tensor, batch: Batch) -> Tensor:
-    """Each graph's mean row."""
+    """Return each graph's mean row."""
     return sum_pool(x, batch.batch, batch.num_graphs) / batch.batch.bincount()[:, None]
 
 
 def padded(x: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-    """The rows as (graphs, most nodes, width), and which places hold a node."""
+    """Return the rows as (graphs, most nodes, width), and which places hold a node."""
     sizes = batch.batch.bincount(minlength=batch.num_graphs)
     real = torch.arange(int(sizes.max()), device=x.device) < sizes[:, None]
     return x.new_zeros(*real.shape, x.shape[1]).index_put((real,), x), real
+
+
+def edge_embedding(edge_features: int, width: int) -> nn.Module | None:
+    """Return None if the edges are all alike: their first column only says "is a neighbour"."""
+    return nn.Linear(edge_features, width, bias=False) if edge_features > 1 else None
 
 
 class BatchNorm(nn.BatchNorm1d):
     """It survives a batch of one row, by using its running statistics for that."""
 
     def forward(self, x: Tensor) -> Tensor:
-        own = self.training and len(x) > 1
+        use_batch = self.training and len(x) > 1
         statistics = self.running_mean, self.running_var
-        return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, own)
+        return nn.functional.batch_norm(x, *statistics, self.weight, self.bias, use_batch)
 
 
 def dense_head(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Module:
-    """From a graph's pooled row to its outputs."""
+    """Build the layers that turn a graph's pooled row into its outputs."""
     return nn.Sequential(
         nn.Linear(inputs, hidden), nn.ReLU(), nn.Dropout(dropout), nn.Linear(hidden, outputs)
     )
@@ -69,15 +74,18 @@ class Pairs:
         self.diagonal = self.offset + torch.arange(len(n), device=n.device)
         self.transposed = self.offset[self.j] + self.i
 
-    def tensor(self, x: Tensor) -> Tensor:
-        """The adjacency matrix as one channel, then each column of `x` as a diagonal matrix."""
-        (source, target), tensor = self.batch.edge_index, x.new_zeros(len(self.i), 1 + x.shape[1])
+    def tensor(self, x: Tensor, edge_rows: Tensor | None = None) -> Tensor:
+        """Put the adjacency matrix in channel 0, and the nodes' and edges' rows in the others."""
+        source, target = self.batch.edge_index
+        tensor = x.new_zeros(len(self.i), 1 + x.shape[1])
         tensor[self.offset[source] + target, 0] = 1
+        if edge_rows is not None:
+            tensor[self.offset[source] + target, 1:] = edge_rows
         tensor[self.diagonal, 1:] = x
         return tensor
 
     def means(self, x: Tensor, node: Tensor) -> Tensor:
-        """For each node, the mean of its row if `node` is `i`, or of its column if that is `j`."""
+        """Average each node's row if `node` is `i`, or its column if `node` is `j`."""
         return sum_pool(x, node, self.batch.num_nodes) / self.sizes[self.batch.batch, None]
 
 
@@ -87,13 +95,20 @@ class PairNetwork(nn.Module):
     most_nodes, most_pairs = 700, 5_000_000  # in a graph, and in a batch
 
     def __init__(
-        self, features: int, outputs: int, layers: Iterable[nn.Module], width: int, hidden: int,
+        self,
+        features: int,
+        outputs: int,
+        layers: Iterable[nn.Module],
+        width: int,
+        hidden: int,
         dropout: float,
-    ) -> None:  # fmt: skip
+        edge_features: int,
+    ) -> None:
         super().__init__()
         self.project, self.layers = nn.Linear(features, width - 1), nn.ModuleList(layers)
         self.nodes = nn.Identity()  # a layer, so that its output is found as the nodes' encodings
         self.head = dense_head(2 * width, hidden, outputs, dropout)
+        self.embed_edges = edge_embedding(edge_features, width - 1)
 
     @classmethod
     def require_small(cls, sizes: list[int]) -> None:
@@ -106,7 +121,8 @@ class PairNetwork(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         self.require_small(batch.batch.bincount().tolist())
         pairs = Pairs(batch)
-        x = pairs.tensor(self.project(batch.x))
+        edge_rows = None if self.embed_edges is None else self.embed_edges(batch.edge_attr)
+        x = pairs.tensor(self.project(batch.x), edge_rows)
         for layer in self.layers:
             x = layer(x, pairs)
         encodings = self.nodes(torch.cat([x[pairs.diagonal], pairs.means(x, pairs.i)], dim=1))

@@ -14,7 +14,8 @@ from u2gnn_lab.model.zoo.graph_ops import PairNetwork, Pairs, mean_pool
 # of it along the rows, the columns or the diagonal. A layer learns a weight for each.
 #
 # Departures: three layers of one width, not of 16, 32 and 256, and a smaller head. The features are
-# first projected to that width. A graph is read out by means, not maxima.
+# first projected to that width. The adjacency matrix is given as it is, where the authors' code
+# normalises it by the degrees. A graph is read out by means, not maxima.
 
 
 class Equivariant(nn.Module):
@@ -46,11 +47,17 @@ class Equivariant(nn.Module):
 
 class IEGN(PairNetwork):
     def __init__(
-        self, features: int, outputs: int, width: int = 16, hops: int = 3, hidden: int = 64,
+        self,
+        features: int,
+        outputs: int,
+        width: int = 16,
+        hops: int = 3,
+        hidden: int = 64,
         dropout: float = 0.5,
-    ) -> None:  # fmt: skip
+        edge_features: int = 0,
+    ) -> None:
         layers = (Equivariant(width, width) for _ in range(hops))
-        super().__init__(features, outputs, layers, width, hidden, dropout)
+        super().__init__(features, outputs, layers, width, hidden, dropout, edge_features)
 
 
 # PPGN: Maron, Ben-Hamu, Serviansky and Lipman, "Provably Powerful Graph Networks", NeurIPS 2019.
@@ -60,12 +67,13 @@ class IEGN(PairNetwork):
 # i→k→j, and can count triangles, which message passing cannot. The time grows as n³.
 #
 # Departures: far narrower blocks. The last is read out by means, which at this width validate
-# better than maxima. The features are first projected to that width. A product p goes on as log(1 +
-# p), which loses nothing, and keeps a large graph's numbers from being squared in each block.
+# better than maxima. The features are first projected to that width. The adjacency matrix is given
+# as it is, where the authors' code normalises it by the degrees. In its place, a product p goes on
+# as log(1 + p), which keeps a large graph's numbers from being squared in each block.
 
 
 def multiply(left: Tensor, right: Tensor, sizes: list[int]) -> Tensor:
-    """The matrix product, for each graph and each channel of two (channels, pairs) tensors."""
+    """Multiply two (channels, pairs) tensors as matrices, for each graph and each channel."""
     areas, products = [n * n for n in sizes], []
     for a, b, n in zip(left.split(areas, 1), right.split(areas, 1), sizes, strict=True):
         a, b = a.contiguous().view(-1, n, n), b.contiguous().view(-1, n, n)
@@ -77,7 +85,7 @@ class Mix(nn.Linear):
     """A linear layer for (channels, pairs). In that order, each matrix lies in one piece."""
 
     def reset_parameters(self) -> None:
-        """He initialisation. With torch's, a triangle's trace fades too fast to be learned."""
+        """Use He initialisation. With torch's, a triangle's trace fades too fast to be learned."""
         nn.init.kaiming_normal_(self.weight)
         nn.init.zeros_(self.bias)
 
@@ -102,8 +110,43 @@ class Block(nn.Module):
 
 class PPGN(PairNetwork):
     def __init__(
-        self, features: int, outputs: int, width: int = 8, hops: int = 3, hidden: int = 64,
+        self,
+        features: int,
+        outputs: int,
+        width: int = 8,
+        hops: int = 3,
+        hidden: int = 64,
         dropout: float = 0.5,
-    ) -> None:  # fmt: skip
+        edge_features: int = 0,
+    ) -> None:
         blocks = (Block(width) for _ in range(hops))
-        super().__init__(features, outputs, blocks, width, hidden, dropout)
+        super().__init__(features, outputs, blocks, width, hidden, dropout, edge_features)
+
+
+# The two as stored runs may have trained them: blind to edge features.
+
+
+class FirstIEGN(IEGN):
+    def __init__(
+        self,
+        features: int,
+        outputs: int,
+        width: int = 16,
+        hops: int = 3,
+        hidden: int = 64,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__(features, outputs, width, hops, hidden, dropout)
+
+
+class FirstPPGN(PPGN):
+    def __init__(
+        self,
+        features: int,
+        outputs: int,
+        width: int = 8,
+        hops: int = 3,
+        hidden: int = 64,
+        dropout: float = 0.5,
+    ) -> None:
+        super().__init__(features, outputs, width, hops, hidden, dropout)

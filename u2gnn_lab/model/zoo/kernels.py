@@ -21,13 +21,13 @@ def require_few_graphs(data: GraphDataset) -> None:
 
 
 def tally(graphs: np.ndarray, words: np.ndarray) -> sparse.csr_array:
-    """(graphs, distinct words in rising order): how often each graph holds each word."""
+    """Count each word in each graph: (graphs, distinct words in rising order)."""
     columns = np.unique(words, return_inverse=True)[1]
     return sparse.csr_array((np.ones(len(words)), (graphs, columns)))
 
 
 def cosine(rows: sparse.csr_array) -> np.ndarray:
-    """The rows' inner products, scaled to ones on the diagonal."""
+    """Return the rows' inner products, scaled to ones on the diagonal."""
     products = (rows @ rows.T).toarray()
     return products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
 
@@ -39,13 +39,13 @@ def cosine(rows: sparse.csr_array) -> np.ndarray:
 
 
 def wl_kernel(data: GraphDataset, labels: np.ndarray, iterations: int = 3) -> np.ndarray:
-    """(graphs, graphs), with ones on the diagonal. `labels` holds a whole number for each node."""
+    """Compare every two graphs, from 0 to 1. `labels` holds a whole number for each node."""
     require_few_graphs(data)
     return cosine(sparse.hstack(colour_counts(data, labels, iterations)))
 
 
 def colour_counts(data: GraphDataset, labels: np.ndarray, iterations: int) -> list[sparse.sparray]:
-    """A (graphs, colours) table for the labels, and one after each iteration."""
+    """Count the colours in each graph: of the labels, and after each iteration."""
     colourings = [labels]
     for _ in range(iterations):
         colourings.append(refine(data, colourings[-1]))
@@ -53,7 +53,7 @@ def colour_counts(data: GraphDataset, labels: np.ndarray, iterations: int) -> li
 
 
 def refine(data: GraphDataset, colours: np.ndarray) -> np.ndarray:
-    """Each node's next colour. Nodes of one degree fill one table, whose equal rows share one."""
+    """Give nodes one new colour if they agree in their own and their neighbours' colours."""
     refined = np.zeros(data.num_nodes, np.int64)
     for degree in np.unique(data.degrees):
         nodes = np.flatnonzero(data.degrees == degree)
@@ -71,7 +71,8 @@ def refine(data: GraphDataset, colours: np.ndarray) -> np.ndarray:
 # The vectors are learned from all the graphs given, and from no target.
 #
 # Departures: only the WL variant, with a diagonal M. A word's context is its whole sentence, so
-# that the order of the nodes does not matter. Skip-gram takes its steps in batches.
+# that the order of the nodes does not matter. Skip-gram is our own, with 16 columns, and takes its
+# steps in batches. The kernel is scaled to ones on its diagonal, as our WL kernel is.
 
 _NEGATIVES, _BATCH, _RATE = 5, 1024, 0.2
 
@@ -84,7 +85,7 @@ def dgk_kernel(
     passes: int = 5,
     seed: int = 0,
 ) -> np.ndarray:
-    """(graphs, graphs), with ones on the diagonal. `labels` holds a whole number for each node."""
+    """Compare every two graphs, from 0 to 1. `labels` holds a whole number for each node."""
     require_few_graphs(data)
     counts = colour_counts(data, labels, iterations)
     vectors = skip_gram(sparse.block_diag(counts, "csr"), width, passes, seed)
@@ -92,7 +93,7 @@ def dgk_kernel(
 
 
 def skip_gram(counts: sparse.csr_array, width: int, passes: int, seed: int) -> np.ndarray:
-    """A vector for each column of (sentences, words), which tells its company from random words."""
+    """Learn a vector for each column of (sentences, words), by negative sampling."""
     rng, lengths = np.random.default_rng(seed), counts.sum(1).astype(int)
     text = np.repeat(counts.indices, counts.data.astype(int))
     starts, stops = (np.repeat(x, lengths) for x in (lengths.cumsum() - lengths, lengths.cumsum()))
@@ -111,7 +112,7 @@ def skip_gram(counts: sparse.csr_array, width: int, passes: int, seed: int) -> n
 
 
 def _move(table: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> None:
-    """Each row moves by the mean of its steps, so that a common word does not overshoot."""
+    """Move each row by the mean of its steps, so that a common word does not overshoot."""
     met, which, times = np.unique(rows.ravel(), return_inverse=True, return_counts=True)
     means = sparse.coo_array((1 / times[which], (which, np.arange(rows.size))))
     table[met] += means @ steps.reshape(rows.size, -1)
@@ -132,14 +133,14 @@ MOST_STEPS = 14  # an anonymous walk is kept as the digits of one 64-bit number
 def awe_kernel(
     data: GraphDataset, steps: int = 6, samples: int = 4000, gamma: float = 1.0, seed: int = 0
 ) -> np.ndarray:
-    """(graphs, graphs): exp(−γ·distance²) between embeddings, from `samples` walks a graph."""
+    """Compare every two graphs by exp(−γ·distance²), from `samples` walks in each."""
     require_few_graphs(data)
     squared_distances = 2 - 2 * cosine(walk_frequencies(data, steps, samples, seed))
     return np.exp(-gamma * squared_distances)
 
 
 def walk_frequencies(data: GraphDataset, steps: int, samples: int, seed: int) -> sparse.csr_array:
-    """(graphs, the anonymous walks that were met, in dictionary order). Each row sums to 1."""
+    """Return each graph's share of each anonymous walk that was met, in dictionary order."""
     if not (1 <= steps <= MOST_STEPS and samples >= 1):
         raise LabError(f"awe takes 1 or more samples of 1 to {MOST_STEPS} steps.")
     rng, digits, words = np.random.default_rng(seed), (steps + 1) ** np.arange(steps + 1)[::-1], []
@@ -155,7 +156,7 @@ def walk_frequencies(data: GraphDataset, steps: int, samples: int, seed: int) ->
 
 
 def anonymous(walks: np.ndarray) -> np.ndarray:
-    """For walks in columns: each node becomes the number of nodes met before its first visit."""
+    """Rename each node of a column's walk by how many nodes were met before its first visit."""
     names = np.zeros_like(walks)
     for step in range(1, len(walks)):
         earlier = np.where(walks[:step] == walks[step], names[:step], -1).max(0)

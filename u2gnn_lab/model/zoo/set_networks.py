@@ -1,4 +1,4 @@
-"""Two networks that compute fixed node features and then pool them: GFN and DSGC."""
+"""Two networks that read a graph as a set of nodes: GFN, and one of soft histograms."""
 
 from __future__ import annotations
 
@@ -37,28 +37,32 @@ def _layer(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(BatchNorm(inputs), nn.Linear(inputs, outputs), nn.ReLU())
 
 
-# An approximation of DSGC: Seo, Loukas and Perraudin, "Discriminative Structural Graph
-# Classification", 2019. It is written from the paper's abstract, so its scores are not DSGC's own.
+# A soft-histogram network of our own. It takes one idea from Seo, Loukas and Perraudin,
+# "Discriminative Structural Graph Classification", 2019, and is not their DSGC, which filters
+# impulses by Chebyshev polynomials and reads no node labels.
 #
 # A sum cannot tell the neighbours {−1, 1} from {0, 0}, and a histogram can. So each node gathers
 # both the sum and a histogram of its neighbours' numbers, and so does the readout of each graph.
 # The bins are soft, to let gradients through.
-#
-# Departures: the layers, the bins and the readout are our own. The authors' code starts from the
-# structure alone and filters over several hops; this reads the nodes' features, a hop at a time.
 
 
 def soft_bins(x: Tensor, bins: int) -> Tensor:
-    """(n, columns · bins): each value in [−1, 1] is shared between the two nearest bin centres."""
+    """Share each value in [−1, 1] between the two nearest bin centres: (n, columns · bins)."""
     centres = torch.linspace(-1, 1, bins, dtype=x.dtype, device=x.device)
     return (1 - (x[..., None] - centres).abs() * (bins - 1) / 2).relu().flatten(1)
 
 
-class DSGC(nn.Module):
+class SoftHistogram(nn.Module):
     def __init__(
-        self, features: int, outputs: int, width: int = 16, hops: int = 2, hidden: int = 64,
-        dropout: float = 0.5, bins: int = 5,
-    ) -> None:  # fmt: skip
+        self,
+        features: int,
+        outputs: int,
+        width: int = 16,
+        hops: int = 2,
+        hidden: int = 64,
+        dropout: float = 0.5,
+        bins: int = 5,
+    ) -> None:
         super().__init__()
         self.bins, summary = bins, width * (1 + bins)
         self.layers = nn.ModuleList(

@@ -25,12 +25,12 @@ _KERNEL = 10  # fields that the second convolution reads at once
 
 
 def ranks(rows: Tensor) -> Tensor:
-    """Each row's place in dictionary order. Equal rows share one."""
+    """Return each row's place in dictionary order. Equal rows share one."""
     return rows.unique(dim=0, return_inverse=True)[1]
 
 
 def receptive_fields(rank: Tensor, batch: Batch, size: int) -> Tensor:
-    """(n, size): each node, then its nearest. The number n fills a field that runs out of nodes."""
+    """List each node, then its nearest: (n, size). The number n pads a field that runs short."""
     n, order = len(rank), rank.argsort()
     place = order.argsort()  # until the last line, a node goes by its place in the ranking
     source, target = place[batch.edge_index]
@@ -57,16 +57,25 @@ def receptive_fields(rank: Tensor, batch: Batch, size: int) -> Tensor:
 
 class PSCN(nn.Module):
     def __init__(
-        self, features: int, outputs: int, width: int = 16, hidden: int = 128, dropout: float = 0.5,
-        field: int = 10, mean_size: float = 30,
-    ) -> None:  # fmt: skip
+        self,
+        features: int,
+        outputs: int,
+        width: int = 16,
+        hidden: int = 128,
+        dropout: float = 0.5,
+        field: int = 10,
+        mean_size: float = 30,
+    ) -> None:
         super().__init__()
         self.field, self.length = field, max(round(mean_size), _KERNEL)
         self.head = nn.Sequential(
-            nn.Conv1d(field * features, width, 1), nn.ReLU(),
-            nn.Conv1d(width, width // 2, _KERNEL), nn.ReLU(), nn.Flatten(),
+            nn.Conv1d(field * features, width, 1),
+            nn.ReLU(),
+            nn.Conv1d(width, width // 2, _KERNEL),
+            nn.ReLU(),
+            nn.Flatten(),
             dense_head(width // 2 * (self.length - _KERNEL + 1), hidden, outputs, dropout),
-        )  # fmt: skip
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         walks = [torch.ones_like(batch.x[:, :1], dtype=torch.long)]
@@ -91,19 +100,31 @@ class PSCN(nn.Module):
 
 class DGCNN(nn.Module):
     def __init__(
-        self, features: int, outputs: int, k: int = 30, width: int = 32, hops: int = 4,
-        hidden: int = 128, dropout: float = 0.5,
-    ) -> None:  # fmt: skip
+        self,
+        features: int,
+        outputs: int,
+        k: int = 30,
+        width: int = 32,
+        hops: int = 4,
+        hidden: int = 128,
+        dropout: float = 0.5,
+    ) -> None:
         super().__init__()
         widths, self.k = (features, *[width] * (hops - 1), 1), k
         self.layers = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
         self.join = nn.Identity()  # a layer, so that its output is found as the nodes' encodings
         self.head = nn.Sequential(
-            nn.Conv1d(sum(widths[1:]), 16, 1), nn.ReLU(), nn.MaxPool1d(2),
-            nn.Conv1d(16, 32, 5), nn.ReLU(), nn.Flatten(),
-            nn.Linear(32 * (k // 2 - 4), hidden), nn.ReLU(),
-            nn.Dropout(dropout), nn.Linear(hidden, outputs),
-        )  # fmt: skip
+            nn.Conv1d(sum(widths[1:]), 16, 1),
+            nn.ReLU(),
+            nn.MaxPool1d(2),
+            nn.Conv1d(16, 32, 5),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(32 * (k // 2 - 4), hidden),
+            nn.ReLU(),
+            nn.Dropout(dropout),
+            nn.Linear(hidden, outputs),
+        )
 
     def forward(self, batch: Batch) -> Tensor:
         x, states = batch.x, []

@@ -16,9 +16,14 @@ from u2gnn_lab.model.zoo.graph_ops import BatchNorm, padded, spread
 
 class UGformer(nn.Module):
     def __init__(
-        self, features: int, outputs: int, width: int = 32, hops: int = 3, hidden: int = 64,
+        self,
+        features: int,
+        outputs: int,
+        width: int = 32,
+        hops: int = 3,
+        hidden: int = 64,
         dropout: float = 0.5,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__()
         self.project = nn.Linear(features, width)
         self.blocks = nn.ModuleList(u2gnn.Block(width, hidden) for _ in range(hops))
