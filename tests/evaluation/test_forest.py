@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.tree import ExtraTreeRegressor
 
 import u2gnn_lab as lab
 from tests.samples import random_graphs
@@ -19,13 +19,32 @@ def predicted(y, data=DATA):
 
 
 def test_the_arrays_predict_what_scikit_learns_trees_do(monkeypatch):
-    fitted, fit = [], ExtraTreesRegressor.fit
-    monkeypatch.setattr(ExtraTreesRegressor, "fit", lambda *given: fitted.append(fit(*given)))
-    y = DATA.sizes + np.random.default_rng(0).normal(size=60)
+    fitted, fit = [], ExtraTreeRegressor.fit
+
+    def remembered(tree, *given, **more):
+        fitted.append(tree)
+        return fit(tree, *given, **more)
+
+    monkeypatch.setattr(ExtraTreeRegressor, "fit", remembered)
+    y = np.random.default_rng(0).integers(2, size=60)
     trees, graphs, ours = predicted(y)
     x = graphs.dense(TEST, trees.keys) / trees.scale
-    theirs = np.mean([one.predict(x) for one in fitted], axis=0) * y[TRAIN].std() + y[TRAIN].mean()
-    np.testing.assert_allclose(ours[:, 0], theirs, rtol=1e-6)
+    theirs = np.mean([tree.predict(x) for tree in fitted], axis=0) + y[TRAIN].mean()
+    np.testing.assert_allclose(ours[:, 1], theirs, atol=1e-9)
+
+
+def test_a_regression_tree_ends_at_the_values_that_it_learned():
+    y = DATA.sizes * np.pi
+    trees, graphs, _ = predicted(y)
+    np.testing.assert_allclose(trees.predict(graphs, TRAIN)[:, 0], y[TRAIN], atol=y.std() / 400)
+
+
+def test_class_weights_divide_the_trees_mean_by_each_classes_share():
+    y = (np.arange(60) % 9 == 0).astype(int)  # 5 of the 45 training graphs
+    trees, graphs, weighted = predicted(y)
+    votes = trees._replace(class_weights=np.empty(0)).predict(graphs, TEST)[:, 1]
+    assert ((votes > 0) & (votes < 1)).any()
+    np.testing.assert_allclose(weighted[:, 1], 8 * votes / (8 * votes + 1 - votes))
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

@@ -12,10 +12,26 @@ def test_the_interval_is_nadeau_and_bengios():
     assert (gap.mean, gap.low, gap.high) == pytest.approx((3, 3 - margin, 3 + margin), abs=1e-3)
 
 
-def test_one_fold_gives_no_interval():
-    gap = paired_difference([80], [70], overlap=0.1)
-    assert gap.mean == 10
+@pytest.mark.parametrize("first", [[80], [75, 85], [75, np.nan, 85]])
+def test_too_few_folds_give_no_interval_and_no_verdict(first):
+    gap = paired_difference(first, [70] * len(first), overlap=0.1)
+    assert (gap.mean, gap.verdict("accuracy")) == (10, "no verdict")
     assert np.isnan([gap.low, gap.high]).all()
+
+
+@pytest.mark.parametrize(
+    ("gaps", "verdict"),
+    [([5, 5, 5], "unclear"), ([100 / 19, 100 / 19, 100 / 18], "unclear"), ([5] * 10, "better")],
+)
+def test_tied_differences_are_clear_only_over_many_folds(gaps, verdict):
+    gap = paired_difference(np.add(gaps, 70), [70] * len(gaps), overlap=1 / (len(gaps) - 1))
+    assert gap.high - gap.low > 3
+    assert gap.verdict("accuracy") == verdict
+
+
+def test_equal_scores_give_no_interval():
+    gap = paired_difference([70, 80, 90], [70, 80, 90], overlap=0.5)
+    assert (gap.mean, np.isnan(gap.low), gap.verdict("accuracy")) == (0, True, "unclear")
 
 
 def test_validation_graphs_count_as_training_graphs():

@@ -1,8 +1,7 @@
-"""Bonds, exact neighbourhoods, new molecules, and how far to trust a prediction."""
+"""Bonds, exact neighbourhoods, and new molecules in each of their forms."""
 
 import shutil
 import subprocess
-import warnings
 
 import networkx as nx
 import numpy as np
@@ -12,8 +11,8 @@ from rdkit import Chem
 from sklearn import metrics
 
 import u2gnn_lab as lab
-from tests.notices import may_warn, warns
-from u2gnn_lab import LabError, LabWarning, explain, export, figures
+from tests.notices import warns
+from u2gnn_lab import LabError, explain, figures
 from u2gnn_lab._util.display import latex_table
 from u2gnn_lab.evaluation import baselines
 
@@ -102,21 +101,6 @@ def test_new_molecules_come_in_any_form(run):
     assert (closest["smiles"], round(closest["distance"], 2)) == ("Cc1ccccc1", 0)
     with pytest.raises(LabError, match="one graph"):
         explain.inspect(run, new)
-
-
-@may_warn("is guessing")
-@warns("will look better on them")
-def test_a_strange_molecule_is_flagged_and_the_spread_is_over_the_folds(run):
-    new = ["C" * 60, "CCc1ccccc1"]
-    with pytest.warns(LabWarning, match="nothing like graph C{9}"):
-        run.predict(new)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        table = export.predictions(run, new, trust=True)
-    assert not [one for one in caught if "nothing like" in str(one.message)]  # the table says it
-    assert table["reason"].tolist() == ["far from every training graph", ""]
-    assert export.predictions(run, new, fold=0, trust=True)["unfamiliar"][0]
-    chances = [run.predict_proba(new, fold)[:, 0] for fold in range(3)]
-    np.testing.assert_allclose(table["spread"], np.std(chances, axis=0, ddof=1), atol=1e-6)
 
 
 def test_the_curves_of_two_classes(run):

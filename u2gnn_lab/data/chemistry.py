@@ -17,6 +17,7 @@ T = TypeVar("T")
 _HYBRIDS = ("sp", "sp2", "sp3", "sp3d", "sp3d2")
 _RING_SIZES = range(3, 9)
 _HANDS = ("R", "S", "r", "s")  # the last two tell cis from trans across a ring
+HEAVY_HYDROGENS = "heavy hydrogens"  # how many of an atom's hydrogens are deuterium or tritium
 ATOM_FEATURES = (
     "charge",
     "hydrogens",
@@ -26,6 +27,7 @@ ATOM_FEATURES = (
     "in ring",
     *(f"ring of {size}" for size in _RING_SIZES),
     *_HANDS,
+    HEAVY_HYDROGENS,
 )
 BOND_FEATURES = ("conjugated", "in ring", "E", "Z")
 LONGEST = 10_000  # characters of SMILES; far beyond it, RDKit's recursion overflows the stack
@@ -33,6 +35,28 @@ UNREADABLE = "is not a molecule that RDKit can read"
 _SMILES = re.compile(r"(\[[^\]\s]+\]|Cl|Br|[BCNOPSFIbcnops*\d()=#$:/\\.%@+-])+")
 _LARGE = 500  # atoms; RDKit's time for a scaffold grows with their cube
 _BATCH = 500
+_STEREO_COLUMNS = 512
+_COUNTER_IONS = (  # organic ones, which may be larger than the compound itself
+    "CC(=O)O",  # acetate
+    "OC(=O)C(F)(F)F",  # trifluoroacetate
+    "CC(O)C(=O)O",  # lactate
+    "OC(=O)C(=O)O",  # oxalate
+    "OC(=O)C=CC(=O)O",  # maleate and fumarate
+    "OC(=O)CCC(=O)O",  # succinate
+    "OC(=O)CC(O)C(=O)O",  # malate
+    "OC(=O)C(O)C(O)C(=O)O",  # tartrate
+    "OC(=O)CC(O)(CC(=O)O)C(=O)O",  # citrate
+    "OCC(O)C(O)C(O)C(O)C(=O)O",  # gluconate
+    "OC(=O)c1ccccc1",  # benzoate
+    "OC(=O)c1cc2ccccc2c(Cc2c(O)c(C(=O)O)cc3ccccc23)c1O",  # pamoate
+    "CS(=O)(=O)O",  # mesylate
+    "OS(=O)(=O)c1ccccc1",  # besylate
+    "Cc1ccc(cc1)S(=O)(=O)O",  # tosylate
+    "OS(=O)(=O)c1ccc2ccccc2c1",  # napsylate
+    "Oc1c(cc(cc1[N+](=O)[O-])[N+](=O)[O-])[N+](=O)[O-]",  # picrate
+    "CNCC(O)C(O)C(O)C(O)CO",  # meglumine
+    "NC(CO)(CO)CO",  # tromethamine
+)
 _SLOW_DESCRIPTORS = "qed", "BCUT", "Bertz", "Ipc", "AvgIpc"
 _PARALLEL_FROM = 6_000  # molecules; for fewer, starting the processes costs more than it saves
 
@@ -58,26 +82,36 @@ def import_rdkit() -> Any:
 
 
 def is_smiles(text: str) -> bool:
-    """By RDKit's word, or by its letters where RDKit is absent."""
+    """Ask RDKit whether this is a SMILES. Where RDKit is absent, go by its letters."""
     with suppress(LabError):
         return bool(_SMILES.fullmatch(text)) and not molecules([text], False).problems[0]
     return True
 
 
 def molecules(smiles: Sequence[str], scaffolds: bool) -> Molecules:
-    """Scaffolds have no stereochemistry or atom maps. A molecule without a ring is its own."""
+    """Parse SMILES. Scaffolds have no stereochemistry, and a molecule with no ring is its own."""
     problems, *arrays = zip(*_in_batches(_molecules, smiles, scaffolds), strict=True)
     return Molecules([text for batch in problems for text in batch], *map(np.concatenate, arrays))
 
 
 def chiral_scaffolds(smiles: Sequence[str]) -> list[str]:
-    """Murcko scaffolds with their stereochemistry, as OGB groups them. No ring gives ""."""
+    """Write Murcko scaffolds with stereochemistry, as OGB groups them. No ring gives ""."""
     return [text for batch in _in_batches(_chiral_scaffolds, smiles) for text in batch]
 
 
 def morgan_counts(smiles: Sequence[str]) -> sparse.csr_array:
-    """(molecules, 2048): counts of substructures of radius up to 2."""
+    """Count each molecule's substructures of radius up to 2, in 2,048 columns."""
     return sparse.vstack(_in_batches(_morgan_counts, smiles), format="csr")
+
+
+def stereo_counts(smiles: Sequence[str]) -> sparse.csr_array:
+    """Count each molecule's substructures that hold a stereocentre, then its R and S centres."""
+    return sparse.vstack(_in_batches(_stereo_counts, smiles), format="csr")
+
+
+def compounds(smiles: Sequence[str]) -> list[str]:
+    """Give each molecule a key that its salts, tautomers and stereoisomers share."""
+    return [key for batch in _in_batches(_compounds, smiles) for key in batch]
 
 
 def morgan_bits(smiles: Sequence[str]) -> sparse.csr_array:
@@ -86,7 +120,7 @@ def morgan_bits(smiles: Sequence[str]) -> sparse.csr_array:
 
 
 def descriptors(smiles: Sequence[str]) -> tuple[list[str], np.ndarray]:
-    """The names of RDKit's descriptors, less the few slow ones, and a row for each molecule."""
+    """Compute RDKit's descriptors, less a few slow ones: their names, and a row a molecule."""
     import_rdkit()
     from rdkit.Chem.Descriptors import descList
 
@@ -95,7 +129,7 @@ def descriptors(smiles: Sequence[str]) -> tuple[list[str], np.ndarray]:
 
 
 def drawing(smiles: str) -> np.ndarray | None:
-    """(heavy atoms, 2) coordinates, or None where RDKit is absent."""
+    """Return (heavy atoms, 2) coordinates, or None where RDKit is absent."""
     try:
         from rdkit.Chem.rdDepictor import Compute2DCoords
     except ImportError:
@@ -106,7 +140,7 @@ def drawing(smiles: str) -> np.ndarray | None:
 
 
 def written(molecule: Any) -> tuple[str, np.ndarray]:
-    """A molecule's SMILES, and where each of its heavy atoms stands among those of the SMILES."""
+    """Write a molecule's SMILES, and where each of its heavy atoms stands in that."""
     chem = import_rdkit().Chem
     molecule = chem.RemoveHs(molecule, sanitize=False)
     smiles = chem.MolToSmiles(molecule)
@@ -119,9 +153,11 @@ def _in_batches(work: Callable[..., T], smiles: Sequence[str], *more: Any) -> li
     batches = [smiles[start : start + _BATCH] for start in range(0, len(smiles) or 1, _BATCH)]
     results: Any = (work(batch, *more) for batch in batches)
     if len(smiles) >= _PARALLEL_FROM:
-        from joblib import Parallel, cpu_count, delayed
+        import torch
+        from joblib import Parallel, delayed
 
-        pool = Parallel(min(8, cpu_count()), return_as="generator", idle_worker_timeout=5)
+        workers = min(8, torch.get_num_threads())  # which follows OMP_NUM_THREADS
+        pool = Parallel(workers, return_as="generator", idle_worker_timeout=5)
         results = pool(delayed(work)(batch, *more) for batch in batches)
     done = []
     for result in results:
@@ -140,11 +176,22 @@ def _parsed(smiles: str) -> Any:
 
 
 def _heavy(molecule: Any) -> Any:
-    """RDKit keeps some hydrogens as atoms, such as deuterium and lone protons."""
+    """Remove the hydrogens that RDKit keeps as atoms, such as deuterium and lone protons."""
     from rdkit.Chem import RemoveAllHs
 
     whole = molecule.GetNumAtoms() == molecule.GetNumHeavyAtoms()
     return molecule if whole else RemoveAllHs(molecule)
+
+
+def _heavy_hydrogens(molecule: Any) -> list[int]:
+    """Count the deuterium and tritium on each atom that `_heavy` keeps."""
+    if molecule.GetNumAtoms() == molecule.GetNumHeavyAtoms():
+        return [0] * molecule.GetNumAtoms()
+    return [
+        sum(other.GetAtomicNum() == 1 and other.GetIsotope() > 1 for other in atom.GetNeighbors())
+        for atom in molecule.GetAtoms()
+        if atom.GetAtomicNum() != 1
+    ]
 
 
 def _chiral_scaffolds(smiles: Sequence[str]) -> list[str]:
@@ -153,7 +200,7 @@ def _chiral_scaffolds(smiles: Sequence[str]) -> list[str]:
 
 
 def _scaffold(molecule: Any, chiral: bool) -> str:
-    """Murcko's: the rings, the chains between them, and what hangs on those by a double bond."""
+    """Keep the rings, the chains between them, and what hangs on those by a double bond."""
     from rdkit import Chem
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
@@ -171,7 +218,8 @@ def _scaffold(molecule: Any, chiral: bool) -> str:
     core.BeginBatchEdit()
     for leaf in leaves:
         for bond in leaf.GetBonds():
-            if degrees[(stem := bond.GetOtherAtom(leaf)).GetIdx()] < 2:
+            stem = bond.GetOtherAtom(leaf)
+            if degrees[stem.GetIdx()] < 2:
                 continue
             if bond.GetBondType() == Chem.BondType.DOUBLE:
                 break
@@ -213,18 +261,82 @@ def _morgan_counts(smiles: Sequence[str]) -> sparse.csr_array:
     return sparse.csr_array(np.array(rows, np.float32))
 
 
+def _stereo_counts(smiles: Sequence[str]) -> sparse.csr_array:
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    flat = GetMorganGenerator(radius=2)
+    chiral = GetMorganGenerator(radius=2, includeChirality=True)
+    counts = np.zeros((len(smiles), _STEREO_COLUMNS + len(_HANDS)), np.float32)
+    with import_rdkit().rdBase.BlockLogs():
+        for row, text in zip(counts, smiles, strict=True):
+            molecule = _parsed(text) if "@" in text else None
+            if molecule is None:
+                continue
+            _label_stereo(molecule)
+            shared = flat.GetSparseCountFingerprint(molecule).GetNonzeroElements()
+            substructures = chiral.GetSparseCountFingerprint(molecule).GetNonzeroElements()
+            for key in substructures.keys() - shared.keys():
+                row[key % _STEREO_COLUMNS] += substructures[key]
+            hands = list(map(_stereo_label, molecule.GetAtoms()))
+            row[_STEREO_COLUMNS:] = [hands.count(hand) for hand in _HANDS]
+    return sparse.csr_array(counts)
+
+
+def _compounds(smiles: Sequence[str]) -> list[str]:
+    """Take the skeleton of each molecule's largest organic part that is no usual counter-ion."""
+    from rdkit import Chem, rdBase
+    from rdkit.Chem.MolStandardize.rdMolStandardize import MetalDisconnector
+
+    metals = MetalDisconnector()
+    counter_ions = {_skeleton(_parsed(text)) for text in _COUNTER_IONS}
+
+    def precedence(part: Any) -> tuple[bool, bool, int, str]:
+        organic = any(atom.GetAtomicNum() == 6 for atom in part.GetAtoms())
+        skeleton = _skeleton(part)
+        return organic, skeleton not in counter_ions, part.GetNumHeavyAtoms(), skeleton
+
+    keys = list(smiles)
+    with rdBase.BlockLogs():
+        for position, text in enumerate(smiles):
+            molecule = _parsed(re.sub(r"(?<=\[)\d+|:\d+(?=\])", "", text))  # no isotopes or maps
+            if molecule is None or molecule.GetNumAtoms() > _LARGE:
+                continue
+            with suppress(ValueError, RuntimeError):
+                if re.search(r"\.|Li|Na|K|Mg|Ca", text):
+                    parts = Chem.GetMolFrags(metals.Disconnect(molecule), asMols=True)
+                    molecule = max(parts, key=precedence)
+                keys[position] = _skeleton(molecule)
+    return keys
+
+
+def _skeleton(molecule: Any) -> str:
+    """Write the heavy atoms with single bonds, and the number of hydrogens less the charge.
+
+    Tautomers differ only in where the hydrogens and double bonds are, and this is far quicker than
+    enumerating them. It also joins a few isomers, such as the butenes, which does no harm.
+    """
+    from rdkit import Chem
+    from rdkit.Chem.rdMolHash import HashFunction, MolHash
+
+    molecule = _heavy(molecule)
+    Chem.RemoveStereochemistry(molecule)
+    hydrogens = sum(atom.GetTotalNumHs() for atom in molecule.GetAtoms())
+    bare = MolHash(molecule, HashFunction.ElementGraph)
+    return f"{bare} {hydrogens - Chem.GetFormalCharge(molecule)}"
+
+
 def _molecules(smiles: Sequence[str], with_scaffolds: bool) -> Molecules:
     from rdkit import Chem, rdBase
 
-    problems, counts, scaffolds = [], [], []
+    problems, counts, scaffolds, isotopes = [], [], [], []
     atoms: list[tuple[Any, ...]] = []
     bonds: list[tuple[Any, ...]] = []
     rings: list[tuple[int, int]] = []  # an atom, and the size of a ring that it is in
     with rdBase.BlockLogs():
         for text in smiles:
-            molecule, scaffold = _parsed(re.sub(r":\d+\]", "]", text)), ""  # without atom maps
+            whole, scaffold = _parsed(re.sub(r":\d+\]", "]", text)), ""  # without atom maps
             try:
-                molecule = molecule and _heavy(molecule)
+                molecule = whole and _heavy(whole)
                 if molecule and with_scaffolds:
                     scaffold = _scaffold(molecule, False) or Chem.MolToSmiles(molecule, False)
             except (ValueError, RuntimeError):
@@ -235,6 +347,7 @@ def _molecules(smiles: Sequence[str], with_scaffolds: bool) -> Molecules:
                 continue
             problems.append("")
             scaffolds.append(scaffold)
+            isotopes += _heavy_hydrogens(whole)
             counts.append((molecule.GetNumAtoms(), molecule.GetNumBonds()))
             start = len(atoms)
             rings += [(start + n, len(r)) for r in molecule.GetRingInfo().AtomRings() for n in r]
@@ -246,7 +359,11 @@ def _molecules(smiles: Sequence[str], with_scaffolds: bool) -> Molecules:
         ring_sizes[atom, min(size, _RING_SIZES.stop)] = True
     hybrids = [int(getattr(Chem.HybridizationType, name.upper())) for name in _HYBRIDS]
     features = [*numbers, hybrid.astype(int)[:, None] == hybrids, ring_sizes.any(1)]
-    features += [ring_sizes[:, _RING_SIZES], *(handed == hand for hand in _HANDS)]
+    features += [
+        ring_sizes[:, _RING_SIZES],
+        *(handed == hand for hand in _HANDS),
+        np.array(isotopes),
+    ]
     u, v, kind, conjugated, in_ring, side = np.array(bonds, object).reshape(-1, 6).T
     kinds = ("single", "double", "triple", "aromatic")
     names = {getattr(Chem.BondType, name.upper()): name for name in kinds}
@@ -259,19 +376,28 @@ def _molecules(smiles: Sequence[str], with_scaffolds: bool) -> Molecules:
         np.column_stack([column.astype(np.float32) for column in features]),
         bond_counts,
         np.column_stack([u, v]).astype(np.int32),
-        np.array([names.get(one, "other") for one in kind], object),
+        np.array([names.get(bond, "other") for bond in kind], object),
         np.column_stack([conjugated, in_ring, side == "E", side == "Z"]).astype(bool),
     )
 
 
-def _describe(molecule: Any, stereo: bool, atoms: list[Any], bonds: list[Any]) -> None:
-    """R, S, E and Z follow the CIP rules, so they do not depend on how the SMILES is written."""
+def _label_stereo(molecule: Any) -> None:
+    """Assign R, S, E and Z by the CIP rules, which do not depend on how the SMILES is written."""
     from rdkit.Chem.rdCIPLabeler import AssignCIPLabels
 
+    with suppress(RuntimeError, ValueError):  # some cages and polymers would take for ever
+        steps = 1_000_000 if molecule.GetNumAtoms() <= _LARGE else 50_000
+        AssignCIPLabels(molecule, maxRecursiveIterations=steps)
+
+
+def _stereo_label(atom_or_bond: Any) -> str:
+    return atom_or_bond.GetProp("_CIPCode") if atom_or_bond.HasProp("_CIPCode") else ""
+
+
+def _describe(molecule: Any, stereo: bool, atoms: list[Any], bonds: list[Any]) -> None:
+    """Append a row for each of the molecule's atoms and bonds."""
     if stereo:
-        with suppress(RuntimeError, ValueError):  # some cages and polymers would take for ever
-            steps = 1_000_000 if molecule.GetNumAtoms() <= _LARGE else 50_000
-            AssignCIPLabels(molecule, maxRecursiveIterations=steps)
+        _label_stereo(molecule)
     atoms += [
         (
             atom.GetSymbol(),
@@ -280,7 +406,7 @@ def _describe(molecule: Any, stereo: bool, atoms: list[Any], bonds: list[Any]) -
             atom.GetIsAromatic(),
             atom.GetMass() / 100,
             atom.GetHybridization(),
-            stereo and atom.HasProp("_CIPCode") and atom.GetProp("_CIPCode"),
+            stereo and _stereo_label(atom),
         )
         for atom in map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
     ]
@@ -291,7 +417,7 @@ def _describe(molecule: Any, stereo: bool, atoms: list[Any], bonds: list[Any]) -
             bond.GetBondType(),
             bond.GetIsConjugated(),
             bond.IsInRing(),
-            stereo and bond.HasProp("_CIPCode") and bond.GetProp("_CIPCode"),
+            stereo and _stereo_label(bond),
         )
         for bond in map(molecule.GetBondWithIdx, range(molecule.GetNumBonds()))
     ]

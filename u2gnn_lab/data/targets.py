@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,14 @@ _KEEP = f"Keep it with {advice.AS_IT_IS}."
 _TASK = "The setting `task` chooses between classification and regression."
 
 
-def read_target(name: str, column: Column, options: Options) -> tuple[np.ndarray, list[str]]:
-    """Measurements as floats, or classes as objects, with NaN for a gap; and notes."""
+class _Values(NamedTuple):
+    values: np.ndarray  # measurements as floats, or classes as objects, with NaN for a gap
+    notes: list[str]
+    unit: str = ""
+
+
+def _read_target(name: str, column: Column, options: Options) -> _Values:
+    """Read one column as measurements or as classes."""
     codes, cells = _distinct(name, column)
     guessing, notes = options.missing != (), []
 
@@ -50,7 +56,8 @@ def read_target(name: str, column: Column, options: Options) -> tuple[np.ndarray
     if guessing:
         sure, unclear = _markers(cells, column.role)
         doubt(cells[unclear], "may stand for a missing value")
-        if marks := listed(map(repr, cells.value[sure])):
+        marks = listed(map(repr, cells.value[sure]))
+        if marks:
             notes.append(f"{marks} in {name!r} is read as a gap. {_KEEP}")
         cells = cells[~sure]
 
@@ -71,15 +78,43 @@ def read_target(name: str, column: Column, options: Options) -> tuple[np.ndarray
         notes.append(f"{name!r} is read as {kind}, such as {listed(cells.value[-3:])}. {_TASK}")
     if not measured:
         classes = objects(typed(cells.value).tolist() if column.decimal else cells.value)
-        return pd.Series(classes, cells.index, object).reindex(codes).to_numpy(), notes
+        return _Values(pd.Series(classes, cells.index, object).reindex(codes).to_numpy(), notes)
 
-    notes += _check_exact(name, column, cells, options.keep_bounds, few)
+    unit = _checked_unit(name, column, cells, options.keep_bounds, few)
+    if unit:
+        notes.append(f"{name!r} is read as numbers, in {unit}.")
     doubt(_wild(cells) if guessing else cells[:0], "lies so far out that it would decide the score")
-    return cells.number.reindex(codes).to_numpy(), notes
+    return _Values(cells.number.reindex(codes).to_numpy(), notes, unit)
+
+
+def with_units(name: str, column: Column) -> tuple[np.ndarray, list[str]] | None:
+    """Read cells such as `291.4 K` as numbers, and list their units. For words, return None."""
+    if column.values.dtype != object or not column.is_single:
+        return None
+    codes, cells = _distinct(name, column)
+    cells = cells[~cells.text.isin(MISSING)]
+    units = _units(cells)
+    labels = len(units) > 1 and cells.attached.any() and len(cells) <= FEW_CLASSES  # 2a and 2b
+    if not units or labels or cells.number.isna().any() or (cells.sign != "").any():
+        return None
+    return cells.number.reindex(codes).to_numpy(), units
+
+
+def has_measurements(column: Column) -> bool:
+    """Test whether most cells are numbers, perhaps with a bound's sign or a unit."""
+    texts = pd.Series(map(_folded, column.values[~column.gaps]), dtype=object)
+    units = texts.str.extract(_CELL).dropna(subset="digits").unit.fillna("").str.strip()
+    return 2 * len(units) > len(texts) and units.nunique() <= 4  # 1abc and 2xyz are names
+
+
+def _units(cells: pd.DataFrame) -> list[str]:
+    """List the distinct units, as they are written."""
+    kinds = cells[cells.unit != ""].drop_duplicates("unit")
+    return [str(cell.value).strip()[-len(cell.unit) :] for cell in kinds.itertuples()]
 
 
 def _distinct(name: str, column: Column) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each row's place in the table of distinct cells, or -1; and that table."""
+    """Return each row's place among the distinct cells, or -1, and a table of those cells."""
     codes, values = encode(np.where(column.gaps, np.array(None), column.values.reshape(-1)))
     places, rows, times = np.unique(codes, return_index=True, return_counts=True)
     texts = pd.Series(map(_folded, values), dtype=object)
@@ -95,7 +130,7 @@ def _folded(cell: object) -> str:
 
 
 def _markers(cells: pd.DataFrame, role: str) -> tuple[pd.Series, pd.Series]:
-    """The cells that surely stand for a missing value, and those that may."""
+    """Mark the cells that surely stand for a missing value, and those that may."""
     words, coded = cells.text.isin(_UNKNOWN), cells.number.isin(_CODES)
     rest = cells[~(words | coded | cells.text.isin(_NO_NUMBER))]
     numeric = rest.number.notna() | rest.text.isin(("true", "false"))
@@ -113,7 +148,7 @@ def _markers(cells: pd.DataFrame, role: str) -> tuple[pd.Series, pd.Series]:
 
 
 def _measured(cells: pd.DataFrame) -> bool:
-    """Fractions are measurements. So are many whole numbers, unless they number the classes."""
+    """Take fractions for measurements, and many whole numbers unless they number classes."""
     numbers, count, rows = cells.number, cells.number.nunique(), cells.times.sum()
     if (numbers % 1).any() or count > max(FEW_CLASSES, 0.8 * rows):
         return True
@@ -121,18 +156,17 @@ def _measured(cells: pd.DataFrame) -> bool:
     return count > min(FEW_CLASSES, max(8, rows / 2)) and not numbering
 
 
-def _check_exact(name: str, column: Column, cells: pd.DataFrame, keep: bool, few: bool) -> list:
-    """Refuse words, mixed units and, unless told to `keep` them, bounds. One unit gets a note."""
+def _checked_unit(name: str, column: Column, cells: pd.DataFrame, keep: bool, few: bool) -> str:
+    """Return the one unit, or "". Refuse words, mixed units and, unless told to `keep`, bounds."""
     words, bounds = cells[cells.number.isna()], cells[(cells.sign != "") & (not keep)]
-    kinds = cells[cells.unit != ""].drop_duplicates("unit")
-    units = [str(cell.value).strip()[-len(cell.unit) :] for cell in kinds.itertuples()]
+    kinds, units = cells[cells.unit != ""].drop_duplicates("unit"), _units(cells)
     faults = [
         f"{what} ({rows.times.sum():,} in all): {listed(map(repr, rows.value), 3)}"
         for what, rows in (("cells that are not numbers", words), ("bounds", bounds))
         if len(rows)
     ] + [f"several units: {listed(units)}"] * (len(units) > 1)
     if not faults:
-        return [f"{name!r} is read as numbers, in {unit}." for unit in units]
+        return "".join(units)
     way = f"To leave rows out, name their cell, sign or unit with {advice.MISSING}."
     way += f" Read a bound as its number with {advice.KEEP_BOUNDS}." if len(bounds) else ""
     way += f" Read them as classes with {advice.AS_IT_IS}." if few else ""
@@ -141,10 +175,13 @@ def _check_exact(name: str, column: Column, cells: pd.DataFrame, keep: bool, few
 
 
 def _wild(cells: pd.DataFrame) -> pd.DataFrame:
-    """Further from the others than fifty times their range, which leaves out 2% at each end."""
+    """Find values beyond fifty times the range of the middle 96%, also on a log scale."""
     values, ends = np.unique(cells.number), 1 + len(cells) // 50
     low, high = values[[ends, -1 - ends]] if len(values) >= 10 else (-np.inf, np.inf)
-    return cells[~cells.number.between(low - 50 * (high - low), high + 50 * (high - low))]
+    usual = cells.number.between(low - 50 * (high - low), high + 50 * (high - low))
+    if values[0] > 0 and high > 30 * low:  # potencies have a long tail
+        usual |= cells.number < high * (high / low)
+    return cells[~usual]
 
 
 GAP = -1
@@ -161,7 +198,7 @@ def given_targets(
     keyed: bool = False,
     missing: Sequence[Any] | None = None,
 ) -> tuple[dict[str, Any], list[str]]:
-    """The fields for labels in memory, and notes. Their count, or their ids, decide the level.
+    """Read labels in memory as fields, with notes. Their count or their ids decide the level.
 
     `keyed` says that the graphs came in a dict, so that even 0, 1, 2… are the user's own ids.
     """
@@ -173,8 +210,8 @@ def given_targets(
         index = pd.Index(objects(labels)) if isinstance(labels, Mapping) else labels.index
         keys = set(map(str, index))
         owner = max(ids, key=lambda kind: len(keys.intersection(map(str, ids[kind]))))
-        own = keyed or owner == "nodes"
-        if isinstance(labels, Mapping) or _holds_ids(index, ids[owner], own):
+        named = keyed or owner == "nodes"
+        if isinstance(labels, Mapping) or _holds_ids(index, ids[owner], named):
             values, level, by_position = _by_id(values, index, ids[owner]), owner, False
     counts = {"graphs": len(graph_ids), "nodes": nodes}
     fitting = [kind for kind in (level, *counts) if counts[kind] == len(values)]
@@ -196,22 +233,25 @@ def given_targets(
 
 
 def target_fields(columns: dict[str, Column], options: Options) -> tuple[dict[str, Any], list[str]]:
-    """`y`, `classes` and `target_names`, and notes."""
-    read = {name: read_target(name, column, options) for name, column in columns.items()}
-    names, notes = tuple(read), [note for _, said in read.values() for note in said]
-    values = np.column_stack([x for x, _ in read.values()])
+    """Read a dataset's `y`, `classes`, `target_names` and units from these columns, with notes."""
+    read = {name: _read_target(name, column, options) for name, column in columns.items()}
+    names, notes = tuple(read), [note for target in read.values() for note in target.notes]
+    units = tuple(target.unit for target in read.values())
+    values = np.column_stack([target.values for target in read.values()])
     empty = pd.isna(values).all(0)
     if empty.any() and not options.new and (options.targets or not empty.all()):
         raise LabError(f"The target {names[empty.argmax()]!r} has no values. Leave it out.")
     if empty.all():
-        return {"y": None, "classes": (), "target_names": ()}, notes
+        return {"y": None, "classes": (), "target_names": (), "target_unit_names": ()}, notes
     classes: tuple[Name, ...] = ()
-    if measured := [name for name, (x, _) in read.items() if x.dtype != object]:
-        for name, (x, _) in read.items():
-            numbers = set(pd.to_numeric(distinct := x[pd.notna(x)], errors="coerce"))
+    measured = [name for name, target in read.items() if target.values.dtype != object]
+    if measured:
+        for name, (x, *_) in read.items():
+            present = x[pd.notna(x)]
+            numbers = set(pd.to_numeric(present, errors="coerce"))
             if x.dtype == object and (np.isnan([*numbers]).any() or numbers in ({0, 1}, {-1, 1})):
                 raise LabError(
-                    f"The target {name!r} holds classes ({listed(pd.unique(distinct), 3)}), and "
+                    f"The target {name!r} holds classes ({listed(pd.unique(present), 3)}), and "
                     f"{measured[0]!r} holds numbers. Choose targets of one kind."
                 )
         y = values.astype(np.float64)
@@ -227,11 +267,12 @@ def target_fields(columns: dict[str, Column], options: Options) -> tuple[dict[st
         y, classes = encode(np.where(known(y).any(1), hot[y.argmax(1)], np.array(None)))
         names = UNNAMED if stem == names[0] else (stem,)
     y = y.reshape(-1) if len(names) == 1 else y
-    return {"y": y, "classes": classes, "target_names": names}, notes
+    fields = {"y": y, "classes": classes, "target_names": names}
+    return fields | {"target_unit_names": units if any(units) else ()}, notes
 
 
 def _shared_classes(values: np.ndarray) -> tuple[np.ndarray, tuple[Name, ...]]:
-    """The targets' classes are of one type: TRUE beside 1 is 1, and 1 beside a word is text."""
+    """Give all classes one type: TRUE beside 1 is 1, and 1 beside a word is text."""
     cells = pd.Series(values.ravel(), dtype=object)
     texts = cells.map(str, na_action="ignore")
     if texts.nunique() > 2 and texts.dropna().str.lower().isin(_TRUTHS).all():
@@ -243,7 +284,7 @@ def _shared_classes(values: np.ndarray) -> tuple[np.ndarray, tuple[Name, ...]]:
 
 
 def known(y: np.ndarray) -> np.ndarray:
-    """True wherever `y` has no gap."""
+    """Mark where `y` has no gap."""
     return ~np.isnan(y) if y.dtype.kind == "f" else y != GAP
 
 
@@ -268,7 +309,7 @@ def as_classes(y: np.ndarray) -> tuple[np.ndarray, tuple[Name, ...]]:
 
 
 def _matrix(labels: Any) -> tuple[np.ndarray, tuple[str, ...]]:
-    """(items, columns), and the columns' names."""
+    """Return the labels as (items, columns), and the columns' names."""
     if isinstance(labels, pd.DataFrame) and labels.shape[1]:
         return labels.to_numpy(object), tuple(map(str, labels.columns))
     name = getattr(labels, "name", None)
@@ -295,8 +336,8 @@ def _row(item: Any) -> list[Any]:
     return [None if item is pd.NA else item]
 
 
-def _holds_ids(index: pd.Index, ids: Sequence[Name], own: bool) -> bool:
-    """Whether a pandas index names these items. Often it only numbers the rows of some table."""
+def _holds_ids(index: pd.Index, ids: Sequence[Name], named: bool) -> bool:
+    """Test whether a pandas index names these items, and does not just number its rows."""
     keys, names = list(map(str, index)), list(map(str, ids))
     covered = set(names) <= set(keys)
     if set(names).isdisjoint(keys):
@@ -304,7 +345,7 @@ def _holds_ids(index: pd.Index, ids: Sequence[Name], own: bool) -> bool:
     if index.dtype.kind not in "iu":
         return True
     counting = [list(map(str, range(len(texts)))) == texts for texts in (keys, names)]
-    if own or not any(counting):
+    if named or not any(counting):
         return covered or len(keys) != len(names)
     if covered and keys != names and len(keys) == len(names):
         warn("The labels are matched by position. To match them by their index, pass a dict.")
@@ -320,6 +361,7 @@ def _by_id(values: np.ndarray, index: pd.Index, ids: Sequence[Name]) -> np.ndarr
         raise LabError(
             f"The labels are for {listed(keys, 3) or 'nothing'}, but the ids are {listed(ids, 3)}."
         )
-    if (rows < 0).any() and len(spare := keys.delete(rows[rows >= 0])):
+    spare = keys.delete(rows[rows >= 0])
+    if (rows < 0).any() and len(spare):
         warn(f"Some labels match no id, and are left out: {listed(map(repr, spare))}.")
     return np.where(rows[:, None] < 0, np.array(None), values[rows])

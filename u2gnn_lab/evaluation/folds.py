@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gzip
 import json
+import re
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +19,23 @@ from scipy.sparse import csgraph
 
 from u2gnn_lab._util.files import checked_json, runs_folder
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.checks import counted
+from u2gnn_lab.data import chemistry
+from u2gnn_lab.data.checks import counted, listed
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.published_splits import errica_splits, scaffold_split
 from u2gnn_lab.data.readers.molecules import SCAFFOLD
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.levels import Level
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks.metrics import METRICS, measure
 from u2gnn_lab.tasks.targets import Target
 
 PARTS = ("train", "validation", "test")
 _SPELLINGS = {"valid": "validation", "val": "validation", "dev": "validation"}
+_FEWEST_BY_SCAFFOLD = 3  # folds. Scaffolds that cannot fill so many are not kept together
+_SMALL_CLASS = 5  # a smaller class lowers the number of folds only if it is one of two
+
+Parts = dict[str, np.ndarray]  # one fold's positions, by the names in PARTS
 
 
 @dataclass(frozen=True)
@@ -50,22 +57,23 @@ class Fold:
 class Splits:
     folds: list[Fold]
     description: str  # such as "stratified 10-fold"
+    notices: tuple[Notice, ...] = field(default=(), compare=False)  # from making them; not stored
 
     def copied(self, level: Level) -> int:
-        """How many test items have a copy among their fold's other items."""
+        """Count the test items that have a copy among their fold's other items."""
         first = level.copies()
         return sum(int(np.isin(first[f.test], first[f.known]).sum()) for f in self.folds)
 
     def rows(self, level: Level) -> tuple[np.ndarray, np.ndarray]:
-        """The item and the fold of each row of predictions."""
+        """Return the item and the fold of each row of predictions."""
         return level.prediction_rows(self.folds)
 
     def in_rows(self, level: Level, predictions: list[np.ndarray]) -> np.ndarray:
-        """Each fold's test predictions, laid out in those rows. One never tested is NaN."""
+        """Lay each fold's test predictions out in those rows. An untested item is NaN."""
         tested_by = self.rows(level)[1]
         rows = np.full((len(tested_by), predictions[0].shape[1]), np.nan)
-        for fold, one in zip(self.folds, predictions, strict=True):
-            rows[tested_by == fold.number] = one
+        for fold, values in zip(self.folds, predictions, strict=True):
+            rows[tested_by == fold.number] = values
         return rows
 
     def to_json(self) -> dict[str, Any]:
@@ -79,91 +87,129 @@ class Splits:
             for number, fold in enumerate(stored["folds"])
         ]
         for fold in folds:
-            if (
-                len(used := np.r_[fold.train, fold.validation, fold.test]) > len(np.unique(used))
-                and fold.validation.tolist() != fold.train.tolist()
-            ):
+            used = np.r_[fold.train, fold.validation, fold.test]
+            validates_on_train = np.array_equal(fold.validation, fold.train)
+            if len(used) > len(np.unique(used)) and not validates_on_train:
                 raise ValueError(f"fold {fold.number} has an item twice")
         return cls(folds, stored["description"])
 
 
 def make_splits(
-    data: GraphDataset, config: Config, groups: ArrayLike | None = None, splits: Any = None
+    data: GraphDataset,
+    config: Config,
+    groups: ArrayLike | None = None,
+    splits: Any = None,
+    chosen: Config | None = None,
 ) -> Splits:
-    """Stratified folds that keep each group together, or the given `splits`, checked.
+    """Make stratified folds that keep each group together, or check the given `splits`.
 
     `splits` is one fold or a list of them, a JSON file of either, or another run's `splits` or
     folder. A fold is (train, test), (train, validation, test), a mapping with those keys, or an
     entry in the format of Errica et al. "errica" stands for their published splits of a benchmark,
     and "scaffold" for OGB's split of molecules. An item without any label is in no fold.
+
+    `chosen` holds the settings that the user gave. If `folds` is not among them, there are fewer
+    folds where the data cannot fill `config.folds`.
     """
     if data.y is None:
         return Splits([], "no classes")
     task = Task.of(data)
     target, grouping = task.target, _grouping(task.level, groups)
-    if all(
-        len(np.unique(y[known])) < 2 for y, known in zip(target.y.T, target.known.T, strict=True)
-    ):
-        raise LabError(
-            f"Every {task.level.noun} of {data.name} has the same class or value, so there is "
-            "nothing to score."
-        )
+    notices = _about_targets(task)
     if splits is not None:
         parts, description = _given(task.level, splits)
     elif data.own_splits is not None and groups is None:
-        own = data.own_splits[: config.folds]
-        parts = [{name: np.flatnonzero(row == n) for n, name in enumerate(PARTS, 1)} for row in own]
+        parts = [
+            {name: np.flatnonzero(row == code) for code, name in enumerate(PARTS, 1)}
+            for row in data.own_splits[: config.folds]
+        ]
         description = task.level.describe_splits(len(parts))
     else:
-        items, description = target.labelled, f"stratified {config.folds}-fold"
-        if grouping is not None:
-            description += _grouped(data) if groups is None else ", grouped"
-        if not data.catalogue_name and (joined := _with_copies(task, grouping, config)) is not None:
-            description += ", copies together" if grouping is None else ""
-            grouping = joined
-        pairs = _stratified(
-            target.strata(items), None if grouping is None else grouping[items], config
-        )
-        parts = [{"train": items[a], "test": items[b]} for a, b in pairs]
-    folds = []
-    for number, part in enumerate(parts):
-        part = {name: items[target.known[items].any(1)] for name, items in part.items()}
-        if not (len(part["train"]) and len(part["test"])):
-            raise LabError(f"Fold {number} of splits has a part in which nothing has a label.")
-        if "validation" not in part:
-            strata = np.zeros(len(task.level), int)
-            strata[part["train"]] = target.strata(part["train"])
-            spare = part["train"][np.bincount(strata[part["train"]])[strata[part["train"]]] > 1]
-            part["validation"] = _hold_back(spare, strata, grouping, config, number)
-            part["train"] = np.setdiff1d(part["train"], part["validation"])
-        folds.append(Fold(number, **part))
-        if config.mode == "supervised" and not len(part["train"]):
-            raise LabError(f"Fold {number} is too small to both train and validate. Add more data.")
-        tested = zip(target.y[part["test"]].T, target.known[part["test"]].T, strict=True)
-        if METRICS[config.metric].needs_variety and all(len(set(y[k])) < 2 for y, k in tested):
-            others = [name for name in target.metrics if not METRICS[name].needs_variety]
-            raise LabError(
-                f"{config.metric} needs two classes or values in every test fold, and fold "
-                f"{number} has one. Lower folds, or use metric={others[-1]}."
-            )
+        fixed = chosen is None or chosen.folds is not None
+        design = _design(task, grouping, config.folds, fixed, groups is None)
+        grouping, description = design.groups, design.description
+        parts = _stratified(target, design, config.seed)
+        notices += design.notices
+
+    folds = [_fold(number, part, target, grouping, config) for number, part in enumerate(parts)]
     task.level.prediction_rows(folds)  # which refuses test sets that may not overlap
     if config.label_share < 1 and "of the labels" not in description:
         folds = [fewer_labels(fold, target, config) for fold in folds]
         description += f", {100 * config.label_share:g}% of the labels"
-    made = Splits(folds, description)
-    if (
-        not task.level.transductive
-        and "copy in" not in description
-        and (count := made.copied(task.level))
-    ):
-        return Splits(
-            folds, f"{description}, {counted(count, 'test graph')} with a copy in training"
+    if not task.level.transductive and "copy in" not in description:
+        copied = Splits(folds, "").copied(task.level)
+        if copied:
+            description += f", {counted(copied, 'test graph')} with a copy in training"
+
+    description = re.sub(r", of which \d+ can be scored", "", description)  # by another metric
+    scored = _count_scorable(target, folds, config.metric)
+    if scored < len(folds):
+        description += f", of which {scored} can be scored"
+        text = (
+            f"{config.metric} is undefined on {len(folds) - scored} of the {len(folds)} test "
+            f"folds, as on any that holds only one {target.noun}. Every score leaves those out."
         )
-    return made
+        notices.append(Notice("unscored-folds", text))
+    return Splits(folds, description, tuple(notices))
+
+
+def _about_targets(task: Task) -> list[Notice]:
+    """Name the targets that are constant or on a log scale, and refuse if all are constant."""
+    target, notices = task.target, []
+    constant = [
+        name for name, varies in zip(target.names, target.varies, strict=True) if not varies
+    ]
+    same = f"Every {task.level.noun} of {target.data.name} has the same {target.noun}"
+    same += f" for {listed(map(repr, constant))}"
+    if len(constant) == target.columns:
+        raise LabError(f"{same}, so there is nothing to score. Choose another target.")
+    if constant:
+        text = f"{same}, so there is nothing to learn there, and the score leaves that out."
+        notices.append(Notice("constant-target", text))
+    if target.data.log_target_names:
+        text = (
+            f"The values of {listed(map(repr, target.data.log_target_names))} span orders of "
+            "magnitude, so their base-10 logarithm is learned and scored: an error of 1 is "
+            "tenfold. Predictions are in your own units. Turn this off with log_scale=False."
+        )
+        notices.append(Notice("log-scale", text))
+    return notices
+
+
+def _count_scorable(target: Target, folds: list[Fold], metric: str) -> int:
+    """Count the test folds on which the metric is defined, and refuse if there is none."""
+    if not METRICS[metric].needs_variety:
+        return len(folds)
+    perfect = target.perfect()
+    scores = [measure(metric, target.y[fold.test], perfect[fold.test]) for fold in folds]
+    if np.isnan(scores).all():
+        needs = "two classes or values"
+        if metric.startswith("hits@"):
+            needs = f"more than {metric.removeprefix('hits@')} non-edges"
+        raise LabError(
+            f"{metric} needs {needs} in a test fold, and no fold has that. Lower folds, add more "
+            "data, or choose another metric."
+        )
+    return int(np.isfinite(scores).sum())
+
+
+def _fold(
+    number: int, parts: Parts, target: Target, groups: np.ndarray | None, config: Config
+) -> Fold:
+    """Drop the items without labels, and hold some back for validation if none are."""
+    parts = {name: items[target.known[items].any(1)] for name, items in parts.items()}
+    if not (len(parts["train"]) and len(parts["test"])):
+        raise LabError(f"Fold {number} of splits has a part in which nothing has a label.")
+    if "validation" not in parts:
+        parts["validation"] = _validation(target, parts["train"], groups, config, number)
+        parts["train"] = np.setdiff1d(parts["train"], parts["validation"])
+    if config.mode == "supervised" and not len(parts["train"]):
+        raise LabError(f"Fold {number} is too small to both train and validate. Add more data.")
+    return Fold(number, **parts)
 
 
 def fewer_labels(fold: Fold, target: Target, config: Config) -> Fold:
-    """`label_share` of each class, and at least one. A larger share holds a smaller one."""
+    """Keep `label_share` of each class, and at least one. A larger share holds a smaller one."""
 
     def some(items: np.ndarray) -> np.ndarray:
         order = np.random.default_rng([config.seed, fold.number, 1]).permutation(items)
@@ -172,20 +218,6 @@ def fewer_labels(fold: Fold, target: Target, config: Config) -> Fold:
         return np.sort(order[strata.cumcount() < wanted])
 
     return Fold(fold.number, some(fold.train), some(fold.validation), fold.test)
-
-
-def _given(level: Level, splits: Any) -> tuple[list[dict[str, np.ndarray]], str]:
-    name = splits.lower() if isinstance(splits, str) else ""
-    if name == "scaffold":
-        return _fixed([scaffold_split(level.data)], level), "scaffold split"
-    if name == "errica":
-        parts = _fixed(_read(errica_splits(level.data)), level)
-        return parts, f"Errica's {len(parts)} splits"
-    given = _opened(splits)
-    if isinstance(given, Mapping) and "folds" in given:  # a run's own
-        return _fixed(given["folds"], level), str(given.get("description", "fixed splits"))
-    parts = _fixed(given, level)
-    return parts, counted(len(parts), "fixed split")
 
 
 def _grouping(level: Level, groups: ArrayLike | None) -> np.ndarray | None:
@@ -201,73 +233,250 @@ def _grouping(level: Level, groups: ArrayLike | None) -> np.ndarray | None:
     return codes
 
 
-def _grouped(data: GraphDataset) -> str:
-    if data.grouped_by != SCAFFOLD:
-        return ", grouped"
+# The number and the kind of folds that the data allows.
+
+
+@dataclass(frozen=True)
+class _Design:
+    count: int
+    groups: np.ndarray | None  # items with the same number share a fold
+    description: str
+    notices: tuple[Notice, ...] = ()
+
+
+def _design(
+    task: Task, groups: np.ndarray | None, count: int, fixed: bool, from_data: bool
+) -> _Design:
+    """Decide on `count` folds, or fewer unless that is `fixed`, and on what they keep together.
+
+    `from_data` says that the `groups` came with the data, and were not an argument.
+    """
+    target, data = task.target, task.target.data
+    by_scaffold = from_data and groups is not None and data.grouped_by == SCAFFOLD
+    kind = _by_scaffold(data) if by_scaffold else "" if groups is None else ", grouped"
+    if data.catalogue_name:  # a benchmark's folds stay as they are
+        return _Design(count, groups, f"stratified {count}-fold{kind}")
+
+    notices = []
+    first = _inseparable(task.level)
+    if by_scaffold:
+        problem = _scaffold_problem(target, _joined(groups, first), first, count if fixed else 2)
+        if problem:
+            groups, kind = None, ""
+            text = (
+                f"The folds are random, and not by scaffold, as {problem}. So the score holds for "
+                "new analogues, and may be too good for new scaffolds."
+            )
+            notices.append(Notice("random-folds", text))
+
+    fewest = count if fixed else min(count, 3 if data.smiles else _allowed_folds(target, groups))
+    joined = _joined(groups, first)
+    if _is_worth_joining(target, groups, joined, fewest):
+        groups, kind = joined, kind or ", copies together"
+    if not fixed:
+        count = min(count, _allowed_folds(target, groups))
+    return _Design(count, groups, f"stratified {count}-fold{kind}", tuple(notices))
+
+
+def _by_scaffold(data: GraphDataset) -> str:
     links = sparse.csr_array(
         (np.ones(len(data.indices)), data.indices, data.indptr), (data.num_nodes,) * 2
     )
     parts = np.unique(csgraph.connected_components(links)[1], return_index=True)[1]
     edges = np.diff(data.indptr[data.graph_ptr]) // 2
     chains = np.mean(edges + np.bincount(data.graph_of_node[parts]) == data.sizes)
-    return " by scaffold" + (
-        f" ({chains:.0%} have no ring, and fall at random)" if chains >= 0.01 else ""
-    )
+    if chains < 0.01:
+        return " by scaffold"
+    return f" by scaffold ({chains:.0%} have no ring, and fall at random)"
 
 
-def _with_copies(task: Task, groups: np.ndarray | None, config: Config) -> np.ndarray | None:
-    """Groups that also keep copies together. None if that changes nothing, or cannot be done."""
-    first, items = task.level.inseparable(), task.target.labelled
-    own = np.arange(len(first)) if groups is None else groups
-    if (own[first] == own).all():
-        return None
-    size = own.max() + 1
-    links = sparse.csr_array((np.ones(len(own)), (own, own[first])), (size, size))
-    joined = csgraph.connected_components(links, directed=False)[1][own]
-    kinds = pd.Series(joined[items]).groupby(task.target.strata(items))
-    unlearnable = (
-        task.target.classes and ((kinds.nunique() == 1) & (kinds.size() > len(items) / 10)).any()
-    )
-    return None if unlearnable or len(set(joined[items])) < config.folds else joined
+def _inseparable(level: Level) -> np.ndarray:
+    """For each item, find the first copy of it, or the first salt or tautomer of its compound."""
+    first, data = level.inseparable(), level.data
+    if not (data.smiles and level.pooled):
+        return first
+    if "compounds" not in data.memo:  # folds are made again and again
+        data.memo["compounds"] = pd.factorize(np.array(chemistry.compounds(data.smiles), object))[0]
+    joined = _joined(data.memo["compounds"], first)
+    return np.unique(joined, return_index=True)[1][joined]
 
 
-def _stratified(y: np.ndarray, groups: np.ndarray | None, config: Config) -> list:
-    most = np.bincount(y).max()
-    reason = f"the largest class has only {most} members"
-    if groups is not None and (count := len(np.unique(groups))) < most:
-        most, reason = count, f"there are only {count} groups"
-    if config.folds > most:
-        raise LabError(f"folds is {config.folds}, but {reason}. Lower folds, or add more data.")
+def _joined(groups: np.ndarray | None, first: np.ndarray) -> np.ndarray:
+    """Merge each item's group with that of the item that `first` names, numbering from 0."""
+    groups = np.arange(len(first)) if groups is None else groups
+    size = groups.max() + 1
+    links = sparse.csr_array((np.ones(len(groups)), (groups, groups[first])), (size, size))
+    return np.unique_inverse(csgraph.connected_components(links, directed=False)[1][groups])[1]
+
+
+def _is_worth_joining(
+    target: Target, groups: np.ndarray | None, joined: np.ndarray, folds: int
+) -> bool:
+    """Test that joining changes something, fills the folds, and leaves each class to be learned."""
+    items = target.labelled
+    if len(np.unique(joined)) == (len(joined) if groups is None else len(np.unique(groups))):
+        return False
+    by_class = pd.Series(joined[items]).groupby(target.strata(items))
+    in_one_group = (by_class.nunique() == 1) & (by_class.size() > len(items) / 10)
+    return len(np.unique(joined[items])) >= folds and not (target.classes and in_one_group.any())
+
+
+def _scaffold_problem(target: Target, groups: np.ndarray, compounds: np.ndarray, folds: int) -> str:
+    """Say why these scaffolds cannot make at least so many fair folds, or return ""."""
+    sizes = np.unique_counts(groups[target.labelled]).counts
+    if len(sizes) < max(folds, _FEWEST_BY_SCAFFOLD):
+        return f"the molecules have only {counted(len(sizes), 'scaffold')}"
+    if sizes.max() > sizes.sum() / 2:
+        return f"{sizes.max():,} of the {sizes.sum():,} molecules have one scaffold"
+    needed = min(_FEWEST_BY_SCAFFOLD, _class_support(target, compounds))
+    if _class_support(target, groups) < needed:
+        return f"one class has fewer than {needed} scaffolds"
+    return ""
+
+
+def _allowed_folds(target: Target, groups: np.ndarray | None) -> int:
+    """Return the most folds that would each hold two items, and every class that matters."""
+    items = target.labelled
+    groups = np.arange(len(target.y)) if groups is None else groups
+    largest_stratum = np.bincount(target.strata(items)).max()
+    most = min(len(items) // 2, largest_stratum, len(np.unique(groups[items])))
+    support = _class_support(target, groups)
+    return int(max(2, min(most, support) if support > 1 else most))
+
+
+def _class_support(target: Target, groups: np.ndarray) -> int:
+    """Count the groups that hold the rarest class, passing over tiny ones among several."""
+    items = target.labelled
+    if not target.classes:
+        return len(items)
+    by_class = pd.Series(groups[items]).groupby(target.strata(items))
+    sizes = by_class.size()
+    counts = sizes >= min(_SMALL_CLASS, sizes.nlargest(2).min())
+    return int(by_class.nunique()[counts].min())
+
+
+# Dealing the items out.
+
+
+def _stratified(target: Target, design: _Design, seed: int) -> list[Parts]:
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    items, count = target.labelled, design.count
+    strata = target.strata(items)
+    groups = np.arange(len(items)) if design.groups is None else design.groups[items]
+    group_count, largest = len(np.unique(groups)), np.bincount(strata).max()
+    if count > min(group_count, largest):
+        reason = f"the largest class has only {counted(largest, 'member')}"
+        if group_count < largest:
+            reason = f"there are only {counted(group_count, 'group')}"
+        way = (
+            "Lower folds, or add more data." if min(group_count, largest) > 1 else "Add more data."
+        )
+        raise LabError(f"folds is {count}, but {reason}. {way}")
+
+    kind = StratifiedKFold if design.groups is None else StratifiedGroupKFold
+    splitter = kind(count, shuffle=True, random_state=seed)
+    fold_of = np.zeros(len(items), int)
     with warnings.catch_warnings(action="ignore"):  # small classes get a notice of our own
-        pairs = list(kind(config.folds, shuffle=True, random_state=config.seed).split(y, y, groups))
-    if not all(len(test) for _, test in pairs):
-        raise LabError(f"The groups are too uneven to fill {config.folds} folds. Lower folds.")
-    return pairs
+        for number, (_, test) in enumerate(splitter.split(strata, strata, groups)):
+            fold_of[test] = number
+    # Every fold must hold some item, and where it can, each class of each target.
+    members = np.ones((len(items), 1), bool)
+    if target.classes and not target.data.catalogue_name:
+        members = np.hstack([members, target.perfect()[items] > 0])
+    fold_of = _spread(fold_of, groups, members, count)
+    return [{"train": items[fold_of != n], "test": items[fold_of == n]} for n in range(count)]
+
+
+def _spread(fold_of: np.ndarray, groups: np.ndarray, members: np.ndarray, count: int) -> np.ndarray:
+    """Move small groups to the folds that lack a class. `members` is (items, classes).
+
+    A group moves only if the fold that it leaves keeps every class that it had.
+    """
+    _, first, group_of, sizes = np.unique_all(groups)
+    holds = np.zeros((len(sizes), members.shape[1]), bool)
+    np.logical_or.at(holds, group_of, members)
+    place = fold_of[first]
+    supply = np.array([holds[place == fold].sum(0) for fold in range(count)])
+    for wanted in np.argsort(holds.sum(0), kind="stable"):  # the rarest first
+        for fold in np.flatnonzero(supply[:, wanted] == 0):
+            donors = np.flatnonzero(holds[:, wanted])
+            donors = donors[((supply[place[donors]] > 1) | ~holds[donors]).all(1)]
+            if len(donors):
+                group = donors[sizes[donors].argmin()]
+                supply[place[group]] -= holds[group]
+                supply[fold] += holds[group]
+                place[group] = fold
+    return place[group_of]
+
+
+def _validation(
+    target: Target, train: np.ndarray, groups: np.ndarray | None, config: Config, fold: int
+) -> np.ndarray:
+    """Choose validation items, so that training keeps every class and validation has two."""
+    strata = np.zeros(len(target.y), int)
+    strata[train] = target.strata(train)
+    spare = train[np.bincount(strata[train])[strata[train]] > 1]  # a class's only item must train
+    held = _hold_back(spare, strata, groups, config, fold)
+    if not target.classes or target.data.catalogue_name:
+        return held
+
+    groups = np.arange(len(strata)) if groups is None else groups
+    rest = np.setdiff1d(train, held)
+    lost = held[~np.isin(strata[held], strata[rest])]
+    held = held[~np.isin(groups[held], groups[lost])]
+    if len(np.unique(strata[held])) == 1:
+        others = rest[strata[rest] != strata[held[0]]]
+        donors, sizes = np.unique_counts(groups[rest[np.isin(groups[rest], groups[others])]])
+        group_counts = pd.Series(groups[rest]).groupby(strata[rest]).transform("nunique")
+        plenty = ~np.isin(donors, groups[rest[group_counts < 4]])  # training keeps three of each
+        if plenty.any():
+            order = np.random.default_rng([config.seed, fold]).permutation(np.flatnonzero(plenty))
+            smallest = donors[order[sizes[order].argmin()]]
+            held = np.union1d(held, rest[groups[rest] == smallest])
+    return held
 
 
 def _hold_back(
     train: np.ndarray, y: np.ndarray, groups: np.ndarray | None, config: Config, fold: int
 ) -> np.ndarray:
-    """Validation items: whole groups, or else evenly spaced along the shuffled classes."""
-    if not len(train):  # a class's only item must train
+    """Take whole groups, or else items that are evenly spaced along the shuffled classes."""
+    if not len(train):
         return train
-    shuffled = np.random.default_rng([config.seed, fold]).permutation(train)
     size = max(1, round(config.validation * len(train)))
+    random = np.random.default_rng([config.seed, fold])
     if groups is None:
+        shuffled = random.permutation(train)
         by_class = shuffled[np.argsort(y[shuffled], kind="stable")]
         return np.sort(by_class[((np.arange(size) + 0.5) * len(train) / size).astype(int)])
     names, counts = np.unique(groups[train], return_counts=True)
-    order = np.random.default_rng([config.seed, fold]).permutation(len(names))
+    if len(names) == 1:  # the only group must train
+        return train[:0]
+    order = random.permutation(len(names))
     order = order[np.argsort(counts[order].clip(size), kind="stable")]  # oversized groups last
     chosen = order[: max(1, np.searchsorted(counts[order].cumsum(), size, side="right"))]
     return train[np.isin(groups[train], names[chosen])]
 
 
+# Splits that the user gives.
+
+
+def _given(level: Level, splits: Any) -> tuple[list[Parts], str]:
+    name = splits.lower() if isinstance(splits, str) else ""
+    if name == "scaffold":
+        return _fixed([scaffold_split(level.data)], level), "scaffold split"
+    if name == "errica":
+        parts = _fixed(_read(errica_splits(level.data)), level)
+        return parts, f"Errica's {len(parts)} splits"
+    given = _opened(splits)
+    if isinstance(given, Mapping) and "folds" in given:  # a run's own
+        return _fixed(given["folds"], level), str(given.get("description", "fixed splits"))
+    parts = _fixed(given, level)
+    return parts, counted(len(parts), "fixed split")
+
+
 def _opened(splits: Any) -> Any:
-    """Plain values from a run, its splits, its folder or id, or a file."""
+    """Read plain values from a run, its splits, its folder or id, or a file."""
     if isinstance(splits, str | Path):
         runs = (place / splits / "folds.json" for place in (Path(), runs_folder()))
         return _read(next(filter(Path.is_file, runs), Path(splits).expanduser()))
@@ -275,7 +484,7 @@ def _opened(splits: Any) -> Any:
     return splits.to_json() if isinstance(splits, Splits) else splits
 
 
-def _fixed(splits: Any, level: Level) -> list[dict[str, np.ndarray]]:
+def _fixed(splits: Any, level: Level) -> list[Parts]:
     graphs = len(level)
     try:
         entries = [splits] if isinstance(splits, Mapping) else list(splits)
@@ -295,14 +504,13 @@ def _fixed(splits: Any, level: Level) -> list[dict[str, np.ndarray]]:
             raise LabError(f"Fold {number} of splits has an empty part.")
         if used.dtype.kind not in "iu" or used.min() < 0 or used.max() >= graphs:
             raise LabError(f"Fold {number} of splits must hold positions from 0 to {graphs - 1}.")
-        if (counts := np.bincount(used)).max() > 1:
+        counts = np.bincount(used)
+        if counts.max() > 1:
             raise LabError(f"Fold {number} of splits uses {level.noun} {counts.argmax()} twice.")
     return parts
 
 
 def _read(path: Path) -> Any:
-    import gzip
-
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
             content = file.read()
@@ -311,7 +519,7 @@ def _read(path: Path) -> Any:
         raise LabError(f"Cannot read splits from {path}: {error}") from error
 
 
-def _parts(entry: Fold | Mapping | Iterable, graphs: int) -> dict[str, np.ndarray]:
+def _parts(entry: Fold | Mapping | Iterable, graphs: int) -> Parts:
     if isinstance(entry, Fold):
         entry = {name: getattr(entry, name) for name in PARTS}
     if not isinstance(entry, Mapping):

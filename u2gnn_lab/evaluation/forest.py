@@ -7,7 +7,9 @@ stores no pickle. One forest serves all the targets.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,17 +18,20 @@ from scipy import sparse
 from u2gnn_lab.config import Config
 from u2gnn_lab.data import chemistry, duplicates
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.scores import Score, score_folds
+from u2gnn_lab.evaluation.scores import Kind, Score, score_folds
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.classes import Classes
 from u2gnn_lab.tasks.metrics import METRICS
 from u2gnn_lab.tasks.targets import Target
 
 _TREES, _AT_ONCE = 200, 25
 _HOPS = 3
 _MOST_COLUMNS = 8000  # the commonest are kept
+_COLUMNS_PER_TREE = 128  # in regression
 _MOST_OUTPUTS = 8  # more are projected at random to this many (Joly, Geurts and Wehenkel, 2014)
+_SPARSE = 0.03  # where fewer of the cells are filled, trees grow faster on a sparse matrix
+_LEAF_STEPS = 256  # per standard deviation. Leaves are rounded to these, and share stored values
 _ROWS = 2000  # predicted at once
 
 
@@ -35,9 +40,16 @@ class Description(NamedTuple):
 
     keys: np.ndarray
     x: sparse.csr_array
+    complete: bool = False  # whether every column is listed, even one that is 0 for all graphs
 
     def dense(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         _, ours, theirs = np.intersect1d(self.keys, keys, return_indices=True)
+        if self.complete and len(theirs) < len(keys):
+            raise LabError(
+                f"The forest reads {len(keys) - len(theirs)} descriptors or attributes that are "
+                "missing here. Give the attributes that it was trained with, install an RDKit that "
+                'is no older than the one it was trained with, or use by="network".'
+            )
         x = np.zeros((len(rows), len(keys)), np.float32)
         x[:, theirs] = self.x[rows][:, ours].toarray()
         return x
@@ -50,31 +62,31 @@ def reads(data: GraphDataset) -> str:
 
 
 def describe(data: GraphDataset, molecules: bool) -> Description:
-    """What `reads` names, with each graph's size and the means of its attributes."""
-    owners, edge_counts = data.graph_of_node, np.diff(data.indptr[data.graph_ptr])
-    names, numbers = ["nodes", "edges"], [data.sizes, edge_counts]
-    for kind, values, titles, graph in (
+    """Compute what `reads` names, with each graph's size and the means of its attributes."""
+    owners = data.graph_of_node
+    columns = {"nodes": data.sizes, "edges": np.diff(data.indptr[data.graph_ptr])}
+    for kind, values, names, graph in (
         ("node", data.attributes, data.attribute_names, owners),
         ("edge", data.edge_attributes, data.edge_attribute_names, owners.repeat(data.degrees)),
     ):
-        for title, column in zip(titles, () if values is None else values.T, strict=True):
-            counts = np.bincount(graph, minlength=len(data)).clip(1)
-            names.append(f"{kind} {title}")
-            numbers.append(np.bincount(graph, column, len(data)) / counts)
+        sizes = np.bincount(graph, minlength=len(data)).clip(1)
+        for name, column in zip(names, () if values is None else values.T, strict=True):
+            columns[f"{kind} {name}"] = np.bincount(graph, column, len(data)) / sizes
     if molecules:
-        described, descriptors = chemistry.descriptors(data.smiles)
-        counted = chemistry.morgan_counts(data.smiles)
-        keys = np.arange(counted.shape[1])
-        names, numbers = [*names, *described], [*numbers, *descriptors.T]
+        descriptor_names, descriptors = chemistry.descriptors(data.smiles)
+        columns |= zip(descriptor_names, descriptors.T, strict=True)
+        blocks = chemistry.morgan_counts(data.smiles), chemistry.stereo_counts(data.smiles)
+        counts = sparse.hstack(blocks)
+        keys = np.arange(counts.shape[1])
     else:
         nodes, edges = duplicates.by_name(data)
         kinds = [*duplicates.refined(data, nodes, _HOPS, edges), -1 - torch.tensor(data.degrees)]
-        keys, columns = np.unique_inverse(torch.cat(kinds).numpy())
-        cells = np.tile(owners, len(kinds)), columns
-        counted = sparse.csr_array((np.ones(len(columns), np.float32), cells))
-    plain = np.nan_to_num(np.column_stack(numbers)).clip(-1e30, 1e30).astype(np.float32)
-    x = sparse.hstack([sparse.csr_array(plain), counted], format="csr")
-    return Description(np.r_[duplicates.hashes(names).numpy(), keys], x)
+        keys, positions = np.unique_inverse(torch.cat(kinds).numpy())
+        cells = np.tile(owners, len(kinds)), positions
+        counts = sparse.csr_array((np.ones(len(positions), np.float32), cells))
+    numbers = np.nan_to_num(np.column_stack(list(columns.values()))).clip(-1e30, 1e30)
+    x = sparse.hstack([sparse.csr_array(numbers.astype(np.float32)), counts], format="csr")
+    return Description(np.r_[duplicates.hashes(list(columns)).numpy(), keys], x, molecules)
 
 
 class Forest(NamedTuple):
@@ -87,20 +99,43 @@ class Forest(NamedTuple):
     threshold: np.ndarray
     right: np.ndarray  # how far on the right child is; at a leaf, its row of `values`
     values: np.ndarray  # (rows, outputs), NaN for a target that no graph there had. Row 0: overall
+    class_weights: np.ndarray = np.empty(0)  # (targets, classes), applied to the trees' mean
 
     def predict(self, graphs: Description, rows: np.ndarray) -> np.ndarray:
         parts = [np.empty((0, self.values.shape[1]))]
         for start in range(0, len(rows), _ROWS):
             x = graphs.dense(rows[start : start + _ROWS], self.keys) / self.scale
-            at = np.tile(self.roots, len(x))
-            moving = np.arange(len(at))
-            while len(moving := moving[self.column[at[moving]] >= 0]):
-                node = at[moving]
-                left = x[moving // len(self.roots), self.column[node]] <= self.threshold[node]
-                at[moving] += np.where(left, 1, self.right[node])
-            leaves = self.right[at].reshape(len(x), -1)
-            parts.append(np.array([_mean(self.values[own], self.values[0]) for own in leaves]))
-        return np.concatenate(parts)
+            means = [_mean(self.values[leaves], self.values[0]) for leaves in self._leaves(x)]
+            parts.append(np.array(means))
+        predictions = np.concatenate(parts)
+        if not self.class_weights.size:
+            return predictions
+        # Most leaves hold one class, so that weighting them one by one would change nothing.
+        odds = predictions.reshape(len(rows), *self.class_weights.shape) * self.class_weights
+        return (odds / odds.sum(-1, keepdims=True).clip(1e-300)).reshape(predictions.shape)
+
+    def _leaves(self, x: np.ndarray) -> np.ndarray:
+        """Send each graph down each tree, and return (graphs, trees) rows of `values`."""
+        nodes = np.tile(self.roots, len(x))
+        moving = np.flatnonzero(self.column[nodes] >= 0)
+        while len(moving):
+            node = nodes[moving]
+            left = x[moving // len(self.roots), self.column[node]] <= self.threshold[node]
+            nodes[moving] += np.where(left, 1, self.right[node])
+            moving = moving[self.column[nodes[moving]] >= 0]
+        return self.right[nodes].reshape(len(x), -1)
+
+
+def _mean(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    counts = (~np.isnan(values)).sum(0)
+    return np.where(counts > 0, np.nansum(values, 0) / counts.clip(1), otherwise)
+
+
+class _Tree(NamedTuple):
+    column: np.ndarray
+    threshold: np.ndarray
+    right: np.ndarray
+    leaves: np.ndarray  # the node at which each training graph ends
 
 
 def grow(
@@ -111,61 +146,132 @@ def grow(
     on_step: Callable[[], None] = lambda: None,
     leaf: int = 1,
 ) -> Forest:
-    """From the `train` graphs alone. `leaf` is the fewest of them that a leaf may hold."""
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    counts = (graphs.x[train] != 0).sum(0)
-    kept = np.lexsort([graphs.keys, -counts])[: np.clip(np.sum(counts > 1), 2, _MOST_COLUMNS)]
+    """Grow a forest on the `train` graphs alone. `leaf` is the fewest that a leaf may hold."""
+    filled = (graphs.x[train] != 0).sum(0)
+    kept = np.lexsort([graphs.keys, -filled])[: np.clip(np.sum(filled > 1), 2, _MOST_COLUMNS)]
     x = graphs.dense(train, graphs.keys[kept])
-    scale = np.where(np.abs(x).max(0) > 0, np.abs(x).max(0), 1)
+    scale = np.abs(x).max(0)
+    scale[scale == 0] = 1
     x = np.asfortranarray(x / scale)
 
     # Squared error on one-hot classes is Gini's impurity. Standard units suit any real ones.
     known = target.known[train].repeat(target.width // target.columns, axis=1)
     y = np.where(known, target.perfect()[train], np.nan)
-    overall = target.constant(train)
-    standard = np.nan_to_num((y - overall) / target.scale(train)[1])
-    random, trees = np.random.default_rng(config.seed), []
-    for _ in range(_TREES // _AT_ONCE):
-        mix = np.eye(y.shape[1])
-        if y.shape[1] > _MOST_OUTPUTS:
-            mix = random.normal(size=(y.shape[1], _MOST_OUTPUTS))
-        model = ExtraTreesRegressor(
-            _AT_ONCE, max_features="sqrt" if target.classes else 0.3, min_samples_leaf=leaf,
-            random_state=random.integers(2**31), n_jobs=torch.get_num_threads(),
-        )  # fmt: skip
-        model.fit(x, (standard @ mix).squeeze())
-        trees += [_as_arrays(one.tree_, x, y) for one in model.estimators_]
-        on_step()
+    overall, spread = target.constant(train), target.scale(train)[1]
+    outputs = np.nan_to_num((y - overall) / spread)
+    if target.classes == 2:  # the first class's column only mirrors the second's
+        outputs = outputs[:, 1::2]
 
-    column, threshold, right, means = map(np.concatenate, zip(*trees, strict=True))
-    if isinstance(target, Classes) and config.class_weights:  # as if every class were as common
-        means, overall = (target.rebalanced(one, train) for one in (means, overall[None]))
-    whole = np.ascontiguousarray(means).view(f"V{means[0].nbytes}").ravel()
-    _, first, row = np.unique(whole, return_index=True, return_inverse=True)
-    right[column < 0] = row + 1
-    roots = np.cumsum([0, *(len(tree[0]) for tree in trees[:-1])])
-    return Forest(
-        graphs.keys[kept], scale, roots, column.astype(np.int16), threshold,
-        right.astype(np.min_scalar_type(right.max())), np.vstack([overall, means[first]]),
-    )  # fmt: skip
+    tree_count = _TREES
+    if target.classes:
+        matrix = sparse.csc_array(x) if np.count_nonzero(x) < _SPARSE * x.size else x
+        grow_tree = partial(_classification_tree, x, matrix, leaf)
+    else:
+        grow_tree = partial(_regression_tree, x, _relevance(x, outputs), leaf)
+        tree_count = int(np.clip(_TREES * 4000 // len(train), _TREES // 2, _TREES))
+
+    random = np.random.default_rng(config.seed)
+    trees: list[_Tree] = []
+    leaf_means = []
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        while len(trees) < tree_count:
+            taught = outputs
+            if outputs.shape[1] > _MOST_OUTPUTS:
+                taught = outputs @ random.normal(size=(outputs.shape[1], _MOST_OUTPUTS))
+            seeds = random.integers(2**31, size=_AT_ONCE)
+            batch = list(pool.map(partial(grow_tree, taught), seeds))
+            leaf_means.append(_leaf_means(batch, y))
+            trees += batch
+            on_step()
+
+    means = np.concatenate(leaf_means)
+    if not target.classes:
+        means = overall + np.round((means - overall) / spread * _LEAF_STEPS) * spread / _LEAF_STEPS
+    forest = _packed(trees, means, overall, graphs.keys[kept], scale)
+    if target.classes and config.class_weights:  # as if every class were as common
+        shares = overall.reshape(target.columns, -1)
+        return forest._replace(class_weights=1 / np.where(shares > 0, shares, 1))
+    return forest
 
 
-def _as_arrays(tree: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Its columns, thresholds and right children, and each leaf's mean of the known values."""
-    nodes, known = np.arange(tree.node_count), ~np.isnan(y)
-    cells = tree.apply(x), np.arange(len(x))
-    members = sparse.csr_array((np.ones(len(x)), cells), (len(nodes), len(x)))[tree.feature < 0]
-    with np.errstate(invalid="ignore"):
-        means = members @ np.where(known, y, 0) / (members @ known)
+def _classification_tree(
+    x: np.ndarray, matrix: np.ndarray | sparse.csc_array, leaf: int, y: np.ndarray, seed: int
+) -> _Tree:
+    return _fit_tree(x, matrix, y, max_features="sqrt", min_samples_leaf=leaf, random_state=seed)
+
+
+def _regression_tree(
+    x: np.ndarray, relevance: np.ndarray, leaf: int, y: np.ndarray, seed: int
+) -> _Tree:
+    """Fit a tree to a sample of the columns, drawn in proportion to their `relevance`.
+
+    Rare substructures split off one graph at a time, which makes trees deep and slow to grow.
+    """
+    draws = np.random.default_rng(seed).exponential(size=len(relevance))
+    columns = np.argsort(draws / relevance)[:_COLUMNS_PER_TREE]
+    x = x.T[columns].T
+    smallest_split = int(np.clip(len(x) // 50, 2, max(4, np.sqrt(len(x)) / 14)))
+    tree = _fit_tree(
+        x,
+        x,
+        y,
+        max_features=0.3,
+        min_samples_split=smallest_split,
+        min_samples_leaf=leaf,
+        random_state=seed,
+    )
+    return tree._replace(column=np.where(tree.column < 0, -1, columns[tree.column]))
+
+
+def _relevance(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Rate each column by how often it is filled, and by its best correlation with a target."""
+    correlations = np.abs(y.T.astype(np.float32) @ x).max(0) / (len(x) * x.std(0) + 1e-9)
+    by_chance = 1 / np.sqrt(len(x))
+    varied = x.min(0) < x.max(0)
+    return np.where(varied, np.count_nonzero(x, axis=0) * (correlations + by_chance), 1e-9)
+
+
+def _fit_tree(
+    x: np.ndarray, matrix: np.ndarray | sparse.csc_array, y: np.ndarray, **settings: object
+) -> _Tree:
+    """Fit one tree to `matrix`, which is `x` itself or its sparse form."""
+    from sklearn import config_context
+    from sklearn.tree import ExtraTreeRegressor
+
+    with config_context(skip_parameter_validation=True):  # it takes longer than a small tree
+        tree = ExtraTreeRegressor(**settings).fit(matrix, y, check_input=False).tree_
     threshold = tree.threshold.astype(np.float32)
     threshold = np.where(threshold > tree.threshold, np.nextafter(threshold, -1e38), threshold)
-    return tree.feature.clip(-1), threshold, tree.children_right - nodes, means
+    right = tree.children_right - np.arange(tree.node_count)
+    return _Tree(np.maximum(tree.feature, -1), threshold, right, tree.apply(x))
 
 
-def _mean(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    counts = (~np.isnan(values)).sum(0)
-    return np.where(counts > 0, np.nansum(values, 0) / counts.clip(1), otherwise)
+def _roots(trees: list[_Tree]) -> np.ndarray:
+    return np.cumsum([0, *(len(tree.column) for tree in trees[:-1])])
+
+
+def _leaf_means(trees: list[_Tree], y: np.ndarray) -> np.ndarray:
+    """Average the known values of the training graphs in each leaf of these trees."""
+    is_leaf = np.concatenate([tree.column for tree in trees]) < 0
+    nodes = np.array([tree.leaves for tree in trees]) + _roots(trees)[:, None]
+    cells = nodes.ravel(), np.tile(np.arange(len(y)), len(trees))
+    members = sparse.csr_array((np.ones(nodes.size), cells), (len(is_leaf), len(y)))[is_leaf]
+    known = ~np.isnan(y)
+    with np.errstate(invalid="ignore"):
+        return members @ np.where(known, y, 0) / (members @ known)
+
+
+def _packed(
+    trees: list[_Tree], means: np.ndarray, overall: np.ndarray, keys: np.ndarray, scale: np.ndarray
+) -> Forest:
+    """Join the trees into flat arrays, in which leaves with equal `means` share one row."""
+    column, threshold, right, _ = map(np.concatenate, zip(*trees, strict=True))
+    as_bytes = np.ascontiguousarray(means).view(f"V{means[0].nbytes}").ravel()
+    _, first, row = np.unique(as_bytes, return_index=True, return_inverse=True)
+    right[column < 0] = row + 1
+    right = right.astype(np.min_scalar_type(right.max()))
+    values = np.vstack([overall, means[first]])
+    return Forest(keys, scale, _roots(trees), column.astype(np.int16), threshold, right, values)
 
 
 # The network, the forest and their mean, and which of the three validation prefers.
@@ -187,43 +293,40 @@ def mixed(by: str, network: np.ndarray, trees: np.ndarray) -> np.ndarray:
 def compete(
     network: HeldOut, trees: HeldOut, task: Task, splits: Splits, config: Config
 ) -> tuple[dict[str, Score], str]:
-    """The scores of the forest, the blend and each fold's own choice; and the overall choice."""
-    tests, merits = [], []
+    """Score the forest, the blend and each fold's choice, and name the best on validation."""
+    tests, merits = {}, []
     for by in PREDICTORS:
-        validation, test = (
-            [mixed(by, *pair) for pair in zip(*part, strict=True)]
-            for part in zip(network, trees, strict=True)
+        test = [mixed(by, *pair) for pair in zip(network.test, trees.test, strict=True)]
+        tests[by] = score_folds(test, task, splits, config)
+        folds = zip(network.validation, trees.validation, splits.folds, strict=True)
+        merits.append(
+            [_merit(task.target, mixed(by, a, b), fold.validation, config) for a, b, fold in folds]
         )
-        tests.append(score_folds(test, task, splits, config))
-        pairs = zip(validation, splits.folds, strict=True)
-        merits.append([_merit(task.target, x, fold.validation, config) for x, fold in pairs])
+    # A fold whose validation graphs cannot be scored has no preference.
+    merit = np.nan_to_num(merits)
     # One fold's validation graphs are another's test graphs. So only each fold's own choice is
     # scored, and never the overall one.
-    chosen = np.take_along_axis(np.array(tests), np.argmax(merits, 0)[None], 0)[0].tolist()
-    readings = {
-        "forest": ("Forest", tests[2], f"extra trees on {reads(task.level.data)}"),
-        "blend": ("Blend", tests[0], "the mean of the network and the forest"),
-        "best": ("Validation's choice", chosen, "network, forest or blend, as each fold chose"),
+    chosen = [tests[PREDICTORS[best]][fold] for fold, best in enumerate(merit.argmax(0))]
+    inputs = reads(task.level.data)
+    readings: dict[str, tuple[str, list[float], str, Kind]] = {
+        "forest": ("Forest", tests["forest"], f"extra trees on {inputs}", "baseline"),
+        "blend": ("Blend", tests["blend"], "the mean of the network and the forest", "blend"),
+        "best": ("Each fold's choice", chosen, "network, forest or blend, by validation", "blend"),
     }
     scores = {
-        name: Score(
-            label,
-            folds,
-            config.metric,
-            f"{splits.description}; {how}",
-            "baseline" if name == "forest" else "blend",
-        )
-        for name, (label, folds, how) in readings.items()
+        name: Score(label, values, config.metric, f"{splits.description}; {how}", kind)
+        for name, (label, values, how, kind) in readings.items()
     }
-    return scores, PREDICTORS[np.mean(merits, 1).argmax()]
+    return scores, PREDICTORS[merit.mean(1).argmax()]
 
 
 def _merit(target: Target, predictions: np.ndarray, items: np.ndarray, config: Config) -> float:
-    """The metric. But accuracy is coarse on a few dozen graphs, so the Brier score stands in."""
+    """Rate validation predictions, by the Brier score where an accuracy would be too coarse."""
     if not len(items):
-        return 0.0
-    if "accuracy" not in config.metric:
-        return METRICS[config.metric].sign * target.measure(predictions, items, config)
+        return np.nan
+    score = target.measure(predictions, items, config)
+    if "accuracy" not in config.metric or np.isnan(score):
+        return METRICS[config.metric].sign * score
     errors = (predictions - target.perfect()[items]).reshape(len(items), target.columns, -1)
     weights = target.importance(items, config.metric == "balanced-accuracy")[items]
     return -float(np.average(np.square(errors).sum(-1), weights=weights))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,21 @@ from u2gnn_lab._util.display import html_table, latex_table, text_table
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.tasks.metrics import METRICS
-
-if TYPE_CHECKING:
-    from u2gnn_lab.config import Config
-    from u2gnn_lab.evaluation.folds import Splits
-    from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined
 
 Kind = Literal["model", "baseline", "blend", "optimistic"]
+
+FEWEST_FOLDS = 3  # that give an interval
+_TIED = 1 / 15  # the range of differences, as a share of their mean, up to which they are tied
 
 
 @dataclass(frozen=True, repr=False)
 class Score:
-    """One reading of a run: a value for each test fold, averaged over any `repeats`."""
+    """One score of a run: a value for each test fold, averaged over any `repeats`.
+
+    A fold on which the metric is undefined, as when it lacks a class, holds NaN and is left out.
+    """
 
     label: str
     folds: list[float]
@@ -36,30 +38,32 @@ class Score:
     kind: Kind = "model"
     repeats: list[list[float]] = field(default_factory=list)  # each seed's folds, if several
     also: dict[str, list[float]] = field(default_factory=dict)  # the folds by other metrics
+    measure: str = ""  # the metric with the target's unit, such as "rmse in log10 nM"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "folds", [float(value) for value in self.folds])
+        object.__setattr__(self, "measure", self.measure or self.metric)
 
     @classmethod
     def of(cls, label: str, values: Any, metric: str, protocol: str, kind: Kind = "model") -> Score:
-        # From (repeats, folds) values.
+        # Make a score from (repeats, folds) values.
         repeats = np.asarray(values).tolist() if len(values) > 1 else []
         return cls(label, np.mean(values, axis=0), metric, protocol, kind, repeats)
 
     @property
     def mean(self) -> float:
         """The mean over folds."""
-        return float(np.mean(self.folds))
+        return mean_of_defined(self.folds)
 
     @property
     def std(self) -> float:
         """The standard deviation over folds."""
-        return float(np.std(self.folds))
+        return float(np.sqrt(mean_of_defined((np.array(self.folds) - self.mean) ** 2)))
 
     @property
     def seed_std(self) -> float | None:
         """The standard deviation of the mean over seeds. None with one seed."""
-        return float(np.std(np.mean(self.repeats, axis=1))) if self.repeats else None
+        return float(np.std(list(map(mean_of_defined, self.repeats)))) if self.repeats else None
 
     @property
     def unit(self) -> str:
@@ -67,14 +71,14 @@ class Score:
         return METRICS[self.metric].unit
 
     def number(self, value: float, signed: bool = False) -> str:
-        # A value of this metric, or a difference of two, rounded as the score is.
+        # Round a value of this metric, or a difference of two, as the score is rounded.
         return METRICS[self.metric].text(value, signed)
 
     def text(self, value: float) -> str:
         return self.number(value) + self.unit
 
     def gap(self, value: float, other: float) -> str:
-        # The first less the second. Percentages are first rounded, as a reader would find them.
+        # Subtract `other`. Percentages are first rounded, so that it adds up as it is shown.
         rounded = round(value, 1) - round(other, 1) if self.unit else value - other
         return self.number(rounded, signed=True)
 
@@ -86,11 +90,11 @@ class Score:
     @property
     def brief(self) -> str:
         # "86.7 ± 3.2%". One fold has no spread to show.
-        spread = f" ± {self._spread(self.std)}" if len(self.folds) > 1 else ""
+        spread = f" ± {self._spread(self.std)}" if np.isfinite(self.folds).sum() > 1 else ""
         return f"{self.number(self.mean)}{spread}{self.unit}"
 
     def _spread(self, value: float) -> str:
-        """To as many decimals as the mean has."""
+        """Round to as many decimals as the mean has."""
         decimals = self.number(self.mean).partition(".")[2]
         return self.number(value) if "e" in decimals else f"{value:,.{len(decimals)}f}"
 
@@ -104,48 +108,54 @@ class Score:
     @property
     def others(self) -> str:
         # ", mrr 41.0%, hits@20 80.3%", or nothing.
-        return "".join(f", {name} {self.text(float(np.mean(x)))}" for name, x in self.also.items())
+        return "".join(f", {name} {self.text(mean_of_defined(x))}" for name, x in self.also.items())
 
     def __repr__(self) -> str:
         seeds = f", {self.over_seeds}" if self.repeats else ""
-        return f"{self.label}: {self.brief} {self.metric}{seeds}{self.others} ({self.protocol})"
+        return f"{self.label}: {self.brief} {self.measure}{seeds}{self.others} ({self.protocol})"
 
 
 def score_folds(
     predictions: list[np.ndarray], task: Task, splits: Splits, config: Config
 ) -> list[float]:
-    """From each fold's predictions for its test items."""
-    pairs = zip(predictions, splits.folds, strict=True)
-    return [task.target.measure(one, fold.test, config) for one, fold in pairs]
+    """Score each fold's predictions for its test items. A fold that cannot be scored gets NaN."""
+    return task.target.measure_folds(predictions, [fold.test for fold in splits.folds], config)
 
 
 def also_reported(
     predictions: list[np.ndarray], task: Task, splits: Splits, config: Config
 ) -> dict[str, list[float]]:
-    """The same, by each other metric that this kind of target is given."""
-    others = [name for name in task.target.also_reported if name != config.metric]
-    return {
-        name: score_folds(predictions, task, splits, config.replace(metric=name)) for name in others
+    """Score the folds by each other metric that this kind of target has, where it is defined."""
+    scores = {
+        name: score_folds(predictions, task, splits, config.replace(metric=name))
+        for name in task.target.also_reported
+        if name != config.metric
     }
+    return {name: folds for name, folds in scores.items() if not np.isnan(folds).all()}
 
 
 class Scores(dict[str, Score]):
-    """Every reading of a run, by name. The first is the one to report."""
+    """Every score of a run, by name. The first is the one to report."""
+
+    show_optimistic = True  # whether printing shows the scores that were chosen on test data
 
     def to_frame(self) -> pd.DataFrame:
         columns = ["label", "mean", "std", "metric", "kind", "protocol"]
         if any(score.repeats for score in self.values()):
             columns.insert(3, "seed_std")
+        if any(score.measure != score.metric for score in self.values()):
+            columns.insert(-2, "measure")
         rows = [[getattr(score, column) for column in columns] for score in self.values()]
-        also = [{name: np.mean(x) for name, x in score.also.items()} for score in self.values()]
+        also = [{name: mean_of_defined(x) for name, x in s.also.items()} for s in self.values()]
         return pd.DataFrame(rows, list(self), columns).join(pd.DataFrame(also, list(self)))
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        """The fair readings as a LaTeX table, which is also written to `path` if one is given."""
-        if not (fair := [score for score in self.values() if score.kind != "optimistic"]):
+        """Return the fair scores as a LaTeX table, and write it to `path` if one is given."""
+        fair = [score for score in self.values() if score.kind != "optimistic"]
+        if not fair:
             raise LabError("There are no scores: the graphs have no classes.")
         rows = [(s.label, ", ".join(filter(None, [s.brief, s.over_seeds]))) for s in fair]
-        table = pd.DataFrame(rows, columns=["Model", fair[0].metric])
+        table = pd.DataFrame(rows, columns=["Model", fair[0].measure])
         return latex_table(table, fair[0].protocol.capitalize(), path)
 
     def __repr__(self) -> str:
@@ -162,33 +172,36 @@ class Scores(dict[str, Score]):
         )
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        """The folds are described once, in the header."""
+        """Return the header, which describes the folds once, and the rows."""
         first = next(iter(self.values()))
         folds = first.protocol.partition("; ")[0]
         rows = [
             [
                 s.label,
                 ", ".join(filter(None, [s.brief, s.over_seeds])),
-                *(s.text(float(np.mean(s.also[m]))) if m in s.also else "" for m in first.also),
+                *(s.text(mean_of_defined(s.also[m])) if m in s.also else "" for m in first.also),
                 s.protocol.removeprefix(folds).removeprefix("; "),
             ]
             for s in self.values()
+            if self.show_optimistic or s.kind != "optimistic"
         ]
-        return ["", first.metric, *first.also, folds], rows
+        return ["", first.measure, *first.also, folds], rows
 
 
 def rank(score: float, loss: float, config: Config) -> tuple[float, ...]:
-    """Of a validation reading. The lowest is the best, and the earliest wins a tie."""
-    return (loss,) if config.selection == "loss" else (-METRICS[config.metric].sign * score, loss)
+    """Rank a validation result, lowest first. Where the metric is undefined, the loss decides."""
+    if config.selection == "loss" or np.isnan(score):
+        return (loss,)
+    return -METRICS[config.metric].sign * score, loss
 
 
 def optimistic_readings(test: np.ndarray, metric: str, folds: str, items: str) -> Scores:
-    """From the (epochs, repeats, folds) test scores. `folds` and `items` are words for them."""
+    """Choose epochs on (epochs, repeats, folds) test scores. `folds` and `items` are words."""
     merit = METRICS[metric].sign * test
     return Scores(
         optimistic_mean_epoch=Score.of(
             "Optimistic: best mean test epoch",
-            test[merit.mean(2).argmax(0), np.arange(test.shape[1])],
+            test[np.nansum(merit, 2).argmax(0), np.arange(test.shape[1])],
             metric,
             f"{folds}; one epoch chosen on the test folds, as the authors did",
             "optimistic",
@@ -205,36 +218,49 @@ def optimistic_readings(test: np.ndarray, metric: str, folds: str, items: str) -
 
 @dataclass(frozen=True)
 class Difference:
-    """In the metric's unit. A single fold gives no interval: `low` and `high` are then NaN."""
+    """A mean difference in the metric's unit. Without an interval, `low` and `high` are NaN."""
 
     mean: float
     low: float
     high: float
 
     def verdict(self, metric: str) -> str:
-        """Whether the first is clearly "better", clearly "worse", or that is "unclear"."""
+        """Call the first clearly "better" or "worse", or else "unclear".
+
+        With too few folds for an interval, there is "no verdict".
+        """
+        if np.isnan(self.low) and self.mean != 0:
+            return "no verdict"
         if not (self.low > 0 or self.high < 0):
             return "unclear"
         return "better" if METRICS[metric].sign * self.mean > 0 else "worse"
 
 
 def overlap(splits: Splits) -> float:
-    """Test graphs per training graph."""
+    """Return the number of test graphs per training graph."""
     return float(np.mean([len(fold.test) / len(fold.known) for fold in splits.folds]))
 
 
 def paired_difference(
     first: Sequence[float], second: Sequence[float], overlap: float, level: float = 0.95
 ) -> Difference:
-    """First minus second, with the corrected interval of Nadeau and Bengio (2003).
+    """Subtract the second from the first, with the corrected interval of Nadeau and Bengio (2003).
 
     Folds share most of their training graphs, so their scores are not independent. The usual
     variance of a mean, s²/k, is too small, and becomes s²(1/k + test/train).
+
+    Folds with a NaN are left out. Fewer than three give no interval, and nor do equal scores.
     """
     gaps = np.subtract(first, second)
-    k, mean = len(gaps), float(gaps.mean())
-    if k < 2:
+    gaps = gaps[~np.isnan(gaps)]
+    k, mean = len(gaps), mean_of_defined(gaps)
+    if np.allclose(gaps, 0, atol=1e-12 * np.nanmax(np.abs([0, *first]))) and k:
+        return Difference(0.0, np.nan, np.nan)
+    if k < FEWEST_FOLDS:
         return Difference(mean, np.nan, np.nan)
-    error = np.sqrt(gaps.var(ddof=1) * (1 / k + overlap))
-    margin = float(stats.t.ppf((1 + level) / 2, k - 1) * error)
+    variance = gaps.var(ddof=1)
+    if np.ptp(gaps) <= _TIED * abs(mean):
+        # Scores move in steps of one item, so they tie by chance. Allow for a fold with no gap.
+        variance = np.append(gaps, 0).var(ddof=1)
+    margin = float(stats.t.ppf((1 + level) / 2, k - 1) * np.sqrt(variance * (1 / k + overlap)))
     return Difference(mean, mean - margin, mean + margin)

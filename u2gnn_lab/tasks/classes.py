@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.tasks.metrics import measure_each
+from u2gnn_lab.tasks.metrics import mean_of_defined, measure, measure_each, recalls
 from u2gnn_lab.tasks.targets import Target
 
 if TYPE_CHECKING:
@@ -30,11 +30,13 @@ class Classes(Target):
     def __init__(self, data: GraphDataset) -> None:
         super().__init__(data)
         self.known, self.classes = self.y >= 0, len(data.classes)
-        self.own = np.ones((self.columns, self.classes), bool)  # each column's classes
+        self.has_class = np.ones((self.columns, self.classes), bool)
         if self.columns > 1:
             present = self.counts(np.arange(len(self.y))) > 0
-            self.own = present | ~present.any(1, keepdims=True)
-        binary = ("roc", "precision_recall", "calibration") if self.own.sum(1).max() == 2 else ()
+            self.has_class = present | ~present.any(1, keepdims=True)
+        binary = (
+            ("roc", "precision_recall", "calibration") if self.has_class.sum(1).max() == 2 else ()
+        )
         self.figures = "confusion", *binary
 
     @property
@@ -42,7 +44,7 @@ class Classes(Target):
         return self.columns * self.classes
 
     def strata(self, items: np.ndarray) -> np.ndarray:
-        """With several columns: whether an item has any but the commonest class."""
+        """Use the class; or, with several columns, whether an item has any but the commonest."""
         if self.columns == 1:
             return self.y[items, 0]
         commonest = self.counts(items).argmax(1)
@@ -61,33 +63,28 @@ class Classes(Target):
         return bool(np.any(counts.max(1) >= _LOPSIDED * counts.min(1)))
 
     def settings(self, values: dict[str, Any]) -> dict[str, Any]:
-        """A user's lopsided classes get a metric that the majority cannot win."""
+        """Give a user's lopsided classes a metric that the majority cannot win."""
         if self.data.catalogue_name or self.data.usual_metric or not self.lopsided:
             return super().settings(values)
         balanced = values["preset"] == "full" and values["mode"] == "supervised"
         return {"metric": "balanced-accuracy", "class_weights": balanced}
 
     def scale(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.where(self.own, 0, _NEVER).ravel(), np.ones(self.width)
-
-    def rebalanced(self, predictions: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """The probabilities that there would be if these items' classes were equally common."""
-        odds = self._by_column(predictions) / self.counts(items).clip(1)
-        return (odds / odds.sum(-1, keepdims=True).clip(1e-300)).reshape(predictions.shape)
+        return np.where(self.has_class, 0, _NEVER).ravel(), np.ones(self.width)
 
     def _fields_of(self, column: int) -> dict[str, Any]:
-        y, own = self.y[:, column], self.own[column]
+        y, has_class = self.y[:, column], self.has_class[column]
         kept = {
-            name: tuple(compress(getattr(self.data, name), own))
+            name: tuple(compress(getattr(self.data, name), has_class))
             for name in ("classes", "class_titles")
         }
-        return {"y": np.where(y < 0, -1, own.cumsum()[y] - 1), **kept}
+        return {"y": np.where(y < 0, -1, has_class.cumsum()[y] - 1), **kept}
 
     def part(self, predictions: np.ndarray, which: int | str) -> np.ndarray:
-        return super().part(predictions, which)[..., self.own[self.position(which)]]
+        return super().part(predictions, which)[..., self.has_class[self.position(which)]]
 
     def counts(self, items: np.ndarray) -> np.ndarray:
-        """(columns, classes)."""
+        """Count these items in a (columns, classes) array."""
         return np.array([np.bincount(y[y >= 0], minlength=self.classes) for y in self.y[items].T])
 
     def importance(self, items: np.ndarray, balanced: bool) -> np.ndarray:
@@ -105,16 +102,17 @@ class Classes(Target):
         from torch.nn.functional import cross_entropy
 
         scores, y = outputs.reshape(len(outputs), self.columns, -1), y.view(len(y), -1).clamp(min=0)
-        if self.own.all():
+        if self.has_class.all():
             smoothing = config.label_smoothing
             return cross_entropy(scores.mT, y, reduction="none", label_smoothing=smoothing)
-        own = scores.new_tensor(self.own)
-        logs = (scores + (1 - own) * _NEVER).log_softmax(-1)
-        true, uniform = logs.gather(-1, y[..., None])[..., 0], (logs * own).sum(-1) / own.sum(-1)
+        has_class = scores.new_tensor(self.has_class)
+        logs = (scores + (1 - has_class) * _NEVER).log_softmax(-1)
+        true = logs.gather(-1, y[..., None])[..., 0]
+        uniform = (logs * has_class).sum(-1) / has_class.sum(-1)
         return -true.lerp(uniform, config.label_smoothing)
 
     def decode(self, outputs: np.ndarray, probe: bool = False) -> np.ndarray:
-        """A probe has a sigmoid for each class, and those are scaled to add up to one."""
+        """Apply the softmax. A probe has a sigmoid for each class, scaled to add up to one."""
         scores = self._by_column(special.log_expit(outputs) if probe else outputs)
         return special.softmax(scores, axis=-1).reshape(outputs.shape)
 
@@ -130,23 +128,45 @@ class Classes(Target):
         return self.measure(logs, items, config), float(np.average(losses, weights=importance))
 
     def measure(self, predictions: np.ndarray, items: np.ndarray, config: Config) -> float:
-        if self.own.all() or config.metric != "average-precision":  # it asks which class is second
+        if self.columns == 1:
             return super().measure(predictions, items, config)
-        columns = (
-            (self.column(n).y[items], self.part(predictions, n)) for n in range(self.columns)
-        )
-        each = [measure_each(config.metric, *one) for one in columns]
-        return float(np.nanmean(each))
+        if self.has_class.all() or config.metric != "average-precision":
+            scores = measure_each(config.metric, self.y[items], predictions)
+        else:  # it asks which class is the column's second
+            scores = [
+                measure(config.metric, self.column(n).y[items], self.part(predictions, n))
+                for n in range(self.columns)
+            ]
+        return mean_of_defined(np.array(scores)[self.varies])  # a constant one is always right
+
+    def measure_folds(
+        self, predictions: list[np.ndarray], tests: list[np.ndarray], config: Config
+    ) -> list[float]:
+        """Score each fold. In balanced accuracy, a class that it lacks takes its recall elsewhere.
+
+        Otherwise guessing one of three classes would score 50% on a fold that holds only two.
+        """
+        if config.metric != "balanced-accuracy":
+            return super().measure_folds(predictions, tests, config)
+        table = np.full((len(tests), self.columns, self.classes), np.nan)
+        for fold, column in np.ndindex(table.shape[:2]):
+            y, scores = self.y[tests[fold], column], self._by_column(predictions[fold])[:, column]
+            if len(np.unique(y[y >= 0])) > 1:
+                table[fold, column] = recalls(y[y >= 0], scores[y >= 0])
+        recall = np.ma.masked_invalid(table)
+        pooled = np.ma.where(recall.mask, recall.mean(0), recall)
+        by_column = np.ma.masked_where(recall.mask.all(2), pooled.mean(2))
+        return by_column.mean(1).filled(np.nan).tolist()
 
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
         return 1 - predictions[np.arange(len(y)), y]
 
     def bounds(self, predictions: np.ndarray, limit: np.ndarray) -> pd.DataFrame:
-        """The likeliest class is always plausible, and comes first."""
+        """List the plausible classes. The likeliest is always among them, and comes first."""
         order, plausible = np.argsort(-predictions, kind="stable"), 1 - predictions <= limit
         plausible[np.arange(len(order)), order[:, 0]] = True
         rows = zip(order, plausible, strict=True)
-        sets = [tuple(self.data.classes[c] for c in own[kept[own]]) for own, kept in rows]
+        sets = [tuple(self.data.classes[c] for c in ranked[kept[ranked]]) for ranked, kept in rows]
         return pd.DataFrame({"plausible": sets})
 
     def perfect(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
@@ -14,10 +15,12 @@ class Metric:
     compute: Callable[[np.ndarray, np.ndarray], float]  # of one target's truth and predictions
     unit: str = "%"  # "" for the target's own unit, or none
     sign: int = 1  # −1 if less is better
-    needs_variety: bool = False  # it says nothing where all the true values are equal
+    needs_variety: bool = False  # it is undefined where all the true values are equal
 
     def text(self, value: float, signed: bool = False) -> str:
-        """A value, rounded as it is shown everywhere, without its unit."""
+        """Round a value as it is shown everywhere, without its unit."""
+        if np.isnan(value):
+            return "undefined"
         rounding = ".1f" if self.unit else ",.0f" if 100 <= abs(value) < 1e7 else "#.3g"
         return format(value, f"+{rounding}" if signed else rounding)
 
@@ -30,12 +33,20 @@ def _accuracy(y: np.ndarray, scores: np.ndarray) -> float:
     return 100 * float(np.mean(scores.argmax(1) == y))
 
 
+def recalls(y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Return the percentage of each class that is found, or NaN for a class that `y` lacks."""
+    classes = scores.shape[1]
+    hits = np.bincount(y, scores.argmax(1) == y, classes)
+    with np.errstate(invalid="ignore"):
+        return 100 * hits / np.bincount(y, minlength=classes)
+
+
 def _balanced_accuracy(y: np.ndarray, scores: np.ndarray) -> float:
-    return 100 * _sklearn("recall_score")(y, scores.argmax(1), labels=np.unique(y), average="macro")
+    return float(np.nanmean(recalls(y, scores)))
 
 
 def _against_the_rest(name: str) -> Callable[[np.ndarray, np.ndarray], float]:
-    """Of the second of two classes. With more, the mean of each class against the rest."""
+    """Score the second of two classes. With more, average each class against the rest."""
 
     def compute(y: np.ndarray, scores: np.ndarray) -> float:
         classes = np.unique(y)[1:] if scores.shape[1] == 2 else np.unique(y)
@@ -44,15 +55,21 @@ def _against_the_rest(name: str) -> Callable[[np.ndarray, np.ndarray], float]:
     return compute
 
 
-def _ranked(
-    credit: Callable[[np.ndarray], np.ndarray],
-) -> Callable[[np.ndarray, np.ndarray], float]:
-    """Each edge is ranked among all the non-edges. One that ties takes the middle of its ranks."""
+def _mean_reciprocal_rank(y: np.ndarray, scores: np.ndarray) -> float:
+    """Rank each edge among all the non-edges. One that ties takes the middle of its ranks."""
+    non_edges, edges = np.sort(-scores[y == 0, 1]), -scores[y == 1, 1]
+    ranks = 1 + (non_edges.searchsorted(edges, "left") + non_edges.searchsorted(edges, "right")) / 2
+    return 100 * float(np.mean(1 / ranks))
+
+
+def _hits(k: int) -> Callable[[np.ndarray, np.ndarray], float]:
+    """Count the edges that score above the k-th best non-edge. A tie is a miss."""
 
     def compute(y: np.ndarray, scores: np.ndarray) -> float:
-        others, own = np.sort(-scores[y == 0, 1]), -scores[y == 1, 1]
-        ranks = 1 + (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / 2
-        return 100 * float(np.mean(credit(ranks)))
+        non_edges = np.sort(scores[y == 0, 1])
+        if len(non_edges) <= k:
+            return np.nan
+        return 100 * float(np.mean(scores[y == 1, 1] > non_edges[-k]))
 
     return compute
 
@@ -62,18 +79,18 @@ def _of_numbers(name: str) -> Callable[[np.ndarray, np.ndarray], float]:
 
 
 def _relative(name: str) -> Callable[[np.ndarray, np.ndarray], float]:
-    """In standard deviations of the true values, so that 1 is no better than their mean."""
+    """Divide by the true values' standard deviation, so that 1 is no better than their mean."""
     return lambda y, guesses: _sklearn(name)(y, guesses[:, 0]) / y.std()
 
 
 METRICS = {
     "accuracy": Metric(_accuracy),
-    "balanced-accuracy": Metric(_balanced_accuracy),
+    "balanced-accuracy": Metric(_balanced_accuracy, needs_variety=True),
     "roc-auc": Metric(_against_the_rest("roc_auc_score"), needs_variety=True),
     "average-precision": Metric(_against_the_rest("average_precision_score"), needs_variety=True),
-    "mrr": Metric(_ranked(np.reciprocal), needs_variety=True),
-    "hits@20": Metric(_ranked(lambda ranks: ranks <= 20), needs_variety=True),
-    "hits@100": Metric(_ranked(lambda ranks: ranks <= 100), needs_variety=True),
+    "mrr": Metric(_mean_reciprocal_rank, needs_variety=True),
+    "hits@20": Metric(_hits(20), needs_variety=True),
+    "hits@100": Metric(_hits(100), needs_variety=True),
     "rmse": Metric(_of_numbers("root_mean_squared_error"), "", -1),
     "mae": Metric(_of_numbers("mean_absolute_error"), "", -1),
     "relative-rmse": Metric(_relative("root_mean_squared_error"), "", -1, needs_variety=True),
@@ -83,7 +100,7 @@ METRICS = {
 
 
 def measure_each(metric: str, y: np.ndarray, predictions: np.ndarray) -> list[float]:
-    """A score for each target. It is NaN for one with no value, or with too few for the metric.
+    """Score each target. One with no value, or with too few for the metric, gets NaN.
 
     For classes, `y` holds their positions, and `predictions` a score for each. Gaps are −1 among
     classes and NaN among numbers.
@@ -97,6 +114,12 @@ def measure_each(metric: str, y: np.ndarray, predictions: np.ndarray) -> list[fl
 
 
 def measure(metric: str, y: np.ndarray, predictions: np.ndarray) -> float:
-    """The mean over the targets that can be scored. With none, every model ties."""
-    scores = [score for score in measure_each(metric, y, predictions) if not np.isnan(score)]
-    return float(np.mean(scores)) if scores else 50.0 if METRICS[metric].unit else 0.0
+    """Average the targets that can be scored. With none, the metric is undefined: NaN."""
+    return mean_of_defined(measure_each(metric, y, predictions))
+
+
+def mean_of_defined(scores: ArrayLike) -> float:
+    """Average the scores that are not NaN. With none, return NaN."""
+    values = np.asarray(scores, float)
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else np.nan

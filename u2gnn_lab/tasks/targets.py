@@ -1,7 +1,8 @@
 """What is predicted of each item: one column of values, or several, with gaps.
 
 A model's *outputs* are (items, width). `decode` turns them into *predictions* of the same shape,
-which is what the metrics read and a run stores.
+which is what the metrics read and a run stores. For a target on a log scale, `y`, outputs and
+predictions are all logarithms: only `values`, `bounds` and the tables give the user's own units.
 """
 
 from __future__ import annotations
@@ -35,6 +36,8 @@ class Target(ABC):
     known: np.ndarray  # False at the gaps
     also_reported: tuple[str, ...] = ()  # metrics that a run gives, whichever it is judged by
     classes = 0  # how many there are: none for numbers
+    unit = ""  # of a single target, such as "nM"
+    log_scale = False  # whether a single target is learned and scored as its base-10 logarithm
 
     def __init__(self, data: GraphDataset) -> None:
         assert data.y is not None
@@ -45,7 +48,7 @@ class Target(ABC):
     @property
     @abstractmethod
     def width(self) -> int:
-        """How many outputs a model needs."""
+        """The number of outputs that a model needs."""
 
     @property
     @abstractmethod
@@ -59,24 +62,24 @@ class Target(ABC):
 
     @abstractmethod
     def strata(self, items: np.ndarray) -> np.ndarray:
-        """A whole number for each of these, from their values alone. Folds share each out."""
+        """Put each item in a stratum by its value. Folds share each stratum out evenly."""
 
     def settings(self, values: dict[str, Any]) -> dict[str, Any]:
-        """Where these targets depart from a preset's `values`."""
+        """Return the settings in which these targets depart from a preset's `values`."""
         usual = self.data.usual_metric
         return {"metric": usual if usual in self.metrics else self.metrics[0]}
 
     def metric(self, asked: str) -> str:
-        """The form of this metric that suits these targets."""
+        """Return the form of this metric that suits these targets."""
         return asked
 
     def column(self, which: int | str = 0) -> Target:
-        """One of several targets, by its position or its name. Views show one at a time."""
+        """Pick one of several targets, by its position or its name."""
         number = self.position(which)
-        return self if self.columns == 1 else self._alone[number]
+        return self if self.columns == 1 else self._single_targets[number]
 
     @cached_property
-    def _alone(self) -> list[Target]:
+    def _single_targets(self) -> list[Target]:
         return [
             type(self)(replace(self.data, target_names=(name,), **self._fields_of(number)))
             for number, name in enumerate(self.names)
@@ -91,59 +94,76 @@ class Target(ABC):
         raise LabError(f"There is no target {which!r}. There are: {listed(self.names, 20)}.")
 
     def part(self, predictions: np.ndarray, which: int | str) -> np.ndarray:
-        """One target's share of the last axis."""
+        """Take one target's share of the last axis."""
         return np.split(predictions, self.columns, axis=-1)[self.position(which)]
 
     def scale(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The shift and spread that turn the outputs of a model of these items into real units."""
+        """Return the shift and spread that turn standardised outputs into values like `y`."""
         return np.zeros(self.width), np.ones(self.width)
 
     def importance(self, items: np.ndarray, balanced: bool) -> np.ndarray:
-        """(all items, columns): each value's weight in the loss of a model of these items."""
+        """Weigh each value in the loss of a model of these items, as (all items, columns)."""
         return self.known / self.columns
 
     @abstractmethod
     def truth(self, items: np.ndarray) -> np.ndarray:
-        """Every item's `batch.y`, as a model of these items is taught it."""
+        """Return every item's `batch.y`, as a model of these items is taught it."""
 
     @abstractmethod
     def loss(self, outputs: Tensor, y: Tensor, config: Config) -> Tensor:
-        """(items, columns), before weighting. It must be finite at the gaps."""
+        """Compute (items, columns) losses, before weighting. They must be finite at the gaps."""
 
     @abstractmethod
     def decode(self, outputs: np.ndarray, probe: bool = False) -> np.ndarray:
-        """Predictions from a network's outputs in real units, or from a `Probe`'s."""
+        """Turn a network's rescaled outputs, or a `Probe`'s, into predictions."""
 
     def encode(self, predictions: np.ndarray) -> np.ndarray:
-        """Outputs that `decode` turns into these predictions."""
+        """Return outputs that `decode` turns into these predictions."""
         return predictions
 
     @abstractmethod
     def validate(
         self, outputs: np.ndarray, items: np.ndarray, trained: np.ndarray, config: Config
     ) -> tuple[float, float]:
-        """The metric and the loss on validation `items`, for a model of the `trained` ones."""
+        """Compute the metric and the loss on `items`, for a model of the `trained` ones."""
 
     def measure(self, predictions: np.ndarray, items: np.ndarray, config: Config) -> float:
+        """Score predictions for these items. The result is NaN where the metric is undefined."""
         return measure(config.metric, self.y[items], predictions)
+
+    def measure_folds(
+        self, predictions: list[np.ndarray], tests: list[np.ndarray], config: Config
+    ) -> list[float]:
+        """Score each fold's predictions for its test items."""
+        return [self.measure(*fold, config) for fold in zip(predictions, tests, strict=True)]
+
+    def measured_as(self, metric: str) -> str:
+        """Name the metric with the scale that it is on, as in "rmse in log10 nM"."""
+        return metric
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """For each column, whether it has more than one value."""
+        columns = zip(self.y.T, self.known.T, strict=True)
+        return np.array([len(np.unique(y[known])) > 1 for y, known in columns])
 
     @abstractmethod
     def perfect(self) -> np.ndarray:
-        """(items, width): the predictions of a model that is never wrong. Gaps are 0."""
+        """Return the (items, width) predictions of a model that is never wrong. Gaps are 0."""
 
     @abstractmethod
     def constant(self, items: np.ndarray) -> np.ndarray:
-        """(width,): the best prediction that ignores its input, as these items tell it."""
+        """Return the best prediction for these items that ignores its input."""
 
     @abstractmethod
     def values(self, predictions: np.ndarray) -> np.ndarray:
-        """Predictions as the user would write them."""
+        """Convert predictions to the user's own classes or units."""
 
     def probabilities(self, predictions: np.ndarray) -> np.ndarray:
         raise LabError("The targets are numbers, which have no probabilities. Use predict.")
 
     def table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame:
-        """Predictions beside the truth, if it is known. A row of NaN was never predicted.
+        """Tabulate predictions beside the truth, if it is known. NaN was never predicted.
 
         With several targets, each heading starts with its target's name and a colon.
         """
@@ -157,7 +177,7 @@ class Target(ABC):
 
     @abstractmethod
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """How far off each of one column's predictions is."""
+        """Measure how far off each of one column's predictions is."""
 
     @abstractmethod
     def bounds(self, predictions: np.ndarray, limit: np.ndarray) -> pd.DataFrame:
@@ -166,9 +186,9 @@ class Target(ABC):
     def column_table(
         self, predictions: np.ndarray, labels: np.ndarray | None, column: int
     ) -> pd.DataFrame:
-        """The same for one target, under the plain headings."""
-        own = None if labels is None else labels.reshape(len(labels), -1)[:, column]
-        return self.column(column)._column_table(self.part(predictions, column), own)
+        """Tabulate one target as `table` does, under the plain headings."""
+        column_labels = None if labels is None else labels.reshape(len(labels), -1)[:, column]
+        return self.column(column)._column_table(self.part(predictions, column), column_labels)
 
     @abstractmethod
     def _column_table(self, predictions: np.ndarray, labels: np.ndarray | None) -> pd.DataFrame: ...

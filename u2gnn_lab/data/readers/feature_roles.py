@@ -1,6 +1,7 @@
 """Which columns of the nodes and edges the model may read, as labels or as attributes."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from u2gnn_lab.data.columns import ID_NAMES, USUAL_NAMES
 from u2gnn_lab.data.readers.column import ATTRIBUTE, EXTRA, FEATURES, KEY, MOTIF, NAME, Column
 from u2gnn_lab.data.readers.options import match
 from u2gnn_lab.data.readers.tables import TABLES, Unused
-from u2gnn_lab.data.targets import FEW_CLASSES
+from u2gnn_lab.data.targets import FEW_CLASSES, with_units
 from u2gnn_lab.errors import LabError
 
 _WIDE, _THIN = 100, 0.1  # features are kept sparse from this many columns, up to this share filled
@@ -38,7 +39,8 @@ def node_fields(unused: Unused, level: str) -> dict[str, Any]:
         )
     chosen = options.attributes == () or any(map(unused.of_parts, options.attributes or ()))
     labels = _labels(unused, "nodes")
-    if labels is not None and (words := options.label_names):
+    words = options.label_names
+    if labels is not None and words:
         if np.isin(labels, range(len(words))).all():
             labels = np.array(words, object)[labels.astype(np.int64)]
         elif "label_names" not in options.inherited and not set(labels) <= set(words):
@@ -57,7 +59,8 @@ def node_fields(unused: Unused, level: str) -> dict[str, Any]:
 def edge_fields(unused: Unused) -> dict[str, Any]:
     options, asked = unused.options, unused.asked["edges"]
     chosen = any(unused.locate("edges", wanted) for wanted in options.attributes or ())
-    if name := match(unused.edges, options.columns.get("weight"), *USUAL_NAMES["weight"]):
+    name = match(unused.edges, options.columns.get("weight"), *USUAL_NAMES["weight"])
+    if name:
         weight = unused.take("edges", name)
         if not options.switched_off("weight"):
             unused.edges.pop("weight", None)
@@ -70,14 +73,14 @@ def edge_fields(unused: Unused) -> dict[str, Any]:
 
 
 def drawing_fields(unused: Unused) -> dict[str, Any]:
-    """Positions and colours, as Gephi, D3, NetworkX and PyG keep them, and the planted motif."""
+    """Take positions and colours, as Gephi, D3, NetworkX and PyG keep them, and the motif."""
     columns, fields = unused.nodes, {}
     free = [n for n, c in columns.items() if c.role in ("", EXTRA) and c.is_numeric]
     singles = [name for name in free if columns[name].is_single]
     drawn = [name for name in free if name not in singles and match([name], "pos", "position")]
     if not drawn and match(singles, "x") and match(singles, "y"):
         colours = ("r", "g", "b", "size") if all(match(singles, c) for c in "rgb") else ()
-        drawn = [name for x in (*_POSITIONS, *colours) if (name := match(singles, x))]
+        drawn = list(filter(None, (match(singles, x) for x in (*_POSITIONS, *colours))))
     with suppress(LabError):  # a drawing with gaps is laid out afresh
         xy = _dense([columns[name].numbers(name) for name in drawn[:2]])
         if xy is not None and xy.shape[1] == 2 and np.abs(xy).max() < 1e30:
@@ -93,7 +96,7 @@ def drawing_fields(unused: Unused) -> dict[str, Any]:
 
 
 def _default(unused: Unused, table: str) -> list[str]:
-    """The columns that are attributes unless the user chooses: numbers that name nothing."""
+    """List the columns that are attributes unless the user chooses: numbers that name nothing."""
     return [
         name
         for name, column in unused.of(table).items()
@@ -134,7 +137,7 @@ def _labels(unused: Unused, table: str) -> np.ndarray | None:
 
 
 def _attributes(unused: Unused, table: str, default: bool) -> tuple[list[Any], tuple[str, ...]]:
-    """Blocks of numbers, and the names of their columns."""
+    """Return blocks of numbers, and the names of their columns."""
     asked = {name: x for name, x in unused.asked[table].items() if name in unused.of(table)}
     blocks = []
     names: list[str] = []
@@ -142,12 +145,13 @@ def _attributes(unused: Unused, table: str, default: bool) -> tuple[list[Any], t
         wanted = asked.get(name, [name])
         whole = match(wanted, name)
         title = whole if whole and unused.options.new else name  # in the model's spelling
-        if table == "graphs" and not unused.graphs[name].is_numeric:
+        if name in asked and not _read_units(unused, table, name, title) and table == "graphs":
             block, words = _one_hot(unused.take(table, name), name)
             blocks.append(block)
             names += [f"{title}={word}" for word in words]
             continue
-        if (values := _complete(unused, table, name, title)) is None:
+        values = _complete(unused, table, name, title)
+        if values is None:
             continue
         width = values.shape[1]
         if whole:
@@ -156,7 +160,8 @@ def _attributes(unused: Unused, table: str, default: bool) -> tuple[list[Any], t
             places = [int(part.rpartition("_")[2]) for part in wanted]
             if max(places) >= width:
                 raise LabError(f"{name!r} has {width:,} columns, so no {name}_{max(places)}.")
-            if left := width - len(places):
+            left = width - len(places)
+            if left:
                 unused.notes.append(f"{left:,} of the {width:,} columns of {name!r} are not read.")
             values = values[:, places]
         blocks.append(values)
@@ -164,23 +169,47 @@ def _attributes(unused: Unused, table: str, default: bool) -> tuple[list[Any], t
     return blocks, tuple(names)
 
 
+def _read_units(unused: Unused, table: str, name: str, title: str) -> bool:
+    """Take the unit off a column such as `291.4 K`, and return whether it is read as numbers.
+
+    New graphs are read as in training: as words, or as numbers in the same unit.
+    """
+    column, options, key = unused.of(table)[name], unused.options, f"unit of {table}.{title}"
+    if any(needed.startswith(f"{title}=") for needed in options.needed):
+        return False
+    measured = None if table != "graphs" and column.is_numeric else with_units(name, column)
+    if measured is None:
+        return column.is_numeric or title in options.needed
+    values, units = measured
+    if len(units) > 1:
+        raise LabError(f"{name!r} has several units: {listed(units)}. Convert them to one.")
+    expected = unused.filled.setdefault(key, units[0])
+    if units[0] != expected:
+        raise LabError(f"{name!r} is in {units[0]}, but the model reads {expected}. Convert it.")
+    if key not in options.filled:
+        unused.notes.append(f"{name!r} is read as numbers, in {expected}.")
+    unused.of(table)[name] = replace(column, values=values)
+    return True
+
+
 def _one_hot(column: Column, name: str) -> tuple[np.ndarray, tuple]:
-    """A 0/1 column for each word, and the words. A gap is 0 in all."""
+    """Return a 0/1 column for each word, and the words. A gap is 0 in all."""
     codes, words = encode(np.where(column.gaps, np.array(None), list(map(str, column.values))))
     check_limit(f"The attribute {name!r}", len(words), _WIDE, "different words")
     return codes[:, None] == np.arange(len(words)), words
 
 
 def _complete(unused: Unused, table: str, name: str, title: str) -> Any:
-    """The column's numbers, or None. A few gaps get its median, which new graphs then get too."""
+    """Read the column's numbers, or None. A few gaps get its median, in new graphs too."""
     column, key, asked = unused.take(table, name), f"{table}.{title}", name in unused.asked[table]
     try:
         values = column.numbers(name)
     except LabError as error:
         way = "" if asked else f" Correct it, or name the columns to use with {advice.ATTRIBUTES}."
         raise LabError(f"{error}{way}") from None
-    if sparse.issparse(values) or not (gaps := np.isnan(values).any(1)).any():
+    if sparse.issparse(values) or not np.isnan(values).any():
         return values
+    gaps = np.isnan(values).any(1)
     fault = column.fault(int(gaps.argmax()), f"{name!r} has no number")
     if gaps.mean() <= 0.5 and not unused.options.new:
         unused.filled[key] = np.nanmedian(values, 0).tolist()

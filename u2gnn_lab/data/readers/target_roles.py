@@ -13,7 +13,13 @@ from u2gnn_lab.data.columns import ID_NAMES, USUAL_NAMES
 from u2gnn_lab.data.readers.column import INDICES, NAME, Column
 from u2gnn_lab.data.readers.options import match
 from u2gnn_lab.data.readers.tables import Unused
-from u2gnn_lab.data.targets import FEW_CLASSES, given_targets, known, target_fields
+from u2gnn_lab.data.targets import (
+    FEW_CLASSES,
+    given_targets,
+    has_measurements,
+    known,
+    target_fields,
+)
 from u2gnn_lab.errors import LabError
 
 FOLDER = "class folder"
@@ -32,20 +38,24 @@ def choose_targets(unused: Unused, labels: Any, has_masks: bool) -> dict[str, An
     if labels is not None:
         sizes = tables.graph_ids, len(tables.owner), tables.node_ids
         fields, notes = given_targets(labels, *sizes, keyed=tables.keyed, missing=options.missing)
-        if name := unused.find("graphs", "class"):
+        name = unused.find("graphs", "class")
+        if name:
             unused.take("graphs", name)
     elif options.targets != () and (options.targets or not options.switched_off("class")):
         try:
-            if chosen := _named(unused) or _obvious(unused, has_masks):
+            chosen = _named(unused) or _obvious(unused, has_masks)
+            if chosen:
                 fields, notes = target_fields(chosen[1], options)
                 fields["level"] = chosen[0]
         except LabError as error:
             if not options.new or "targets" not in options.inherited:
                 raise
             unused.notes.append(f"The targets are left out. {error}")
-    if (y := fields["y"]) is not None and not options.new:
+    y = fields["y"]
+    if y is not None and not options.new:
         unused.notes += notes
-        if gaps := np.count_nonzero(~known(y)):
+        gaps = np.count_nonzero(~known(y))
+        if gaps:
             whole = counted(y.size, fields["level"][:-1] if y.ndim == 1 else "value")
             unused.notes.append(f"The target is missing for {gaps:,} of {whole}.")
         _drop_copies(unused, fields)
@@ -53,13 +63,14 @@ def choose_targets(unused: Unused, labels: Any, has_masks: bool) -> dict[str, An
 
 
 def _named(unused: Unused) -> Chosen | None:
-    """The targets that the user named, as `targets` or as the column of the class."""
+    """Take the targets that the user named, as `targets` or as the column of the class."""
     options, levels = unused.options, {}
-    found: dict[str, Column] = {}
+    targets: dict[str, Column] = {}
     for wanted in options.targets or filter(None, [options.columns.get("class")]):
         order = ("graphs", "nodes", "edges") if options.targets else ("graphs", "edges", "nodes")
         places = [(table, wanted.removeprefix(f"{table}.")) for table in order]  # nodes.label
-        hits = [(table, at, name) for table, name in places if (at := unused.locate(table, name))]
+        located = [(table, unused.locate(table, name), name) for table, name in places]
+        hits = [(table, column, name) for table, column, name in located if column]
         if not hits and "targets" in options.inherited:
             return None
         if not hits:
@@ -71,21 +82,24 @@ def _named(unused: Unused) -> Chosen | None:
             spread = per_graph(unused, table, name, insist=table == "edges")
             column, level = spread or column, "graphs" if spread else "nodes"
         values = _in_full(unused, table, name, column).parts(name)
-        if not (part := match([name, *values], wanted)):
+        part = match([name, *values], wanted)
+        if not part:
             raise LabError(f"There is no target {wanted!r}. Choose from: {listed(values)}.")
-        found |= values if part == name else {part: values[part]}
+        targets |= values if part == name else {part: values[part]}
         levels[table, name] = level
     for table, name in levels:
         unused.take(table, name)
     if len(set(levels.values())) > 1:
         raise LabError("Some of these targets are for graphs, and some for nodes. Choose one kind.")
-    return (level, found) if found else None
+    return (level, targets) if targets else None
 
 
 def _obvious(unused: Unused, has_masks: bool) -> Chosen | None:
-    """A usual name, a lone column, a class on every edge or node, or the label of masked nodes."""
+    """Take a usual name, a lone column, the label of masked nodes, or a class on every row."""
     name = unused.find("graphs", "class", "target", "activity")
-    if not name and (name := _lone(unused) or match(unused.graphs, FOLDER)):
+    guess = None if name else _lone(unused) or match(unused.graphs, FOLDER)
+    if guess:
+        name = guess
         source = "The folder names give" if name == FOLDER else f"The column {name!r} gives"
         way = advice.NO_COLUMN["class"]
         unused.notes.append(f"{source} each graph's target. Go without it with {way}.")
@@ -93,13 +107,15 @@ def _obvious(unused: Unused, has_masks: bool) -> Chosen | None:
         return "graphs", _in_full(unused, "graphs", name, unused.take("graphs", name)).parts(name)
 
     said = next((name for name, column in unused.nodes.items() if column.role == INDICES), None)
-    if name := said or (unused.find("nodes", "class") if has_masks else None):
+    name = said or (unused.find("nodes", "class") if has_masks else None)
+    if name:
         return "nodes", unused.take("nodes", name).parts(name)
     for table in ("edges", "nodes"):
         answer = match(unused.unclaimed(table), *_ANSWERS)
         # A mere `label` labels the edges, unless it tells graphs apart and nothing else claims to.
         unclaimed = table == "edges" and not unused.options.find("class", unused.graphs)
-        if not (name := answer or (unused.find(table, "class") if unclaimed else None)):
+        name = answer or (unused.find(table, "class") if unclaimed else None)
+        if not name:
             continue
         column = per_graph(unused, table, name, insist=bool(answer) and table == "edges")
         if column and (answer or (column.decimal and len(set(column.values[~column.gaps])) > 1)):
@@ -110,7 +126,7 @@ def _obvious(unused: Unused, has_masks: bool) -> Chosen | None:
 
 
 def _in_full(unused: Unused, table: str, name: str, column: Column) -> Column:
-    """With the bounds and units that ChEMBL and its like keep in columns beside the numbers."""
+    """Add the bounds and units that ChEMBL and its like keep in columns beside the numbers."""
     if table != "graphs" or unused.options.missing == () or column.values.dtype != object:
         return column
     names, stem = list(unused.tables.graphs), simplified(name).removesuffix("value")
@@ -126,14 +142,16 @@ def _in_full(unused: Unused, table: str, name: str, column: Column) -> Column:
 
 
 def _lone(unused: Unused) -> str | None:
-    """The only column of the graphs that has no role, if its values could be a target."""
+    """Name the only column of the graphs that has no role, if its values could be a target."""
     names = [name for name in _possible(unused, "graphs") if simplified(name) not in _OTHER_ROLES]
     if len(names) != 1 or (unused.options.new and unused.options.targets):
         return None
     column = unused.graphs[names[0]]
     distinct = len(set(map(str, column.values[~column.gaps])))
-    mere_names = not column.is_numeric and distinct > max(FEW_CLASSES, 0.8 * len(column.gaps))
-    return names[0] if distinct > 1 and column.is_single and not mere_names else None
+    if distinct < 2 or not column.is_single:
+        return None
+    repeats = distinct <= max(FEW_CLASSES, 0.8 * len(column.gaps))  # names do not
+    return names[0] if repeats or column.is_numeric or has_measurements(column) else None
 
 
 def _possible(unused: Unused, table: str) -> list[str]:
@@ -144,7 +162,7 @@ def _possible(unused: Unused, table: str) -> list[str]:
 
 
 def candidates(unused: Unused) -> tuple[str, ...]:
-    """The columns that could be the target, where none is and the user has not declined one."""
+    """List the columns that could be the target, unless the user has declined to have one."""
     options = unused.options
     if options.new or options.switched_off("class") or options.targets == ():
         return ()
@@ -159,7 +177,7 @@ def candidates(unused: Unused) -> tuple[str, ...]:
 
 
 def per_graph(unused: Unused, table: str, name: str, insist: bool = False) -> Column | None:
-    """A column of nodes or edges as one of graphs, if it has one value in each graph."""
+    """Read a column of nodes or edges as one of graphs, if it has one value in each graph."""
     column, graph = unused.of(table)[name], unused.tables.graph_of(table)
     rows = np.flatnonzero(~column.gaps)
     first = np.full(len(unused.tables.graph_ids), -1)
