@@ -18,7 +18,7 @@ from u2gnn_lab.evaluation.scores import rank
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.metrics import measure
 
-pytestmark = may_warn("is read as numbers|one scaffold|is guessing|will look better")
+pytestmark = may_warn("is read as numbers", "one scaffold", "is guessing", "will look better")
 
 CORES = ["c1ccccc1", "C1CCCCC1", "c1ccncc1", "C1CCNCC1", "c1ccoc1", "C1CCOC1"]
 SERIES = [f"{end}{'C' * n}c1ccccc1" for n in range(1, 11) for end in ("C", "O", "N", "F", "S", "I")]
@@ -238,8 +238,8 @@ def test_a_forest_refuses_an_rdkit_that_lacks_its_descriptors(potency, monkeypat
 
 
 def test_an_extra_input_with_a_unit_is_one_number_in_that_unit():
-    kelvin = np.linspace(280, 327, 48)
-    data = molecules(CHAINS, kelvin / 7 + LENGTHS, heat=[f"{value} K" for value in kelvin])
+    kelvin = np.random.default_rng(0).permutation(np.linspace(280, 327, 48))
+    data = molecules(CHAINS, LENGTHS + 0.5, heat=[f"{value} K" for value in kelvin])
     np.testing.assert_array_equal(data.attributes[data.graph_ptr[:-1]], kelvin[:, None])
     run = lab.train(data, **QUICK)
 
