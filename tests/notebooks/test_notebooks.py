@@ -18,6 +18,13 @@ def shortened(*given, whole=Config.resolved):
     return values | {"epochs": min(values["epochs"], 2), "folds": min(values["folds"], 3)}, variants
 Config.resolved = shortened
 """
+AS_LISTS = """
+def as_lists(answer):
+    if type(answer).__name__ == "function":
+        return lambda *given: as_lists(answer(*given))
+    return answer.tolist() if hasattr(answer, "tolist") else answer
+{name} = as_lists({name})
+"""
 NEED_TRAINING = "better", "cuts", "halves", "rescued"  # exercises that two epochs cannot solve
 needs_mutag = pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL, with MUTAG, is absent")
 
@@ -43,17 +50,19 @@ def name_of(solution):
 
 
 def attempts(solution, marker):
-    """Cells that mark the solution, and then each of its mistakes."""
+    """Make cells that mark the solution, then the same as plain lists, and then each mistake."""
     name = name_of(solution)
     assert all(old in solution for old, _ in MISTAKES[name]), name
-    answers = [solution, *(solution.replace(old, new) for old, new in MISTAKES[name])]
+    checked = re.search(r"(?:check|check_examples|adopt)\(\s*(\w+)", marker.source)[1]
+    answers = [solution, AS_LISTS.format(name=checked)]
+    answers += [solution.replace(old, new) for old, new in MISTAKES[name]]
     return [new_code_cell(f"{answer}\n{marker.source}") for answer in answers]
 
 
 def assert_marked(exercises):
-    for right, *wrong in exercises:
-        assert marks([right]) == ["✓ Correct"], right.source
-        for cell in wrong:
+    for solved, as_lists, *mistaken in exercises:
+        assert marks([solved, as_lists]) == ["✓ Correct"] * 2, solved.source
+        for cell in mistaken:
             assert marks([cell]) == ["✗ Not yet"], cell.source
 
 
@@ -64,12 +73,14 @@ def test_it_runs_and_says_what_is_true(path, form):
     notebook, whole = nbformat.read(path, as_version=4), form == "whole"
     lesson, pictures = list(notebook.cells), count("image/png", notebook.cells)
     solutions = [  # a folded solution stands below the cell that marks it
-        (solution[1], marker)
+        (solution, marker)
         for marker, cell in pairwise(lesson)
-        if (solution := re.search(r"<details>.*?```python\n(.*?)```", cell.source, re.DOTALL))
+        for solution in re.findall(r"(?s)<details>.*?```python\n(.*?)```", cell.source)
     ]
     exercises = [
-        attempts(*one) for one in solutions if whole or name_of(one[0]) not in NEED_TRAINING
+        attempts(solution, marker)
+        for solution, marker in solutions
+        if whole or name_of(solution) not in NEED_TRAINING
     ]
     notebook.cells += [cell for cells in exercises for cell in cells]
     notebook.cells[:0] = [] if whole else [new_code_cell(SHORTEN)]
