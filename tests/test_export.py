@@ -34,6 +34,7 @@ def run(graphs):
         return train(GraphDataset.from_networkx(graphs), progress=False, **settings)
 
 
+@warns("has an apostrophe")
 def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
     table = pd.DataFrame({"=h": [*NODES, " +x", "a\rb"], "n": -1.5, "mixed": [-1, "-a"] + [0] * 5})
     text = export.to_csv(table, tmp_path / "new/t.csv")
@@ -81,6 +82,7 @@ def test_attention_in_batches_equals_one_graph_at_a_time(run, monkeypatch):
     assert table["graph"].nunique() == 12 and set(export.attention(run, 3)["graph"]) == {"=g3"}
 
 
+@warns("has an apostrophe")
 def test_projector_files_line_up(run, tmp_path):
     export.to_projector(export.embeddings(run, nodes=True), tmp_path)
     np.testing.assert_allclose(np.loadtxt(tmp_path / "vectors.tsv"), run.node_embeddings(), 1e-6)

@@ -35,7 +35,7 @@ from u2gnn_lab.training.plan import prepare
 
 
 def _constructor(mode: str) -> Callable[..., None]:
-    """An `__init__` with a keyword for each `Config` field that affects one model in this mode.
+    """Make an `__init__` with a keyword for each `Config` field that affects one model.
 
     scikit-learn finds an estimator's parameters by reading this signature.
     """
@@ -92,7 +92,7 @@ class U2GNNClassifier(ClassifierMixin, _Estimator):
     __init__ = _constructor("supervised")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Without `y`, the graphs' own classes are used."""
+        """Train on these graphs. Without `y`, their own classes are used."""
         data = as_dataset(X, y, missing=())  # as in scikit-learn, every value of y counts
         if data.labels is not None:
             relabelled = data.with_labels(data.labels, missing=()).with_task("classification")
@@ -105,18 +105,18 @@ class U2GNNClassifier(ClassifierMixin, _Estimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each graph, from `classes_`."""
+        """Predict the class of each graph, from `classes_`."""
         data = self._new(X)
         return self.model_.predict(data)
 
     def predict_proba(self, X: Any) -> Any:
-        """(graphs, classes), in the order of `classes_`. Several targets give a list of each."""
+        """Return (graphs, classes) in the order of `classes_`, or a list of those by target."""
         data = self._new(X)
-        found = self.model_.predict_proba(data)
-        if found.ndim == 2:
-            return found
-        columns = zip(found.swapaxes(0, 1), self.classes_, strict=True)
-        return [x[:, np.isin(self.model_.classes, own)] for x, own in columns]
+        chances = self.model_.predict_proba(data)
+        if chances.ndim == 2:
+            return chances
+        columns = zip(chances.swapaxes(0, 1), self.classes_, strict=True)
+        return [x[:, np.isin(self.model_.classes, classes)] for x, classes in columns]
 
 
 class U2GNNRegressor(RegressorMixin, _Estimator):
@@ -131,22 +131,25 @@ class U2GNNRegressor(RegressorMixin, _Estimator):
     __init__ = _constructor("supervised")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Without `y`, the graphs' own targets are used."""
+        """Train on these graphs. Without `y`, their own targets are used."""
         self._fit(as_dataset(X, y, missing=()).with_task("regression"), "supervised")
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """(graphs,) or (graphs, targets), in the units of `y`."""
+        """Return (graphs,) or (graphs, targets), in the units of `y`."""
         data = self._new(X)
         return self.model_.predict(data)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the targets, each scored where it has a value."""
+        """Return R², averaged over the targets, each scored where it has a value."""
         predicted = self.predict(X)
         truth = np.asarray(y, float).reshape(len(predicted), -1)
         weights = np.ones(len(truth)) if sample_weight is None else np.asarray(sample_weight)
-        columns = zip(truth.T, predicted.reshape(truth.shape).T, ~np.isnan(truth.T), strict=True)
-        scores = [r2_score(a[k], b[k], sample_weight=weights[k]) for a, b, k in columns if k.any()]
+        scores = []
+        for true, guessed in zip(truth.T, predicted.reshape(truth.shape).T, strict=True):
+            known = ~np.isnan(true)
+            if known.any():
+                scores.append(r2_score(true[known], guessed[known], sample_weight=weights[known]))
         return float(np.mean(scores))
 
 
@@ -163,14 +166,14 @@ class U2GNNEmbedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Estimato
     __init__ = _constructor("unsupervised")
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored."""
+        """Train on these graphs. `y` is ignored."""
         data = replace(as_dataset(X), y=None, classes=())
         self._fit(data, "unsupervised")
         self._n_features_out = self.model_.networks.embeddings(data.subset([0])).shape[1]
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """(graphs, width): each graph's node encodings, summed."""
+        """Return (graphs, width): each graph's node encodings, summed."""
         data = self._new(X)
         self.model_.networks.vocabulary.check(data)
         return self.model_.networks.embeddings(data)

@@ -23,7 +23,7 @@ from u2gnn_lab._util.files import write_output
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.spreadsheet import as_text, to_csv
 from u2gnn_lab.errors import LabError, LabWarning
-from u2gnn_lab.runs.attention import attention_table, own_weights
+from u2gnn_lab.runs.attention import attention_table, centre_weights
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks.levels import Graphs
 
@@ -49,7 +49,7 @@ def predictions(
     by: str = "network",
     level: float = 0.9,
 ) -> pd.DataFrame:
-    """A row for each new graph, or node; without `graphs`, the run's out-of-fold predictions.
+    """Tabulate predictions for new `graphs`, or else the run's out-of-fold predictions.
 
     `trust` adds the columns of `run.trust`, at this `level`. `by` is as for `run.predict`.
     """
@@ -72,8 +72,9 @@ def unlabelled(
     by: str = "network",
     level: float = 0.9,
 ) -> pd.DataFrame:
-    """`predictions` for those of the run's own nodes, or graphs, that have no target."""
-    if (gaps := ~run.task.target.known.any(1)).any():
+    """Predict those of the run's own nodes, or graphs, that have no target."""
+    gaps = ~run.task.target.known.any(1)
+    if gaps.any():
         with warnings.catch_warnings(action="ignore", category=LabWarning):  # about the others
             table = predictions(run, run.data, fold=fold, trust=trust, by=by, level=level)[gaps]
         return table.dropna(axis=1, how="all").reset_index(drop=True)
@@ -91,7 +92,7 @@ def embeddings(
     source: str | None = None,
     fold: int | None = None,
 ) -> pd.DataFrame:
-    """A row for each graph, or each node, of the run or of new `graphs`: ids, then e0, e1…"""
+    """Tabulate the embeddings of the run's graphs or nodes, or of new ones: ids, e0, e1…"""
     nodes = nodes or "graphs" not in run.task.level.maps
     if graphs is None:
         data = run.data
@@ -109,8 +110,9 @@ def embeddings(
 def attention(
     run: Run, graphs: Name | Sequence[Name] | None = None, *, fold: int | None = None
 ) -> pd.DataFrame:
-    """`run.attention` with a `graph` column, for the given positions or ids; by default, all."""
-    data = run.data.subset(chosen := _chosen(run, graphs))
+    """Join the `run.attention` tables of these graphs, or of all, with a `graph` column."""
+    chosen = _chosen(run, graphs)
+    data = run.data.subset(chosen)
     with working(f"Reading attention on {data.name}"):
         table = attention_table(run, chosen, fold)
     rows = _node_rows(data)
@@ -122,7 +124,7 @@ def attention(
 def to_projector(
     table: pd.DataFrame, folder: str | os.PathLike[str] | None = None
 ) -> dict[str, str]:
-    """An `embeddings` table as the Embedding Projector's vectors.tsv and metadata.tsv.
+    """Turn an `embeddings` table into the Embedding Projector's vectors.tsv and metadata.tsv.
 
     Returns each file's text by name, and writes them to `folder` if one is given.
     """
@@ -144,7 +146,7 @@ def to_projector(
 def to_html(
     run: Run, path: str | os.PathLike[str] | None = None, graphs: Sequence[Name] | None = None
 ) -> str | None:
-    """A page to hand out: the run's map, and click-through attention for some of its graphs.
+    """Make a page to hand out: the run's map, and the attention in some of its graphs.
 
     It is one file of under 10 MB that needs no network. `graphs` holds up to 100 positions or ids,
     of nodes if the map shows those; by default a seeded 36. Without a `path`, returns the text.
@@ -167,7 +169,7 @@ def to_networkx(
     step: int | None = None,
     fold: int | None = None,
 ) -> list[Any]:
-    """The run's graphs as `DiGraph`s, with attention on the edges.
+    """Return the run's graphs as `DiGraph`s, with attention on the edges.
 
     An edge points the way its message travels: `attention` on (u, v) is the weight that v gives
     to u, averaged over heads, at this hop and step (by default, the last step). It is 0 if u was
@@ -181,9 +183,9 @@ def to_networkx(
         graph.nodes[name]["self_attention"] = float(on_nodes[node])
         for edge in range(*data.indptr[node : node + 2]):
             values = () if data.edge_attributes is None else data.edge_attributes[edge].tolist()
-            own = dict(zip(data.edge_attribute_names, values, strict=True))  # with its direction
-            own["attention"] = float(on_edges[edge])
-            graph.add_edges_from([(name, names[data.indices[edge]], own)])
+            fields = dict(zip(data.edge_attribute_names, values, strict=True))  # with its direction
+            fields["attention"] = float(on_edges[edge])
+            graph.add_edges_from([(name, names[data.indices[edge]], fields)])
     return directed
 
 
@@ -195,7 +197,7 @@ def to_dgl(
     step: int | None = None,
     fold: int | None = None,
 ) -> list[Any]:
-    """As `to_networkx`, in `edata["attention"]` and `ndata["self_attention"]`."""
+    """Do as `to_networkx`, in `edata["attention"]` and `ndata["self_attention"]`."""
     data, on_edges, on_nodes = _edge_weights(run, _chosen(run, graphs), hop, step, fold)
     converted = replace(data, directed=False).to_dgl()  # attention goes both ways
     for graph, start, stop in zip(converted, data.graph_ptr, data.graph_ptr[1:], strict=False):
@@ -242,8 +244,8 @@ def _node_rows(data: GraphDataset) -> pd.DataFrame:
 def _edge_weights(
     run: Run, graphs: list[int], hop: int, step: int | None, fold: int | None
 ) -> tuple[GraphDataset, np.ndarray, np.ndarray]:
-    """The graphs; the weight each entry of their `indices` gives its node, and each node itself."""
-    inputs, alpha = own_weights(run, graphs, fold)
+    """Return the graphs, the attention on each of their edges, and each node's on itself."""
+    inputs, alpha = centre_weights(run, graphs, fold)
     step = alpha.shape[1] if step is None else step
     for name, value, most in zip(("hop", "step"), (hop, step), alpha.shape, strict=False):
         if value not in range(1, most + 1):

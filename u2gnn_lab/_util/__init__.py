@@ -8,7 +8,7 @@ from typing import Any
 def lazy_exports(
     package: str, exports: dict[str, list[str]]
 ) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's `__all__`, `__getattr__` and `__dir__`, from the names in each of its modules."""
+    """Make a package's `__all__`, `__getattr__` and `__dir__` from each module's names."""
     homes = {name: module for module, names in exports.items() for name in names}
 
     def find(name: str) -> Any:

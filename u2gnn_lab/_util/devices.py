@@ -19,7 +19,7 @@ from u2gnn_lab.errors import LabError, out_of_memory, warn
 
 @cache
 def gpu_problem(number: int) -> str:
-    """Why this GPU cannot be used, or "". Only using it tells: torch also counts broken ones."""
+    """Say why this GPU cannot be used, or return "". Try it, as torch counts broken ones too."""
     if number >= torch.cuda.device_count():
         return "torch finds no such GPU"
     try:
@@ -33,19 +33,19 @@ def gpu_problem(number: int) -> str:
 
 
 def usable_devices() -> list[str]:
-    """The devices that work here. The first is the one that `auto` takes."""
+    """List the devices that work here. The first is the one that `auto` takes."""
     return [*(f"cuda:{number}" for number in gpus_for("auto")), "cpu"]
 
 
 def fallback_notice() -> str:
-    """Why `auto` takes the CPU although torch sees a GPU. Otherwise ""."""
+    """Say why `auto` takes the CPU although torch sees a GPU, or return ""."""
     if not torch.cuda.device_count() or gpus_for("auto"):
         return ""
     return f"Using the CPU, as the GPU does not work: {gpu_problem(0)}. See `u2gnn-lab doctor`."
 
 
 def gpus_for(device: str) -> list[int]:
-    """The working GPUs that a `device` setting allows on this machine."""
+    """List the working GPUs that a `device` setting allows on this machine."""
     if device == "cpu":
         return []
     asked = torch.device("cuda" if device == "auto" else device).index
@@ -57,10 +57,10 @@ def gpus_for(device: str) -> list[int]:
 
 
 def pick_device(name: str) -> str:
-    """A `device` setting with `auto` decided. Plain `cuda` stands for any GPU that is free."""
+    """Decide a `device` setting of `auto`. Plain `cuda` stands for any GPU that is free."""
     if not gpus_for(name):
-        if name == "auto" and (notice := fallback_notice()):
-            warn(notice)
+        if name == "auto" and fallback_notice():
+            warn(fallback_notice())
         return "cpu"
     return "cuda" if name == "auto" else name
 

@@ -15,7 +15,7 @@ from u2gnn_lab._util.files import write_output
 
 
 def html_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
-    """A left-aligned table in which every value stays text."""
+    """Write a left-aligned table in which every value stays text."""
 
     def line(tag: str, cells: Iterable[object]) -> str:
         start = f'<{tag} style="text-align:left">'
@@ -46,7 +46,7 @@ _LATEX = str.maketrans(
 def latex_table(
     table: Any, caption: str, path: str | os.PathLike[str] | None, bold: Collection[tuple] = ()
 ) -> str:
-    """A data frame of text as a `table` that needs no package. It is also written to any `path`.
+    """Turn a data frame of text into a LaTeX table that needs no package, saved to any `path`.
 
     `bold` holds the (index, column) of each cell to set so.
     """
@@ -54,7 +54,7 @@ def latex_table(
     def text(value: object) -> str:
         # Plain pdfLaTeX stops at a letter outside the Latin alphabets.
         escaped = re.sub(r"(?<![\w.])-(?=\d)", "−", str(value)).translate(_LATEX)
-        return re.sub(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ]", lambda found: f"(U+{ord(found[0]):04X})", escaped)
+        return re.sub(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿ]", lambda match: f"(U+{ord(match[0]):04X})", escaped)
 
     def cell(index: object, column: str) -> str:
         value = text(table.loc[index, column])
@@ -63,10 +63,19 @@ def latex_table(
     body = [[cell(index, column) for column in table.columns] for index in table.index]
     header, *rows = (" & ".join(row) + r" \\" for row in [map(text, table.columns), *body])
     lines = [
-        r"\begin{table}", r"\centering", rf"\caption{{{text(caption)}}}",
-        rf"\begin{{tabular}}{{{'l' * len(table.columns)}}}", r"\hline", header, r"\hline", *rows,
-        r"\hline", r"\end{tabular}", r"\end{table}", "",
-    ]  # fmt: skip
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{text(caption)}}}",
+        rf"\begin{{tabular}}{{{'l' * len(table.columns)}}}",
+        r"\hline",
+        header,
+        r"\hline",
+        *rows,
+        r"\hline",
+        r"\end{tabular}",
+        r"\end{table}",
+        "",
+    ]
     if path is not None:
         write_output(path, "\n".join(lines))
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Students change the library in place, in its files or from a notebook. These tell when."""
+"""Detect that the library was changed, in its files or from a notebook, as students do."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
-_COMPUTING = "config", "data", "model", "tasks", "evaluation", "training", "engine", "experiments"
+_COMPUTING = "data", "model", "tasks", "evaluation", "training", "engine", "experiments"
 
 
 def _file_digests() -> dict[str, str]:
-    """For each module that can change a result, by its name within the package."""
+    """Hash each module that can change a result, under its name within the package."""
     files = [file for name in _COMPUTING for file in _PACKAGE.glob(f"{name}/**/*.py")]
     return {
         ".".join(file.relative_to(_PACKAGE).with_suffix("").parts): hashlib.sha256(
             file.read_text("utf-8", "replace").encode()  # as text, whatever its line endings
         ).hexdigest()
-        for file in sorted([_PACKAGE / "config.py", *files])
+        for file in sorted([_PACKAGE / "config.py", _PACKAGE / "presets.py", *files])
     }
 
 
@@ -27,7 +27,7 @@ _LOADED = _file_digests()
 
 
 def source_digest(modules: Iterable[str] = _LOADED) -> str:
-    """Of these modules' files, as they were when this process began and as they are now."""
+    """Hash these modules' files, as they were when this process began and as they are now."""
     now = _file_digests()
     both = "".join(_LOADED.get(name, "") + now.get(name, "") for name in modules)
     return hashlib.sha256(both.encode()).hexdigest()[:16]
@@ -42,8 +42,8 @@ def patched(modules: Iterable[str] = _LOADED) -> bool:
     """Whether a function, class or method of these modules was replaced by a user's own."""
     for module in filter(None, (sys.modules.get(f"u2gnn_lab.{name}") for name in modules)):
         for thing in list(vars(module).values()):
-            own = inspect.isclass(thing) and thing.__module__ == module.__name__
-            if any(map(_is_users, [thing, *(vars(thing).values() if own else ())])):
+            defined_here = inspect.isclass(thing) and thing.__module__ == module.__name__
+            if any(map(_is_users, [thing, *(vars(thing).values() if defined_here else ())])):
                 return True
     return False
 

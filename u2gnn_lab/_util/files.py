@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 
 def home() -> Path:
-    """The folder that holds runs and downloads."""
-    if chosen := os.environ.get("U2GNN_LAB_HOME"):
+    """Return the folder that holds runs and downloads."""
+    chosen = os.environ.get("U2GNN_LAB_HOME")
+    if chosen:
         return Path(chosen).expanduser().resolve()
     from platformdirs import user_data_path
 
@@ -32,7 +33,7 @@ def runs_folder() -> Path:
 
 
 def bundled(name: str) -> Path:
-    """The `data` or `dashboard` folder: inside the package in a wheel, beside it in a clone."""
+    """Find `data` or `dashboard`: inside the package in a wheel, and beside it in a clone."""
     package = Path(__file__).parents[1]
     inside = package / "_bundled" / name
     return inside if inside.exists() else package.parent / name
@@ -47,7 +48,7 @@ class Damaged(OSError):
 
 
 def retry_on_windows(act: Callable[[], T]) -> T:
-    """Windows refuses to replace or remove a file while it is read, and the reverse."""
+    """Call `act`, retrying on Windows, where a file cannot be replaced while it is read."""
     for wait in _WAITS if on_windows() else ():
         with suppress(PermissionError):
             return act()
@@ -108,7 +109,7 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def load_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
-    """The arrays whose names start with `prefix`, named by the rest. Format 1 has no checksums."""
+    """Read the arrays whose names start with `prefix`, and drop it. Check any checksums."""
     from safetensors import SafetensorError, safe_open
 
     try:
@@ -130,12 +131,12 @@ def _checksum(x: np.ndarray) -> str:
 
 
 def json_with_checksum(value: Mapping[str, Any]) -> str:
-    """It covers all but a `name`, which people may change."""
+    """Write JSON with a checksum of all but its `name`, which people may change."""
     return json.dumps({**value, "checksum": _json_checksum(json.loads(json.dumps(value)))})
 
 
 def checked_json(content: bytes) -> dict[str, Any]:
-    """An object, less its checksum. Formats 1 and 2 have none, and nor has a user's own file."""
+    """Read a JSON object, and check and remove its checksum if it has one."""
     value = {**json.loads(content)}
     key, last = next(reversed(value.items()), ("", ""))
     if key == "checksum" or str(last).startswith("crc32 "):  # damage to one leaves the other

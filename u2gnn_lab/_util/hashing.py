@@ -16,7 +16,7 @@ def hash_text(text: str) -> int:
 
 
 def scramble(x: Tensor) -> Tensor:
-    """SplitMix64: a one-to-one hash of each integer."""
+    """Hash each integer one-to-one, by SplitMix64."""
     x = x * _GOLDEN + _GOLDEN
     for shift, factor in (30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64):
         x ^= (x >> shift).bitwise_and_(2 ** (64 - shift) - 1)
@@ -25,9 +25,7 @@ def scramble(x: Tensor) -> Tensor:
 
 
 def hash_rows(x: Tensor, ordered: bool = True) -> Tensor:
-    """One hash for each row of 32- or 64-bit values. Unless `ordered`, only the first's place
-    matters.
-    """
+    """Hash each row. Unless `ordered`, the order of the values after the first is ignored."""
     x = x.float().view(torch.int32) if x.is_floating_point() else x
     places = torch.arange(x.shape[-1], device=x.device)
     return scramble(x + scramble(places if ordered else places.clamp(max=1))).sum(-1)

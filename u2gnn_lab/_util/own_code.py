@@ -14,9 +14,10 @@ _NOT_THEIRS = Path(__file__).parents[1], bundled("dashboard"), Path(sysconfig.ge
 
 @contextmanager
 def own_code_errors(model: str = "") -> Iterator[None]:
-    """An error that passed through a user's file becomes a `LabError` with that file and line.
+    """Turn an error that passed through a user's file into a `LabError` with the file and line.
 
-    Any other does only if `model` names theirs, as when it does not take the arguments given.
+    If `model` names a user's model, any other error is blamed on that: it may simply not take the
+    arguments that it was given.
     """
     try:
         yield
@@ -25,13 +26,16 @@ def own_code_errors(model: str = "") -> Iterator[None]:
     except Exception as error:
         if out_of_memory(error):
             raise
-        places = [(one.filename, one.lineno) for one in traceback.extract_tb(error.__traceback__)]
+        places = [
+            (frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)
+        ]
         message = str(error)
         if isinstance(error, SyntaxError):  # its file never ran, so is not in the traceback
             places.append((error.filename or "", error.lineno))
             message = error.msg
         theirs = [f"{file}, line {line}" for file, line in places if _is_theirs(Path(file))]
-        if not (place := theirs[-1] if theirs else model):
+        place = theirs[-1] if theirs else model
+        if not place:
             raise
         raise LabError(f"Your code failed in {place}. {type(error).__name__}: {message}") from error
 

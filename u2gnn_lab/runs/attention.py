@@ -17,46 +17,55 @@ if TYPE_CHECKING:
 _NODES_AT_ONCE = 10_000
 
 
-def own_weights(run: Run, graphs: Sequence[int], fold: int | None) -> tuple[Inputs, np.ndarray]:
-    """These graphs as the model reads them, and the (hops, T, nodes, H, L) weights of each centre.
+def centre_weights(run: Run, graphs: Sequence[int], fold: int | None) -> tuple[Inputs, np.ndarray]:
+    """Return the model's inputs, and the (hops, T, nodes, H, L) weights that each node gives.
 
     Without `fold`, a node's weights are those of the model that held it, or its graph, out.
     """
     data, level = run.data.subset(graphs), run.task.level
-    folds = np.full(data.num_nodes, fold)
+    fold_of_node = np.full(data.num_nodes, fold)
     if fold is None and run.explained_by_default == "held-out" and run.config.mode == "supervised":
-        items = [level.item(g, v) for g in graphs for v in range(run.data.sizes[g])]
-        folds = np.array(run.held_out_folds(items), object)
-    inputs, weights = run.ensemble(fold).inputs(data), None
-    for number in set(folds):
-        some = np.unique(data.graph_of_node[folds == number])
-        found = run.ensemble(number).centre_weights(
-            inputs if len(some) == len(data) else data.subset(some)
-        )
-        if weights is None:
-            weights = np.empty((*found.shape[:2], data.num_nodes, *found.shape[3:]), found.dtype)
-        weights[:, :, folds == number] = found[
-            :, :, (folds == number)[np.isin(data.graph_of_node, some)]
+        items = [
+            level.item(graph, node) for graph in graphs for node in range(run.data.sizes[graph])
         ]
+        fold_of_node = np.array(run.held_out_folds(items), object)
+
+    inputs = run.ensemble(fold).inputs(data)
+    weights = None
+    for number in set(fold_of_node):
+        wanted = fold_of_node == number
+        needed_graphs = np.unique(data.graph_of_node[wanted])
+        subset = inputs if len(needed_graphs) == len(data) else data.subset(needed_graphs)
+        computed = run.ensemble(number).centre_weights(subset)
+        if weights is None:
+            hops, steps, _, heads, tokens = computed.shape
+            weights = np.empty((hops, steps, data.num_nodes, heads, tokens), computed.dtype)
+        in_subset = np.isin(data.graph_of_node, needed_graphs)
+        weights[:, :, wanted] = computed[:, :, wanted[in_subset]]
     assert weights is not None
     return inputs, weights
 
 
 def attention_table(run: Run, graphs: Sequence[int], fold: int | None) -> pd.DataFrame:
-    """Each node's weights on itself and its drawn neighbours.
+    """Tabulate each node's weights on itself and on the neighbours that it drew.
 
     Repeated draws of a neighbour are merged, so a node's weights at one hop, step and head add
     up to 1. Nodes are numbered through these graphs; hop, step and head count from 1.
     """
-    (inputs, weights), parts = own_weights(run, graphs, fold), []
-    every = torch.stack(inputs.eval_sequences)
-    sequences, real = every.numpy(), inputs.real(every).numpy()
+    inputs, weights = centre_weights(run, graphs, fold)
+    stacked = torch.stack(inputs.eval_sequences)
+    sequences = stacked.numpy()
+    is_real = inputs.real(stacked).numpy()
+    tables = []
     for start in range(0, inputs.data.num_nodes, _NODES_AT_ONCE):
-        weight = weights[:, :, start : start + _NODES_AT_ONCE]
-        hop, step, node, head, place = np.indices(weight.shape).reshape(5, -1)
-        keys = {"node": node + start, "neighbor": sequences[hop, node + start, place]}
+        block = weights[:, :, start : start + _NODES_AT_ONCE]
+        hop, step, node, head, token = np.indices(block.shape).reshape(5, -1)
+        node += start
+        keys = {"node": node, "neighbor": sequences[hop, node, token]}
         keys |= {"hop": hop + 1, "step": step + 1, "head": head + 1}
-        count = real[hop, node + start, place].astype(int)
-        draws = pd.DataFrame(keys | {"draws": count, "weight": weight.ravel().astype(float)})
-        parts.append(draws.groupby(list(keys), as_index=False).sum())
-    return pd.concat(parts, ignore_index=True)
+        values = {
+            "draws": is_real[hop, node, token].astype(int),
+            "weight": block.ravel().astype(float),
+        }
+        tables.append(pd.DataFrame(keys | values).groupby(list(keys), as_index=False).sum())
+    return pd.concat(tables, ignore_index=True)

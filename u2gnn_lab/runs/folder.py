@@ -75,7 +75,7 @@ class RunFolder:
             scratch.write_text(json_with_checksum(value))
 
     def read_arrays(self, name: str, prefix: str = "") -> dict[str, np.ndarray]:
-        """The arrays whose names start with `prefix`, named by the rest."""
+        """Read the arrays whose names start with `prefix`, and drop it from their names."""
         with self.reading(name) as path:
             return load_arrays(path, prefix)
 
@@ -85,7 +85,7 @@ class RunFolder:
 
     @contextmanager
     def lock(self, patience: float = 1.0) -> Iterator[None]:
-        """Held while training. The system frees it if the process dies."""
+        """Hold the lock that training needs. The system frees it if the process dies."""
         lock = FileLock(self.path / "lock")
         try:
             lock.acquire(timeout=patience, poll_interval=0.01)
@@ -99,7 +99,7 @@ class RunFolder:
     @property
     def locked(self) -> bool:
         try:
-            with self.lock(patience=0.03):  # outlasts another reader's glance
+            with self.lock(patience=0.03):  # longer than another reader holds it
                 return False
         except RunBusy:
             return True
@@ -107,7 +107,7 @@ class RunFolder:
             return False
 
     def status(self) -> dict[str, Any]:
-        """`state` is created, running, interrupted, stopped, failed or finished."""
+        """Read the status, whose `state` is created, running, and so on."""
         status = self._status()
         if status["state"] == "running" and not self.locked:
             status = self._status()  # it may have ended in between
@@ -118,7 +118,7 @@ class RunFolder:
         return status
 
     def _status(self) -> dict[str, Any]:
-        """It is rewritten too often to be flushed, and nothing in it is needed to go on."""
+        """Read `status.json`. It is not flushed to disk, so do without it if it is damaged."""
         status = {"state": "interrupted", "epoch": 0, "seconds": 0.0}
         with suppress(LabError):
             return status | self.read_json("status.json")
@@ -188,6 +188,6 @@ def _record(plan: Plan) -> dict[str, Any]:
 
 
 def new_run_path(dataset: str) -> Path:
-    """A fresh place in the runs folder. Its name is the run's id."""
+    """Choose a fresh place in the runs folder. Its name is the run's id."""
     slug = re.sub(r"[^a-z0-9]+", "-", dataset.lower())[:32].strip("-") or "graphs"
     return runs_folder() / f"{datetime.now():%Y%m%d-%H%M%S}-{slug}-{secrets.token_hex(3)}"

@@ -48,7 +48,7 @@ class Listing:
 
     @property
     def short_id(self) -> str:
-        """Enough to tell a run from its namesakes: the random end of a generated id."""
+        """The random end of a generated id, which tells apart runs with the same name."""
         return re.sub(r"^\d{8}-\d{6}-(.*-)?(?=[0-9a-f]{6}$)", "", self.id)
 
 
@@ -57,7 +57,7 @@ def run_path(run_id: str) -> Path:
 
 
 def find_folder(work_id: str, *places: str) -> Path:
-    """Whatever the text of the id, the folder lies in one of these places in the home folder."""
+    """Find a folder by its id in these places. No text of an id can lead outside them."""
     for place in places:
         for path in folders_in(home() / place):
             if path.name == work_id:
@@ -66,16 +66,18 @@ def find_folder(work_id: str, *places: str) -> Path:
 
 
 def list_runs() -> list[Listing]:
-    """Every run, newest first, then the damaged ones."""
+    """List every run, newest first, then the damaged ones."""
     return newest_first(map(describe_run, folders_in(runs_folder())))
 
 
 def newest_first(listed: Iterable[Listing]) -> list[Listing]:
-    return sorted(listed, key=lambda one: (-one.created.timestamp() if one.created else 0, one.id))
+    return sorted(
+        listed, key=lambda work: (-work.created.timestamp() if work.created else 0, work.id)
+    )
 
 
 def read_status(folder: RunFolder) -> dict[str, Any]:
-    """`folder.status()`, with a state that is one of `STATES`."""
+    """Read the status, and check that its state is one of `STATES`."""
     with folder.reading("status.json"):
         status = folder.status()
         status["state"] = OLD_STATES.get(status["state"], status["state"])
@@ -103,13 +105,20 @@ def describe_run(path: Path) -> Listing:
     except LabError as error:
         return Listing(path, path.name, "damaged", str(error))
     return Listing(
-        path, str(run.name), state, "", created, str(run.dataset_name), run.config, tuple(scores),
+        path,
+        str(run.name),
+        state,
+        "",
+        created,
+        str(run.dataset_name),
+        run.config,
+        tuple(scores),
         warnings=warnings,
-    )  # fmt: skip
+    )
 
 
 def rename_run(path: Path, name: str) -> None:
-    """The id, and so every link, stays as it is."""
+    """Change the name. The id, and so every link, stays as it is."""
     folder = RunFolder(path)
     folder.write_json("run.json", folder.read_json("run.json") | {"name": checked_name(name)})
 
@@ -143,5 +152,5 @@ def delete_folder(path: Path, patience: float = 30) -> None:
 
 
 def folders_in(place: Path) -> list[Path]:
-    """Hidden folders are still being written."""
+    """List the folders here, but for hidden ones, which are still being written."""
     return [path for path in place.glob("[!.]*") if path.is_dir()]

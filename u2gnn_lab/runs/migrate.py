@@ -68,7 +68,7 @@ def run_record(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def builder(given: Any, record: dict[str, Any]) -> Any:
-    """Settings did not reach another network's constructor, so it keeps its own defaults."""
+    """Keep the defaults of a network in a run of format 1 or 2, which no setting reached."""
     if is_u2gnn(given) or not record.get("keywords_fixed"):
         return given
     return partial(given, **{k: x for k, x in keywords_of(given).items() if k != "edge_features"})
@@ -132,12 +132,12 @@ def model_file(about: dict[str, Any], classes: list[int]) -> dict[str, Any]:
 
 
 def reference(folder: RunFolder) -> dict[str, np.ndarray]:
-    """A finished run's reference outputs, under their old name. Format 1 has none."""
+    """Read a run's reference outputs under their old name. Format 1 has none."""
     return folder.read_arrays("outputs.safetensors", "witness.")
 
 
 def gives_its_embeddings(model: TrainedNetwork, stored: np.ndarray) -> bool:
-    """In their place, for format 1: whether the code still embeds the first graphs as it did."""
+    """Test whether the code still embeds the first graphs as it did. This serves format 1."""
     now = model.embeddings(model.plan.data.subset(range(min(4, len(stored)))))
     return np.allclose(now, stored[: len(now)], rtol=0, atol=1e-3 * np.abs(now).max())
 
@@ -145,14 +145,14 @@ def gives_its_embeddings(model: TrainedNetwork, stored: np.ndarray) -> bool:
 def probe(
     model: TrainedNetwork, embeddings: np.ndarray, items: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The folds' probes were not stored, but fitted again whenever they were asked for."""
+    """Fit a fold's linear probe again, since formats 1 and 2 did not store them."""
     from u2gnn_lab.evaluation.probe import fit_probe  # SciPy is slow to import
 
     return fit_probe(model.target, embeddings * model.sum_scale, items, model.config)._asdict()
 
 
 def model_weights(tensors: dict[str, Tensor], today: dict[str, Tensor]) -> dict[str, Tensor]:
-    """One model's. Format 1 had no scalers of the outputs, so `today`'s, which do nothing, stay."""
+    """Rename one model's weights. Format 1 had no output scalers, so `today`'s are kept."""
     if "around.shift" in tensors:
         return tensors
     moved = {f"around.{name}" if name in _SCALERS else name: x for name, x in tensors.items()}
@@ -160,7 +160,7 @@ def model_weights(tensors: dict[str, Tensor], today: dict[str, Tensor]) -> dict[
 
 
 def checkpoint_history(state: dict[str, Tensor], learners: list[Learner]) -> list[list[dict]]:
-    """Format 1 kept its curves in the checkpoint, and had no journal."""
+    """Read the history from a checkpoint of format 1, which had no journal."""
     names = "train_loss", "validation_loss", "validation_score", "test_score"
     return [
         [{n: float(state[n][epoch, k]) for n in names if n in state} for k in range(len(learners))]
@@ -169,11 +169,12 @@ def checkpoint_history(state: dict[str, Tensor], learners: list[Learner]) -> lis
 
 
 def checkpoint(state: dict[str, Tensor], learners: list[Learner]) -> dict[str, Tensor]:
-    """The engine named a learner by its numbers, and all the best weights were in one array."""
+    """Rename an old checkpoint's arrays, and split the one that held all the best weights."""
     state = dict(state)
     for k, learner in enumerate(learners):
         name, repeat = learner.name, f"{learner.repeat}/" if learner.repeat else ""
-        if (old := f"{repeat}{learner.fold}") + ".count" in state:
+        old = f"{repeat}{learner.fold}"
+        if f"{old}.count" in state:
             for part in "weights", "mean", "square", "count":
                 state[f"{name}.{part}"] = state[f"{old}.{part}"]
                 if f"{repeat}table.{part}" in state:
@@ -206,7 +207,7 @@ OLD_STATES = {"starting": "created"}
 
 
 def experiment_record(folder: RunFolder) -> dict[str, Any]:
-    """Its `experiment.json`, in today's format. One that never had a `name` has none here."""
+    """Read an `experiment.json` in today's format. It may lack a `name`."""
     first_kind = folder.has("call.json") and not folder.has("experiment.json")
     record = _from_call(folder) if first_kind else folder.read_json("experiment.json")
     if "format" not in record:
@@ -215,7 +216,7 @@ def experiment_record(folder: RunFolder) -> dict[str, Any]:
 
 
 def _from_call(folder: RunFolder) -> dict[str, Any]:
-    """The function that a `call.json` names is never called."""
+    """Read a `call.json` as a request. The function that it names is never called."""
     arguments = {**folder.read_json("call.json")["arguments"]}
     tool, splits, run = (arguments.pop(key, None) for key in ("tool", "splits", "run"))
     chosen = {name: arguments.pop(name) for name in OPTIONS if name in arguments}
@@ -230,7 +231,7 @@ def _from_call(folder: RunFolder) -> dict[str, Any]:
 
 
 def dataset(path: Path) -> GraphDataset:
-    """Format 1 gave the target no name, and the classes no titles."""
+    """Open a stored dataset, and name its target and classes if format 1 did not."""
     data = open_dataset(path)
     if data.target_names or not data.classes:
         return data
@@ -241,7 +242,7 @@ def dataset(path: Path) -> GraphDataset:
 
 
 def experiment_result(stored: dict[str, Any], notices: Sequence[str] = ()) -> dict[str, Any]:
-    """The `to_json()` of a comparison, an audit or a sweep, in today's format.
+    """Bring the `to_json()` of a comparison, an audit or a sweep up to date.
 
     An older one lacks its `notices`, which were kept in its folder's status.
     """

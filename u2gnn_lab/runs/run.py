@@ -254,7 +254,7 @@ class Run:
 
     @property
     def training_verdict(self) -> str | None:
-        """Beside its untrained encoder: "better", "worse" or "unclear". None if supervised."""
+        """Against its untrained encoder: "better", "worse", "unclear" or "no verdict"."""
         if "untrained" not in self.scores:
             return None
         gain = training_gain(self.scores["encoder"], self.scores["untrained"], self.splits)

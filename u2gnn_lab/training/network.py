@@ -1,4 +1,4 @@
-"""A trained model, applied to graphs."""
+"""A trained network, or the mean of several, applied to graphs."""
 
 from __future__ import annotations
 
@@ -39,14 +39,14 @@ class TrainedNetwork:
 
     plan: Plan = field(repr=False)
     wrapped: Wrapped = field(repr=False)
-    fold: int = FINAL  # whose stream gave its initial weights
+    fold: int = FINAL  # which seeded its initial weights
     others: Sequence[TrainedNetwork] = field(
         default=(), repr=False
     )  # whose outputs join its own, in a mean
 
     @property
     def network(self) -> nn.Module:
-        """It reads standardised features, as `parts.Batches` gives them."""
+        """The plain torch module. It reads standardised features."""
         model = self.wrapped
         return (model.whole() if isinstance(model, WrappedU2GNN) else model).network
 
@@ -71,7 +71,7 @@ class TrainedNetwork:
 
     @property
     def members(self) -> list[TrainedNetwork]:
-        """Each of the models by itself."""
+        """Each of the networks by itself."""
         return [TrainedNetwork(self.plan, self.wrapped, self.fold), *self.others]
 
     def inputs(self, data: GraphDataset | Inputs) -> Inputs:
@@ -82,19 +82,19 @@ class TrainedNetwork:
         return Inputs(data, self.vocabulary, self.config)
 
     def node_embeddings(self, data: GraphDataset | Inputs) -> np.ndarray:
-        return self._each(data, lambda model, batch: [model.encode(batch)], True)[0].numpy()
+        return self._in_batches(data, lambda model, batch: [model.encode(batch)], True)[0].numpy()
 
     def read(self, data: GraphDataset | Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """The items' embeddings, and this one model's outputs in the target's units."""
-        embeddings, outputs = self._each(data, lambda model, batch: model.read(batch))
+        """Return the items' embeddings, and this one network's outputs in the target's units."""
+        embeddings, outputs = self._in_batches(data, lambda model, batch: model.read(batch))
         return embeddings.numpy(), self.wrapped.in_units(outputs).numpy()
 
     def embeddings(self, data: GraphDataset | Inputs) -> np.ndarray:
-        return self._each(data, lambda model, batch: model.read(batch)[:1], True)[0].numpy()
+        return self._in_batches(data, lambda model, batch: model.read(batch)[:1], True)[0].numpy()
 
     def logits(self, data: GraphDataset | Inputs) -> np.ndarray:
-        _, inputs = self.target, self.inputs(data)
-        return np.mean([one.read(inputs)[1] for one in (self, *self.others)], axis=0)
+        inputs = self.inputs(data)
+        return np.mean([member.read(inputs)[1] for member in (self, *self.others)], axis=0)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         if not np.isfinite(outputs).all():
@@ -105,11 +105,11 @@ class TrainedNetwork:
         return self.target.decode(outputs, probe=not self.plan.supervised)
 
     def predictions(self, data: GraphDataset | Inputs) -> np.ndarray:
-        """(items, outputs): probabilities, or numbers in the target's units."""
+        """Return (items, outputs): probabilities, or numbers in the target's units."""
         return self.decode(self.logits(data))
 
     def predict_proba(self, data: GraphDataset | Inputs) -> np.ndarray:
-        """(graphs, classes), in the order of `classes`."""
+        """Return (graphs, classes), in the order of `classes`."""
         return self.target.probabilities(self.predictions(data))
 
     def predict(self, data: GraphDataset | Inputs) -> np.ndarray:
@@ -126,7 +126,7 @@ class TrainedNetwork:
 
     @torch.no_grad()
     def centre_weights(self, data: GraphDataset | Inputs) -> np.ndarray:
-        """(hops, T, nodes, H, L): the weights that each node's own token gives."""
+        """Return (hops, T, nodes, H, L): the weights that each node's own token gives."""
         model, inputs, parts = self.attending, self.inputs(data), []
         for batch in Graphs(inputs.data).eval_batches(
             inputs, np.arange(len(inputs.data)), model.reads
@@ -137,12 +137,12 @@ class TrainedNetwork:
         return np.concatenate(parts, axis=2)
 
     def shares(self, data: GraphDataset | Inputs) -> tuple[np.ndarray, np.ndarray]:
-        """What a linear head makes of each node's encoding, and its bias, in the target's units."""
+        """Split a linear head's outputs into each node's share and a bias, in real units."""
         inputs, parts = self.inputs(data), []
         sizes = inputs.data.sizes[inputs.data.graph_of_node, None]
-        for one in self.members:
-            wrapped, encodings = one.wrapped, one.node_embeddings(inputs)
-            read = encodings * one.sum_scale
+        for member in self.members:
+            wrapped, encodings = member.wrapped, member.node_embeddings(inputs)
+            read = encodings * member.sum_scale
             if getattr(wrapped.holder, "mean_pool", False) is True:
                 read = np.hstack([read, encodings / sizes])
             head = getattr(wrapped.holder, "head", None)
@@ -155,15 +155,15 @@ class TrainedNetwork:
 
     @property
     def sum_scale(self) -> np.ndarray:
-        """A head reads the embeddings times this."""
+        """The factor by which embeddings are multiplied before the head."""
         return self.wrapped.holder.sum_scale.numpy()
 
     def set_probe(self, probe: Probe) -> None:
-        """Make it the head of a network that learned without targets."""
+        """Make this probe the head of a network that learned without targets."""
         self.wrapped.set_head(*(torch.tensor(x).to(self.wrapped.shift) for x in probe))
 
     @torch.no_grad()
-    def _each(
+    def _in_batches(
         self,
         data: GraphDataset | Inputs,
         compute: Callable[[Wrapped, Batch], Sequence[Tensor]],
@@ -177,11 +177,11 @@ class TrainedNetwork:
         with seeded(0):
             batches = level.eval_batches(inputs, np.arange(len(level)), model.reads)
             parts = [compute(model.for_size(batch), batch) for batch in batches]
-        return [torch.cat(one) for one in zip(*parts, strict=True)]
+        return [torch.cat(tensors) for tensors in zip(*parts, strict=True)]
 
 
 def require_drawable(shape: tuple[int, ...], batch: Batch) -> None:
-    """`shape` is that of the weights that `encode` gave for this batch."""
+    """Refuse attention weights of a `shape` that cannot be drawn for this batch."""
     length = batch.sequences[0].shape[1]
     if (
         len(shape) != 6

@@ -1,9 +1,10 @@
-"""The first two arguments of `train`, `compare`, `audit` and `sweep`."""
+"""The `Plan`: all that is decided before training, and the models that it builds."""
 
 from __future__ import annotations
 
 import copy
 import inspect
+import math
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -34,7 +35,7 @@ from u2gnn_lab.training.sampler import stream
 def data_and_config(
     data: Any, second: Any, settings: Mapping[str, Any]
 ) -> tuple[GraphDataset, Config]:
-    """`second` is a `Config`, a dict or a JSON file of settings, or else the graphs' labels."""
+    """Read the first two arguments of `train`: data, then settings or labels."""
     config, labels = Config(), None
     if isinstance(second, Config):
         config = second
@@ -56,12 +57,12 @@ def data_and_config(
 
 
 def with_splits(data: GraphDataset, config: Config, splits: Any) -> tuple[GraphDataset, Any]:
-    """`Level.resolve_splits`: splits of links decide what the data's items are."""
+    """Return the data and its `splits` as positions. For links, the splits decide the items."""
     return Task.of(config.read(data)).level.resolve_splits(splits, config)
 
 
 def _names_settings(mapping: Mapping, data: Any) -> bool:
-    """Otherwise these are labels, under the ids of graphs or of nodes."""
+    """Tell a dict of settings from a dict of labels, whose keys are ids of graphs or nodes."""
     if isinstance(data, GraphDataset):
         ids: Any = {*data.graph_ids, *(() if data.node_ids is None else data.node_ids)}
     else:  # a dict of graphs, or a NetworkX graph, which holds its nodes
@@ -69,9 +70,16 @@ def _names_settings(mapping: Mapping, data: Any) -> bool:
     return all(name in OPTIONS or (isinstance(name, str) and name not in ids) for name in mapping)
 
 
-# Everything that is decided before training starts.
-
-_FORM = "width", "hops", "heads", "exact_neighbors", "prenorm", "residual", "readout", "mean_pool"
+_SHAPING = (
+    "width",
+    "hops",
+    "heads",
+    "exact_neighbors",
+    "prenorm",
+    "residual",
+    "readout",
+    "mean_pool",
+)
 
 
 def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Plan:
@@ -156,7 +164,7 @@ class Plan:
 
     @cached_property
     def sample(self) -> Plan:
-        """The same on a few small pieces of the data."""
+        """The same plan on a few small pieces of the data, for a quick forward pass."""
         return self.on_piece(self.sample_nodes)
 
     def on_piece(self, nodes: np.ndarray) -> Plan:
@@ -219,8 +227,8 @@ class Plan:
         return self.task.level.step_nodes(self.config)
 
     def members(self, folds: int) -> int:
-        """How many models each fold trains for each repeat, so that `ensemble` predict in all."""
-        return -(-self.config.ensemble // folds) if folds else 1
+        """Count the networks that each fold trains, so that there are `ensemble` in all."""
+        return math.ceil(self.config.ensemble / folds) if folds else 1
 
     @cached_property
     def unused(self) -> set[str]:
@@ -252,12 +260,12 @@ class Plan:
         return unused
 
     def everything(self) -> Batch:
-        """All the items in one batch, as at prediction time."""
+        """Put all the items in one batch, as at prediction time."""
         level = self.task.level
         return level.batch(self.inputs, np.arange(len(level)), None, Reads())
 
     def new_model(self, fold: int = FINAL, repeat: int = 0) -> Wrapped:
-        """A model with its own initial weights, drawn from the fold's stream."""
+        """Build a model whose initial weights follow from the seed and the fold."""
         with seeded(stream(self.config.seed + repeat, fold, 0, "weights")):
             network = self._u2gnn() if self.is_u2gnn else self._other_network()
             model: Wrapped
@@ -273,13 +281,17 @@ class Plan:
     def _u2gnn(self) -> nn.Module:
         config, features = self.config, self.vocabulary.width
         return (self.builder or u2gnn.U2GNN)(
-            features, self.outputs, config.steps, config.hidden, config.coordinates,
+            features,
+            self.outputs,
+            config.steps,
+            config.hidden,
+            config.coordinates,
             edge_features=self.vocabulary.edge_width,
-            **{name: getattr(config, name) for name in _FORM},
-        )  # fmt: skip
+            **{name: getattr(config, name) for name in _SHAPING},
+        )
 
     def _other_network(self) -> nn.Module:
-        """It gets the settings that its constructor has a keyword for."""
+        """Build a network other than U2GNN, with the settings that its constructor names."""
         assert self.builder
         features, known = self.vocabulary.width, self.config.to_dict()
         known |= {"edge_features": self.vocabulary.edge_width, "mean_size": self.mean_size}
@@ -294,22 +306,22 @@ class Plan:
                 f"A network is built as {self.name}(features, outputs), but: {error}. Give its "
                 "other arguments defaults, or set them with functools.partial."
             ) from error
-        if not isinstance(network := self.builder(features, outputs, **keywords), nn.Module):
+        network = self.builder(features, outputs, **keywords)
+        if not isinstance(network, nn.Module):
             raise LabError(
                 f"{self.name}(features, outputs) must give a torch.nn.Module; got {network!r:.60}."
             )
         return network
 
     def learner(self, fold: Fold | None = None, repeat: int = 0) -> Learner:
-        """By default, of every item. Scalers are measured on the learner's own items alone."""
-        level, none = self.task.level, np.empty(0, np.int64)
+        """Set up one fold's training, by default on every item. Scalers see only its items."""
+        level = self.task.level
         if fold is None:
             items = self.task.target.labelled if self.supervised else np.arange(len(level))
-            fold = Fold(FINAL, items, none, none)
-        model, inputs = (
-            self.new_model(fold.number, repeat),
-            self.inputs.on(level.seen_by(fold.train)),
-        )
+            empty = np.empty(0, np.int64)
+            fold = Fold(FINAL, items, validation=empty, test=empty)
+        model = self.new_model(fold.number, repeat)
+        inputs = self.inputs.on(level.seen_by(fold.train))
         model.shift, model.spread = inputs.scalers(level.visible_nodes(fold.train))
         if self.config.scale_sums:
             model.holder.sum_scale.fill_(1 / level.mean_size(fold.train))
@@ -324,7 +336,7 @@ class Plan:
         weights = model.stored()
         for name, values in (self.init or {}).items():
             given = torch.tensor(values)
-            weights[name].copy_(given.where(given == given, weights[name]))
+            weights[name].copy_(torch.where(given.isnan(), weights[name], given))
         if self.config.freeze and self.supervised:
             if not (self.init or self.is_u2gnn):
                 raise LabError(f"To freeze {self.name}, give the run to start from as init.")
@@ -332,24 +344,32 @@ class Plan:
                 x.requires_grad_(name not in self.init if self.init else name.startswith("head."))
 
 
-# Refuses settings that cannot fit in memory, before anything is built.
-
 _COPIES = 6  # of each weight: its start, value, gradient, Adam's two moments, and the best so far
 
 
 def require_memory(plan: Plan, folds: int) -> None:
-    """The estimate is low rather than high: every model's weights, and one step's activations."""
+    """Refuse settings that cannot fit, by a low estimate of the weights and one step's values."""
     if not plan.is_u2gnn:
         return
     config, data = plan.config, plan.data
-    d, length = config.width or plan.vocabulary.width, config.neighbors + 1
-    weights = config.hops * d * (3 * d + 2 * config.hidden) + data.num_nodes * d * config.has_table
-    plain = plan.builder or plan.loss or config.trainer == "autograd" or config.preset == "full"
-    tokens = length if plain else min(length, data.degrees.mean() + 1)  # equal ones are held once
-    each = ((config.steps - 1) * tokens + 1) * (config.hidden + 10 * d) + 3 * tokens * d
-    sequences = config.hops * plan.step_nodes
+    width = config.width or plan.vocabulary.width
+    weights = config.hops * width * (3 * width + 2 * config.hidden)
+    if config.has_table:
+        weights += data.num_nodes * width
     models = max(1, folds * plan.supervised) * config.repeats
-    need, free = 4.0 * (_COPIES * models * weights + sequences * each), free_memory(config.device)
+
+    tokens = config.neighbors + 1
+    engine = not (
+        plan.builder or plan.loss or config.trainer == "autograd" or config.preset == "full"
+    )
+    if engine:  # it holds equal tokens once
+        tokens = min(tokens, data.degrees.mean() + 1)
+    computed_tokens = (config.steps - 1) * tokens + 1
+    per_sequence = computed_tokens * (config.hidden + 10 * width) + 3 * tokens * width
+    activations = config.hops * plan.step_nodes * per_sequence
+
+    need = 4.0 * (_COPIES * models * weights + activations)  # four bytes for each number
+    free = free_memory(config.device)
     if need > free:
         raise LabError(
             f"These settings need at least {need / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} "
