@@ -21,20 +21,20 @@ from u2gnn_lab.data.dataset import GraphDataset
 def refined(
     data: GraphDataset, colours: Tensor, hops: int, edges: Tensor | int = 0
 ) -> list[Tensor]:
-    """The nodes' colours after 0 to `hops` rounds. `edges` has a colour for each of `indices`.
+    """Return node colours after 0 to `hops` rounds. `edges` colours each of `indices`.
 
     Two nodes share a colour after h rounds if all that lies within h hops of them looks the same.
     """
     owners = torch.tensor(np.repeat(np.arange(data.num_nodes), data.degrees))
-    neighbors, found = torch.tensor(data.indices), [colours]
+    neighbors, rounds = torch.tensor(data.indices), [colours]
     for _ in range(hops):
-        own = scramble(found[-1])
-        found.append(own.index_add(0, owners, scramble(own[neighbors] + edges)))
-    return found
+        hashed = scramble(rounds[-1])
+        rounds.append(hashed.index_add(0, owners, scramble(hashed[neighbors] + edges)))
+    return rounds
 
 
 def by_name(data: GraphDataset) -> tuple[Tensor, Tensor]:
-    """First colours for nodes and edges, which mean the same in every dataset.
+    """Give nodes and edges first colours, which mean the same in every dataset.
 
     A node has its label, or else its degree. An edge has its label, and its attributes that are 1.
     """
@@ -44,9 +44,8 @@ def by_name(data: GraphDataset) -> tuple[Tensor, Tensor]:
     if data.edge_labels is not None:
         edges += hashes(data.edge_label_names)[torch.tensor(data.edge_labels)]
     if data.edge_attributes is not None:
-        edges += (torch.tensor(data.edge_attributes == 1) * hashes(data.edge_attribute_names)).sum(
-            1
-        )
+        flags = torch.tensor(data.edge_attributes == 1)
+        edges += (flags * hashes(data.edge_attribute_names)).sum(1)
     return nodes.long(), edges
 
 
@@ -65,7 +64,7 @@ class _Coloured:
 
     @cached_property
     def finer(self) -> np.ndarray:
-        """Colours that add how far each node is from every other. They part regular graphs."""
+        """Add each node's distances to its colour, which tells regular graphs apart."""
         count, sums = len(self.colours), []
         for nodes in np.array_split(np.arange(count), -(-count // _NODES_AT_ONCE)):
             distances = csgraph.dijkstra(self.links, indices=nodes, unweighted=True).clip(max=count)
@@ -78,7 +77,7 @@ class _Coloured:
 
 
 def adjacencies(data: GraphDataset, graphs: Any = slice(None)) -> Iterator[sparse.csr_array]:
-    """Each of these graphs' own adjacency matrix."""
+    """Yield the adjacency matrix of each of these graphs."""
     ones, shape = np.ones(len(data.indices), np.int8), (data.num_nodes, data.num_nodes)
     links = sparse.csr_array((ones, data.indices, data.indptr), shape=shape)
     for start, stop in zip(data.graph_ptr[:-1][graphs], data.graph_ptr[1:][graphs], strict=True):
@@ -86,20 +85,20 @@ def adjacencies(data: GraphDataset, graphs: Any = slice(None)) -> Iterator[spars
 
 
 def first_copies(data: GraphDataset) -> np.ndarray:
-    """For each graph, the position of the first with the same edges, labels and attributes.
+    """For each graph, find the first with the same edges, labels and attributes.
 
     Colour refinement finds the candidates, and an isomorphism test confirms each.
     """
-    colours = refined(data, _own_colours(data), _ROUNDS, _edge_colours(data))[-1]
+    colours = refined(data, _feature_colours(data), _ROUNDS, _edge_colours(data))[-1]
     _, kinds, counts = np.unique(
         _graph_keys(data, colours), return_inverse=True, return_counts=True
     )
     first, candidates = np.arange(len(data)), np.flatnonzero(counts[kinds] > 1)
     seen: dict[int, list[tuple[int, _Coloured]]] = defaultdict(list)
     for position, links in zip(candidates.tolist(), adjacencies(data, candidates), strict=True):
-        own = colours[slice(*data.graph_ptr[position : position + 2])].numpy()
-        order = own.argsort(kind="stable")
-        graph, alike = _Coloured(links[order][:, order], own[order]), seen[kinds[position]]
+        nodes = colours[slice(*data.graph_ptr[position : position + 2])].numpy()
+        order = nodes.argsort(kind="stable")
+        graph, alike = _Coloured(links[order][:, order], nodes[order]), seen[kinds[position]]
         first[position] = next((at for at, other in alike if _same(graph, other)), position)
         if first[position] == position:
             alike.append((position, graph))
@@ -107,9 +106,9 @@ def first_copies(data: GraphDataset) -> np.ndarray:
 
 
 def first_twins(data: GraphDataset) -> np.ndarray:
-    """For each node, the first with the same features and the very same neighbours."""
+    """For each node, find the first with the same features and the very same neighbours."""
     owners = torch.tensor(np.repeat(np.arange(data.num_nodes), data.degrees))
-    keys = scramble(_own_colours(data) + 2**41)
+    keys = scramble(_feature_colours(data) + 2**41)
     keys.index_add_(0, owners, scramble(torch.tensor(data.indices).long() + _edge_colours(data)))
     _, first, inverse = np.unique(keys.numpy(), return_index=True, return_inverse=True)
     return first[inverse]
@@ -118,9 +117,10 @@ def first_twins(data: GraphDataset) -> np.ndarray:
 def count_among(
     new: GraphDataset, known: GraphDataset, features: Callable[[GraphDataset], torch.Tensor]
 ) -> int:
-    """How many `new` graphs look like a `known` one. `features` gives a hash for each node."""
+    """Count the `new` graphs that look like a `known` one. `features` hashes each node."""
     shapes = [data.sizes << 32 | np.diff(data.indptr[data.graph_ptr]) for data in (known, new)]
-    if not len(alike := np.flatnonzero(np.isin(*shapes))):
+    alike = np.flatnonzero(np.isin(*shapes))
+    if not len(alike):
         return 0
     ours, theirs = (
         _graph_keys(x, refined(x, features(x), _ROUNDS)[-1]) for x in (new, known.subset(alike))
@@ -140,10 +140,11 @@ def _graph_keys(data: GraphDataset, colours: torch.Tensor) -> np.ndarray:
     return np.add.reduceat(scramble(colours).numpy(), data.graph_ptr[:-1])
 
 
-def _own_colours(data: GraphDataset) -> torch.Tensor:
-    """From each node's features."""
+def _feature_colours(data: GraphDataset) -> torch.Tensor:
+    """Hash each node's features."""
     colours = _hashed(data.degrees, data.node_labels, data.attributes, data.atom_features)
-    if (wide := data.sparse_attributes) is not None:
+    wide = data.sparse_attributes
+    if wide is not None:
         rows = torch.tensor(np.repeat(np.arange(data.num_nodes), np.diff(wide.indptr)))
         colours = scramble(colours).index_add(0, rows, _hashed(wide.indices, wide.data))
     return colours
@@ -158,14 +159,14 @@ def _hashed(*parts: np.ndarray | None) -> torch.Tensor:
     return hash_rows(torch.from_numpy(rows.view(np.int64)))
 
 
-def _same(one: _Coloured, other: _Coloured) -> bool:
-    if not (one.links != other.links).nnz:  # sorting by colour often lines the nodes up already
+def _same(first: _Coloured, other: _Coloured) -> bool:
+    if not (first.links != other.links).nnz:  # sorting by colour often lines the nodes up already
         return True
-    if one.key != other.key:
+    if first.key != other.key:
         return False
     import networkx as nx
 
-    graphs = [nx.from_scipy_sparse_array(graph.links) for graph in (one, other)]
-    for graph, coloured in zip(graphs, (one, other), strict=True):
+    graphs = [nx.from_scipy_sparse_array(graph.links) for graph in (first, other)]
+    for graph, coloured in zip(graphs, (first, other), strict=True):
         nx.set_node_attributes(graph, dict(enumerate(coloured.finer.tolist())), "colour")
     return nx.vf2pp_is_isomorphic(*graphs, node_label="colour")

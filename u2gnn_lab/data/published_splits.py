@@ -22,7 +22,7 @@ def has_errica_splits(data: GraphDataset) -> bool:
 
 
 def errica_splits(data: GraphDataset) -> Path:
-    """The file of Errica's splits for a catalogue set: under U2GNN_LAB_DATA, or else downloaded."""
+    """Find the file of Errica's splits for a catalogue set under U2GNN_LAB_DATA, or download it."""
     listing = _splits()
     if not has_errica_splits(data):
         raise LabError(
@@ -31,8 +31,9 @@ def errica_splits(data: GraphDataset) -> Path:
         )
     entry = listing["sets"][data.catalogue_name]
     file = Path(entry["file"])
-    copies = [kept := home() / "downloads" / file.name]
-    if chosen := os.environ.get("U2GNN_LAB_DATA"):
+    kept = home() / "downloads" / file.name
+    copies, chosen = [kept], os.environ.get("U2GNN_LAB_DATA")
+    if chosen:
         places = [Path(chosen, "errica-splits", file), Path(chosen, file.name)]
         copies += [Path(f"{place}{end}").expanduser() for place in places for end in ("", ".gz")]
     mirror = os.environ.get("U2GNN_LAB_MIRROR", "").rstrip("/")
@@ -41,7 +42,7 @@ def errica_splits(data: GraphDataset) -> Path:
 
 
 def scaffold_split(data: GraphDataset) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positions of the training, validation and test molecules, by OGB's rule.
+    """Split molecules into training, validation and test positions, by OGB's rule.
 
     Scaffolds are dealt out from the commonest down: to training while it stays within 80%, else
     to validation while the two stay within 90%, else to test. So the rarest scaffolds are tested.

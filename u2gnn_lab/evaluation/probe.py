@@ -26,7 +26,7 @@ _PENALTIES = np.logspace(-3, 4, 8)
 
 
 class Probe(NamedTuple):
-    """It gives outputs, as a network does."""
+    """A linear model, which gives outputs as a network does."""
 
     weight: np.ndarray  # (outputs, the vectors' width)
     bias: np.ndarray
@@ -42,7 +42,7 @@ class Probe(NamedTuple):
 def probe_folds(
     x: Matrix, task: Task, splits: Splits, config: Config
 ) -> tuple[list[float], list[np.ndarray], list[Probe]]:
-    """Each fold's score, its predictions for its test items, and its probe."""
+    """Fit a probe to each fold, and return the scores, the test predictions and the probes."""
     target, folds = task.target, splits.folds
     probes = [fit_probe(target, x, task.level.train_indices(fold), config) for fold in folds]
     predictions = [
@@ -53,7 +53,7 @@ def probe_folds(
 
 
 def fit_probe(target: Target, x: Matrix, items: np.ndarray, config: Config) -> Probe:
-    """Of these items' rows of `x`."""
+    """Fit a linear model to these items' rows of `x`."""
     if config.probe_scaling and isinstance(x, np.ndarray):
         mean, spread = x[items].mean(0, dtype=float), x[items].std(0, dtype=float)
         spread = _SHRINK * np.maximum(spread, 0.05 * spread.mean() + 1e-12)  # dead units stay so
@@ -64,7 +64,7 @@ def fit_probe(target: Target, x: Matrix, items: np.ndarray, config: Config) -> P
 
 
 def _logistic(target: Target, x: Matrix, items: np.ndarray, config: Config) -> Probe:
-    """The paper's: LIBLINEAR logistic regression, one class against the rest."""
+    """Fit LIBLINEAR logistic regression, one class against the rest, as the paper does."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
@@ -87,12 +87,13 @@ def _logistic(target: Target, x: Matrix, items: np.ndarray, config: Config) -> P
 
 
 def _ridge(target: Target, x: Matrix, items: np.ndarray) -> Probe:
-    """Its penalty is chosen by leaving out one training item at a time."""
+    """Fit ridge regression, choosing its penalty by leaving out one training item at a time."""
     from sklearn.linear_model import RidgeCV
 
     weight, bias = np.zeros((target.columns, x.shape[1])), target.constant(items)
     for column in range(target.columns):
-        if len(rows := items[target.known[items, column]]) > 1:
+        rows = items[target.known[items, column]]
+        if len(rows) > 1:
             part = x[rows].astype(float)
             narrow = sparse.issparse(part) and part.shape[1] <= 256
             model = RidgeCV(_PENALTIES).fit(
@@ -103,7 +104,7 @@ def _ridge(target: Target, x: Matrix, items: np.ndarray) -> Probe:
 
 
 def unlabelled_graphs(data: GraphDataset) -> list[Any]:
-    """NetworkX graphs with nothing on them that gives the answer away."""
+    """Convert to NetworkX graphs with nothing on them that gives the answer away."""
     return replace(data, y=None, classes=(), groups=None, motif=None).to_networkx()
 
 
@@ -114,7 +115,7 @@ def estimator_outputs(
     train: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    """Its scores for `items`. `rows` gives its X for some items. Each column gets a fresh copy."""
+    """Fit a copy of the estimator to each column, and score `items`. `rows` gives its X."""
     from sklearn.base import clone
 
     columns = []
@@ -122,22 +123,22 @@ def estimator_outputs(
         known = train[target.known[train, column]]
         y, fitted = target.y[known, column], clone(estimator, safe=False)
         fitted.fit(rows(known), target.data.class_values[y] if target.classes else y)
-        columns.append(_ask(fitted, rows(items), target))
+        columns.append(_outputs_of(fitted, rows(items), target))
     return np.hstack(columns)
 
 
-def _ask(estimator: Any, x: Any, target: Target) -> np.ndarray:
+def _outputs_of(estimator: Any, x: Any, target: Target) -> np.ndarray:
     if not target.classes:
         return np.reshape(estimator.predict(x), (-1, 1))
     classes = pd.Index(target.data.classes)
     if hasattr(estimator, "predict_proba"):
-        found, absent = estimator.predict_proba(x), 0.0
+        outputs, absent = estimator.predict_proba(x), 0.0
     elif hasattr(estimator, "decision_function"):
-        found, absent = _margins(estimator, x), -1e30
+        outputs, absent = _margins(estimator, x), -1e30
     else:
         return np.eye(target.classes)[classes.get_indexer(estimator.predict(x))]
-    scores = np.full((len(found), target.classes), absent)
-    scores[:, classes.get_indexer(estimator.classes_)] = found
+    scores = np.full((len(outputs), target.classes), absent)
+    scores[:, classes.get_indexer(estimator.classes_)] = outputs
     return scores
 
 
@@ -149,7 +150,7 @@ def svm_outputs(
     items: np.ndarray,
     config: Config,
 ) -> np.ndarray:
-    """A support vector machine's outputs for `items`."""
+    """Fit a support vector machine to `train`, and return its outputs for `items`."""
     from sklearn.svm import SVC, SVR
 
     outputs = np.full(
@@ -158,15 +159,13 @@ def svm_outputs(
     y = target.truth(train).reshape(target.y.shape)
     for column in range(target.columns):
         rows = train[target.known[train, column]]
-        known, asked, values = (
-            kernel[np.ix_(rows, rows)],
-            kernel[np.ix_(items, rows)],
-            y[rows, column],
-        )
+        known, asked = kernel[np.ix_(rows, rows)], kernel[np.ix_(items, rows)]
+        values = y[rows, column]
+        present = np.unique(values)
         if not target.classes and len(rows):
             machine = SVR(kernel="precomputed", C=cost, max_iter=2_000_000)
             outputs[:, column, 0] = machine.fit(known, values).predict(asked)
-        elif target.classes and len(present := np.unique(values)) < 2:
+        elif target.classes and len(present) < 2:
             outputs[:, column, present] = 0
         elif target.classes:
             weights = "balanced" if config.class_weights else None

@@ -45,7 +45,7 @@ class Column:
         return LabError(f"{self.place(row) if self.place else self.where}: {message}")
 
     def take(self, rows: np.ndarray) -> Column:
-        """These rows. Row -1 is a gap."""
+        """Take these rows. Row -1 is a gap."""
         values, place = self.values[rows[rows >= 0]], self.place
         if (rows < 0).any():
             filled = np.full(len(rows), "" if self.decimal else None, object)
@@ -75,11 +75,12 @@ class Column:
         if self.values.dtype != object:
             return True
         sample = self.values[~self.gaps][:1000]
-        lengths = [len(x) for cell in sample if (x := _numbers(cell, "")) is not None]
+        vectors = (_numbers(cell, "") for cell in sample)
+        lengths = [len(vector) for vector in vectors if vector is not None]
         return 2 * sum(map(bool, lengths)) >= max(1, len(lengths))
 
     def numbers(self, name: str) -> Any:
-        """(rows, width), with NaN in the gaps."""
+        """Read the values as (rows, width) numbers, with NaN in the gaps."""
         if self.values.dtype != object:
             return self.values[:, None] if self.values.ndim == 1 else self.values
         cells = np.where(self.gaps, np.array(None), self.values)
@@ -105,13 +106,13 @@ class Column:
         return np.array([x or [np.nan] * width for x in vectors], float).reshape(-1, width)[codes]
 
     def categories(self) -> np.ndarray:
-        """Each row's value, where no row has a gap."""
+        """Read each row's value as a category. No row may have a gap."""
         if self.values.dtype != object:
             return self.values.reshape(-1)
         return typed(self.values if self.decimal else [str(plain(x)) for x in self.values])
 
     def parts(self, name: str) -> dict[str, Column]:
-        """A column of vectors as one column for each place in them."""
+        """Split a column of vectors into one column for each place in them."""
         if self.is_single or not self.is_numeric:
             return {name: self}
         values = self.numbers(name)
@@ -121,7 +122,7 @@ class Column:
 
 
 def typed(texts: Any) -> np.ndarray:
-    """Labels read as text, as whole numbers if all of them plainly are: 1 and 1.0, but not 007."""
+    """Turn labels into whole numbers if all of them plainly are: 1 and 1.0, but not 007."""
     codes, names = pd.factorize(np.asarray(texts, dtype=object))
     matches = [_WHOLE.fullmatch(name) for name in names]
     numbers = [int(match[1]) for match in matches if match]
@@ -129,7 +130,7 @@ def typed(texts: Any) -> np.ndarray:
 
 
 def _numbers(cell: Any, decimal: str) -> list[float] | None:
-    """The numbers in a cell: None if it says that it is missing, and empty if it is unclear.
+    """Parse a cell's numbers: None if it says that it is missing, and none if it is unclear.
 
     Without a `decimal` mark, 1,234 passes as some number.
     """

@@ -35,16 +35,16 @@ def has_smiles(header: Sequence[str], options: Options) -> bool:
 
 
 def smiles_column(sheet: Sheet, options: Options) -> str | None:
-    """The one with such a name; or else, where no column is an edge's end, the one with SMILES."""
+    """Find the column by its name; or, where no column is an edge's end, by its SMILES."""
     if has_smiles(sheet.header, options):
         return sheet.require("smiles", options, *_OTHER_NAMES)
     names = [] if options.find("source", sheet.header) else sheet.header
-    found = [name for name in names if _mostly_smiles(sheet.cells[name][:20].tolist())]
-    return found[0] if len(found) == 1 and not options.switched_off("smiles") else None
+    columns = [name for name in names if _mostly_smiles(sheet.cells[name][:20].tolist())]
+    return columns[0] if len(columns) == 1 and not options.switched_off("smiles") else None
 
 
 def is_smiles_list(path: Path) -> bool:
-    """Whether the file starts with lines that each begin with a SMILES, under no header."""
+    """Test whether the file's first lines each begin with a SMILES, under no header."""
     words = [line.split()[0] for _, line in islice(numbered_lines(path), 20)]
     return _mostly_smiles(words[:1]) and _mostly_smiles(words)
 
@@ -55,7 +55,7 @@ def _mostly_smiles(cells: list[Any]) -> bool:
 
 
 def read_smi(path: Path, other: Sheet | None, options: Options) -> Sheet:
-    """A SMILES on each line, then its name, by which `other` may give it more columns.
+    """Read a SMILES and a name from each line. `other` may add columns, matched by name.
 
     Further cells count only if tabs part them.
     """
@@ -69,7 +69,7 @@ def read_smi(path: Path, other: Sheet | None, options: Options) -> Sheet:
         sheet = Sheet(path.name, cells, decimal_mark(cells, "\t"))
     if other is None:
         return sheet
-    keys = [one.require("graph", options, *_ID_NAMES) for one in (sheet, other)]
+    keys = [table.require("graph", options, *_ID_NAMES) for table in (sheet, other)]
     extra = other.cells.set_index(keys[1])
     if extra.index.has_duplicates:
         row = int(extra.index.duplicated().argmax())
@@ -107,14 +107,14 @@ def read_sdf(path: Path, options: Options) -> Tables:
 
 
 def properties(molecule: Any) -> dict[str, Any]:
-    """What an SDF says of an RDKit molecule, as text."""
+    """Return an RDKit molecule's SDF properties, as text."""
     with suppress(AttributeError, UnicodeDecodeError):
         return {key: molecule.GetProp(key).strip() for key in molecule.GetPropNames()}
     return {}
 
 
 def _written(item: Any) -> tuple[str, np.ndarray | None]:
-    """A SMILES, and the order of its atoms where that is not the SMILES' own."""
+    """Return a SMILES, and the order of the atoms if it differs from that in the SMILES."""
     if isinstance(item, tuple):
         return item
     if hasattr(item, "GetNumAtoms") and item.GetNumAtoms() <= chemistry.LONGEST:
@@ -126,18 +126,18 @@ def _written(item: Any) -> tuple[str, np.ndarray | None]:
 def _tables(
     name: str, sheet: Sheet, column: str, options: Options, titles: Sequence[str] = ()
 ) -> Tables:
-    """`column` holds SMILES or molecules."""
+    """Parse the SMILES or molecules in `column` into tables of atoms and bonds."""
     options.check_mapped(sheet.name, [*sheet.header, "element", "bond"])
     pairs = [_written(item) for item in sheet.cells[column]]
     smiles, places = [text for text, _ in pairs], [f"{sheet.noun} {n}" for n in sheet.cells.index]
     least = sum(map("".join(smiles).count, "CcNnOo"))
     checks.check_limit(sheet.name, least, checks.MAX_NODES, "atoms or more")
     scaffolds = "group" not in options.columns and not options.find("group", sheet.header)
-    found = chemistry.molecules(smiles, scaffolds)
+    parsed = chemistry.molecules(smiles, scaffolds)
     if 2 * sum(text.count(">") - text.count("->") == 2 for text in smiles) > len(smiles):
         raise LabError(f"{sheet.name} holds reactions. Give one molecule in each row.")
     titles = titles or [x or str(y) for x, y in zip(smiles, sheet.cells.iloc[:, 0], strict=True)]
-    skipped = tuple(row for row in zip(places, titles, found.problems, strict=True) if row[2])
+    skipped = tuple(row for row in zip(places, titles, parsed.problems, strict=True) if row[2])
     if len(skipped) == len(smiles) and (options.skip_invalid or not skipped):
         raise LabError(f"{sheet.name} holds no molecule that can be read.")
     if skipped and not options.skip_invalid:
@@ -145,40 +145,42 @@ def _tables(
         more = f" Also invalid: {checks.listed((row[1] for row in others), 3)}." if others else ""
         way = f"Correct it, or go on without it with {advice.SKIP_INVALID}."
         raise LabError(f"{sheet.name}, {place}: {title[:80]!r} {problem}.{more} {way}")
-    kept = [row for row, problem in enumerate(found.problems) if not problem]
+    kept = [row for row, problem in enumerate(parsed.problems) if not problem]
     sheet = replace(sheet, cells=sheet.cells.iloc[kept])
     key = options.find("graph", [c for c in sheet.header if c != column], *_ID_NAMES)
     names = list(sheet.cells[key]) if key else [titles[row] for row in kept]
 
     ids = _ids(names, [places[row] for row in kept])
-    tables = _atoms_and_bonds(name, ids, found, [pairs[row][1] for row in kept])
+    tables = _atoms_and_bonds(name, ids, parsed, [pairs[row][1] for row in kept])
     tables.graphs = sheet.columns(key, column)
     tables.fields |= {"smiles": [smiles[row] for row in kept], "skipped": skipped}
     if skipped:
         count = checks.counted(len(skipped), "invalid molecule")
         tables.notes.append(f"Skipped {count}: {checks.listed(row[0] for row in skipped)}.")
     if scaffolds:
-        tables.graphs[SCAFFOLD] = Column(found.scaffolds, "molecules", "group")
+        tables.graphs[SCAFFOLD] = Column(parsed.scaffolds, "molecules", "group")
     return tables
 
 
-def _atoms_and_bonds(name: str, ids: list[str], found: chemistry.Molecules, orders: list) -> Tables:
-    """Atoms stay in the order in which they were given."""
-    starts = np.cumsum(found.sizes) - found.sizes
-    own = [
+def _atoms_and_bonds(
+    name: str, ids: list[str], parsed: chemistry.Molecules, orders: list
+) -> Tables:
+    """Build the tables, with the atoms in the order in which they were given."""
+    starts = np.cumsum(parsed.sizes) - parsed.sizes
+    places = [
         order if order is not None and len(order) == size else np.arange(size)
-        for order, size in zip(orders, found.sizes, strict=True)
+        for order, size in zip(orders, parsed.sizes, strict=True)
     ]
-    smiles_atoms = np.concatenate(own).astype(np.int32)
-    atoms = smiles_atoms + starts.repeat(found.sizes)
-    bonds = np.argsort(atoms)[found.bonds + starts.repeat(found.bond_counts)[:, None]]
-    features, names = found.atom_features[atoms], chemistry.ATOM_FEATURES
+    smiles_atoms = np.concatenate(places).astype(np.int32)
+    atoms = smiles_atoms + starts.repeat(parsed.sizes)
+    bonds = np.argsort(atoms)[parsed.bonds + starts.repeat(parsed.bond_counts)[:, None]]
+    features, names = parsed.atom_features[atoms], chemistry.ATOM_FEATURES
 
-    tables = Tables(name, ids, owners(found.sizes), bonds, arrows=False)
-    tables.nodes = {"element": Column(found.elements[atoms], "atoms", "node_label", ".")}
+    tables = Tables(name, ids, owners(parsed.sizes), bonds, arrows=False)
+    tables.nodes = {"element": Column(parsed.elements[atoms], "atoms", "node_label", ".")}
     tables.nodes |= {x: Column(features[:, names.index(x)], "atoms", KEY) for x in ATOM_ATTRIBUTES}
-    tables.edges = {"bond": Column(found.bond_types, "bonds", "edge_label", ".")}
-    for attribute, values in zip(chemistry.BOND_FEATURES, found.bond_features.T, strict=True):
+    tables.edges = {"bond": Column(parsed.bond_types, "bonds", "edge_label", ".")}
+    for attribute, values in zip(chemistry.BOND_FEATURES, parsed.bond_features.T, strict=True):
         tables.edges[attribute] = Column(values, "bonds", ATTRIBUTE)
     tables.fields = {"smiles_atoms": smiles_atoms, "atom_features": features}
     tables.fields["atom_feature_names"] = names
@@ -186,7 +188,7 @@ def _atoms_and_bonds(name: str, ids: list[str], found: chemistry.Molecules, orde
 
 
 def _ids(names: list[Any], places: list[str]) -> list[str]:
-    """Each molecule's name, with its place added where that is not unique."""
+    """Name each molecule, adding its place where the name is not unique."""
     texts = pd.Series(objects("" if name is None else str(name) for name in names))
     unclear = texts.duplicated(keep=False) | (texts == "")
     return list(texts.where(~unclear, np.where(texts == "", places, texts + " (" + places + ")")))
