@@ -26,6 +26,7 @@ _EXPORTS = {
     "experiments.comparison": ["Comparison"],
     "experiments.label_curve": ["LabelCurve", "label_curve"],
     "experiments.ranking": ["Ranking", "published"],
+    "experiments.report": ["load_result"],
     "experiments.sweep": ["Sweep", "sweep"],
     "runs.model": ["Model"],
     "runs.model_file": ["load_model"],

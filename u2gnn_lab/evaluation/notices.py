@@ -15,6 +15,7 @@ from u2gnn_lab.data.targets import known
 from u2gnn_lab.errors import Notice
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.links import Links
 
 NODE_LABELS = "node label"
 _WIDE = 256  # features
@@ -124,7 +125,7 @@ def _about_classes(data: GraphDataset, config: Config, folds: int) -> list[Notic
         rarest = data.classes[codes[counts.argmin()]]
         text = (
             f"Class {rarest!r} has {counts.min()} {task.level.noun}s, fewer than the {folds} "
-            "folds, so some test folds have none of it. Lower folds, or add more."
+            "folds, so some test folds have none of it, and are not scored on it. Add more."
         )
         notices.append(Notice("rare-class", text))
     lopsided = getattr(task.target, "lopsided", False)
@@ -147,6 +148,8 @@ def _about_classes(data: GraphDataset, config: Config, folds: int) -> list[Notic
 def about_folds(task: Task, splits: Splits) -> list[Notice]:
     """Say what is amiss with the folds of a user's data. A published benchmark stays as it is."""
     level, data = task.level, task.level.data
+    if isinstance(level, Links):
+        return level.notices()
     if not splits.folds or data.catalogue_name or level.transductive:
         return []
     notices = []

@@ -29,6 +29,21 @@ if TYPE_CHECKING:
 # Runs of formats 1 to 3. docs/run-folder.md says how they differ from today's.
 
 _SCALERS = "shift", "spread"  # U2GNN held them itself
+# These bundled networks have changed since format 3. The classes of that time have other names.
+_RENAMED = {"dsgc": "soft-histogram", "iegn": "first-iegn", "ppgn": "first-ppgn"}
+_BASELINE_NETWORKS = {
+    "gcn",
+    "graphsage",
+    "gat",
+    "gin",
+    "pscn",
+    "dgcnn",
+    "gcaps",
+    "capsgnn",
+    "gfn",
+    "ugformer",
+    *_RENAMED,
+}
 _CODES_BY_WORDS = {
     "will be inflated": "order-leak",
     "read straight off the features": "revealing-features",
@@ -53,6 +68,11 @@ def settings(stored: dict[str, Any]) -> dict[str, Any]:
     return off | {"preset": "paper"} | stored
 
 
+def _with_renamed_network(record: dict[str, Any]) -> dict[str, Any]:
+    name = record.get("bundled_model", "u2gnn")
+    return record | {"bundled_model": _RENAMED.get(name, name)}
+
+
 def run_record(record: dict[str, Any]) -> dict[str, Any]:
     """Bring a `run.json` up to date."""
     record = with_notice_codes(record) | {"config": settings(record["config"])}
@@ -60,9 +80,10 @@ def run_record(record: dict[str, Any]) -> dict[str, Any]:
     if record.get("bundled_model", "u2gnn") not in ("u2gnn", "ugformer"):
         vocabulary = replace(vocabulary, edges=None)  # whether it read them was not recorded
     record["reads"] = vocabulary.sentence
+    record = _with_renamed_network(record)
     if record["format"] > 2:
         return record
-    usual = {"model": "U2GNN", "bundled_model": "u2gnn", "loss": "", "variant": "", "init": None}
+    usual = {"model": "U2GNN", "loss": "", "variant": "", "init": None}
     chosen = {"preset": record["config"]["preset"]} | record["chosen"]
     return usual | record | {"chosen": chosen, "keywords_fixed": True}
 
@@ -120,6 +141,7 @@ def model_file(about: dict[str, Any], classes: list[int]) -> dict[str, Any]:
     about = about | {"config": settings(about["config"])}
     if about["format"] > 1:
         return about
+    about = _with_renamed_network(about)
     old = about["experience"]  # its classes shared one list of errors
     errors = [[one] * max(count, 1) for one, count in zip(old["errors"], classes, strict=True)]
     domain = {name: old[name] for name in ("labels", "edge_labels", "ranges")}
@@ -246,6 +268,29 @@ def experiment_result(stored: dict[str, Any], notices: Sequence[str] = ()) -> di
 
     An older one lacks its `notices`, which were kept in its folder's status.
     """
+    if (
+        "entries" in stored
+        and "provenance" not in stored
+        and stored["entries"].keys() & _BASELINE_NETWORKS
+    ):
+        return _with_unequal_inputs(_experiment_result(stored, notices))
+    return _experiment_result(stored, notices)
+
+
+def _with_unequal_inputs(result: dict[str, Any]) -> dict[str, Any]:
+    if "unequal-inputs" in result["notice_codes"]:
+        return result
+    text = (
+        "This comparison was made when the baseline networks read fewer features than U2GNN, "
+        "which favours U2GNN. Run it again."
+    )
+    return result | {
+        "notices": [*result["notices"], text],
+        "notice_codes": [*result["notice_codes"], "unequal-inputs"],
+    }
+
+
+def _experiment_result(stored: dict[str, Any], notices: Sequence[str]) -> dict[str, Any]:
     if "format" in stored:
         return with_notice_codes(stored)
     result = with_notice_codes(stored | {"format": EXPERIMENT_FORMAT, "notices": list(notices)})

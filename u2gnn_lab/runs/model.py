@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,6 @@ from torch import nn
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.checks import listed
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.load import load_dataset
 from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation import forest
 from u2gnn_lab.evaluation.trust import (
@@ -102,8 +100,6 @@ class Model:
         # Read the input of `predict` as a dataset.
         plan = self.networks.plan
         level = plan.task.level if self.graph is None else plan.task.level.of(self.graph)
-        already_read = isinstance(graphs, GraphDataset) or level.mapped is not level
-        _check_reading(reading, already_read)
         return level.new(graphs, None, plan.vocabulary.attributes, **reading)
 
     def table(self, data: GraphDataset, by: str | None, level: float | None) -> pd.DataFrame:
@@ -122,9 +118,11 @@ class Model:
         ids = self.networks.plan.task.level.of(data).ids()
         if data.smiles and data.level == "graphs":
             ids["smiles"] = data.smiles
-        return pd.concat(
-            [ids, self.networks.target.table(predictions, None), trust_columns], axis=1
-        )
+        predicted = self.networks.target.table(predictions, None)
+        table = pd.concat([ids, predicted, trust_columns], axis=1)
+        for name, values in data.other_columns.items():  # so that the result is the shortlist
+            table[f"{name} (given)" if name in table else name] = values
+        return table
 
     def apply(self, data: GraphDataset, by: str | None = None) -> np.ndarray:
         # Return probabilities or numbers, and warn of the items that `trust` would flag.
@@ -226,20 +224,6 @@ def _far_from_training(noun: str) -> str:
 def _require_molecules(data: GraphDataset, why: str) -> None:
     if not data.smiles:
         raise LabError(f"{why} Give SMILES, an SDF or RDKit molecules.")
-
-
-def _check_reading(reading: Mapping[str, Any], already_read: bool) -> None:
-    """Refuse a keyword that `load_dataset` does not have, or that could have no effect."""
-    _, *parameters = inspect.signature(load_dataset).parameters.values()
-    defaults = {parameter.name: parameter.default for parameter in parameters}
-    for name, value in reading.items():
-        if name not in defaults:
-            raise LabError(
-                f"There is no argument called {name}. Those for reading graphs are: "
-                f"{', '.join(defaults)}."
-            )
-        if already_read and value not in (defaults[name], {}):
-            raise LabError(f"{name} says how to read a file of graphs, and none is read here.")
 
 
 def rebuild_network(plan: Plan, arrays: Mapping[str, np.ndarray], fold: int) -> TrainedNetwork:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -49,6 +49,10 @@ def write_results(
             rivals, best = forest.compete(network, trees, plan.task, splits, plan.config)
             result.scores |= rivals
         result.scores |= baselines(plan.task, splits, plan.config, on_step)
+        measure = plan.task.target.measured_as(plan.config.metric)
+        result.scores |= {
+            name: replace(score, measure=measure) for name, score in result.scores.items()
+        }
         notices = after_training(plan.task, result.test)
     folder.write_arrays("outputs.safetensors", outputs)
 

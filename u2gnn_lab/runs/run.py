@@ -17,7 +17,6 @@ from numpy.typing import ArrayLike
 from u2gnn_lab._util.display import html_table
 from u2gnn_lab._util.files import on_windows, runs_folder
 from u2gnn_lab.config import Config
-from u2gnn_lab.data.closeness import Closeness
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.duplicates import count_among
 from u2gnn_lab.data.features import Vocabulary
@@ -35,7 +34,6 @@ from u2gnn_lab.runs.folder import FORMAT, INIT_WEIGHTS, RESULTS, TRAINING, RunFo
 from u2gnn_lab.runs.model import STILL_OPENS, Model
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
-from u2gnn_lab.tasks.metrics import measure_each
 from u2gnn_lab.training.learner import FINAL, model_name
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.outcome import training_gain
@@ -240,7 +238,9 @@ class Run:
     def scores(self) -> Scores:
         """Every score: the model's, the baselines', then the optimistic ones."""
         with self.folder.reading(RESULTS):
-            return Scores({name: Score(**kept) for name, kept in self.results["scores"].items()})
+            scores = Scores({name: Score(**kept) for name, kept in self.results["scores"].items()})
+        scores.show_optimistic = self.config.preset == "paper"
+        return scores
 
     @property
     def score(self) -> Score | None:
@@ -280,15 +280,17 @@ class Run:
         items, fold_numbers, predictions = self.held_out()
         target = self.task.target
         metric = self.config.metric.removeprefix("relative-")
-        by_fold = []
-        for fold in self.splits.folds:
-            rows = fold_numbers == fold.number
-            by_fold.append(measure_each(metric, target.y[items[rows]], predictions[rows]))
+        config = self.config.replace(metric=metric)
+        rows = [fold_numbers == fold.number for fold in self.splits.folds]
+        tests = [items[in_fold] for in_fold in rows]
         scores = Scores()
-        for name, values in zip(target.names, np.transpose(by_fold), strict=True):
-            defined = values[~np.isnan(values)].tolist()
-            if defined:
-                scores[name] = Score(name, defined, metric, self.splits.description)
+        for column, name in enumerate(target.names):
+            column_target = target.column(column)
+            by_fold = [target.part(predictions[in_fold], column) for in_fold in rows]
+            values = column_target.measure_folds(by_fold, tests, config)
+            if not np.isnan(values).all():
+                measure = column_target.measured_as(metric)
+                scores[name] = Score(name, values, metric, self.splits.description, measure=measure)
         return scores
 
     @property
@@ -566,10 +568,11 @@ class Run:
         """Predict new graphs, and say how far to trust each prediction.
 
         `low` and `high`, or the `plausible` classes, should hold the truth for `level` of new
-        items. `spread` is the standard deviation over the run's models. A molecule gets the
-        `nearest` training molecule and its Tanimoto `similarity`. Any other item gets a `distance`
-        from the training embeddings, where 1 is further than 99% of those are from each other. An
-        item with a `reason` to doubt its prediction is `unfamiliar`.
+        items. `spread` is the standard deviation over the run's models, in log units for a target
+        on a log scale. A molecule gets the `nearest` training molecule and its Tanimoto
+        `similarity`. Any other item gets a `distance` from the training embeddings, where 1 is
+        further than 99% of those are from each other. An item with a `reason` to doubt its
+        prediction is `unfamiliar`. A table's other columns are kept.
 
         Args:
             graphs, fold, by, **reading: As for `predict`.
@@ -582,17 +585,11 @@ class Run:
         return self.predictor(fold).trust(graphs, level, by=by, **reading)
 
     def suggest(self, node: Name, count: int = 10) -> pd.DataFrame:
-        """List a node's likeliest missing links, each with its `common_neighbors`."""
+        """List a node's likeliest missing links, with `common_neighbors` or `paths_of_three`."""
         level = self.task.level
         if not isinstance(level, Links):
             raise LabError('Only a run with task="links" can suggest links.')
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise LabError(f"count must be 1 or more; got {count!r}.")
-        candidates = level.of(level.missing_links(node))
-        table = candidates.ids().assign(score=self.predict(candidates.data))
-        common = Closeness(self.data).common_neighbors(candidates.pairs)
-        table["common_neighbors"] = common.astype(int)
-        return table.nlargest(count, "score").reset_index(drop=True)
+        return level.suggest(node, count, self.predict)
 
     def embed(self, graphs: Any, fold: int | None = None, **reading: Any) -> np.ndarray:
         """Return (graphs, width) for new graphs. Compare them with the `"encoder"` embeddings."""

@@ -93,10 +93,12 @@ def make_plan(
     plan = prepare(data, config, load_model(model), loss)
     if splits is None and plan.data.y is not None and plan.data.own_splits is None:
         require_memory(plan, plan.config.folds)  # at once, since making the folds takes seconds
-    plan = plan.with_folds(make_splits(plan.data, plan.config, groups, splits))
+    plan = plan.with_folds(make_splits(plan.data, plan.config, groups, splits, plan.chosen))
     fold_count = len(plan.splits.folds)
-    if fold_count and splits is not None:
-        plan = replace(plan, config=plan.config.replace(folds=min(max(fold_count, 2), 100)))
+    recorded_folds = min(max(fold_count, 2), 100)
+    own_splits = splits is None and plan.data.own_splits is not None
+    if fold_count and not own_splits and recorded_folds != plan.config.folds:
+        plan = replace(plan, config=plan.config.replace(folds=recorded_folds))
     require_memory(plan, fold_count)
     if plan.builder:
         plan.new_model()  # a user's network is refused now, if it cannot be built or called
@@ -108,9 +110,12 @@ def make_plan(
         plan = pretrained.start_from(init, plan)
         assert plan.origin
         labels.append(f"from {plan.origin.name.partition(',')[0]}")
+    plan.require_freezable()
 
     notices = [*notices, *before_training(plan.data, plan.config, plan.vocabulary, fold_count)]
-    notices += about_folds(plan.task, plan.splits)
+    notices += [*plan.splits.notices, *about_folds(plan.task, plan.splits)]
+    if any(notice.code == "unscored-folds" for notice in notices):
+        notices = [notice for notice in notices if notice.code != "rare-class"]
     changed = changes(asked.replace(preset=config.preset), plan.data, plan.builder)
     idle = [name for name in changed if name in plan.unused]
     if idle:

@@ -24,9 +24,18 @@ from u2gnn_lab.errors import LabError, Notice, warn
 from u2gnn_lab.evaluation.folds import Fold, Splits
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch, Reads
-from u2gnn_lab.model.loading import Builder, is_u2gnn, keywords_of, load_model, name_of, unwrapped
+from u2gnn_lab.model.loading import (
+    Builder,
+    is_u2gnn,
+    keywords_of,
+    load_model,
+    name_of,
+    stop_if_loading,
+    unwrapped,
+)
 from u2gnn_lab.model.wrapped import Wrapped, WrappedNetwork, WrappedU2GNN
 from u2gnn_lab.tasks import Task, nothing_to_predict
+from u2gnn_lab.tasks.numbers import with_log_scale
 from u2gnn_lab.training.inputs import Inputs, sample_nodes
 from u2gnn_lab.training.learner import FINAL, Learner, seeded
 from u2gnn_lab.training.sampler import stream
@@ -36,6 +45,7 @@ def data_and_config(
     data: Any, second: Any, settings: Mapping[str, Any]
 ) -> tuple[GraphDataset, Config]:
     """Read the first two arguments of `train`: data, then settings or labels."""
+    stop_if_loading()
     config, labels = Config(), None
     if isinstance(second, Config):
         config = second
@@ -84,6 +94,7 @@ _SHAPING = (
 
 def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Plan:
     """Resolve the settings and fix the feature columns, or say why training cannot start."""
+    stop_if_loading()
     if loss is not None and not callable(loss):
         raise LabError(f"loss must be a function of (outputs, batch); got {loss!r:.60}.")
     data = config.read(data)
@@ -200,9 +211,14 @@ class Plan:
     @cached_property
     @torch.no_grad()
     def reads_edges(self) -> bool:
-        """Whether the network's outputs depend on the edge features that it is given."""
-        if self.is_u2gnn or not self.vocabulary.edges:
-            return bool(self.vocabulary.edges)
+        """Whether the network's outputs would depend on edge features, if it were given them."""
+        if self.is_u2gnn:
+            return True
+        if not self.vocabulary.edges:
+            config = self.config.replace(edges=True)
+            vocabulary = Vocabulary.fit(self.data, config)
+            with_edges = replace(self, config=config, vocabulary=vocabulary, init=None)
+            return bool(vocabulary.edges) and with_edges.reads_edges
         model, batch = self.new_model().eval(), self.sample.everything()
         assert batch.edge_attr is not None
         edges = [tokens + 1 for tokens in batch.edges]
@@ -216,8 +232,9 @@ class Plan:
     @property
     def input_sentence(self) -> str:
         """Say what the network reads."""
-        vocabulary = self.vocabulary if self.reads_edges else replace(self.vocabulary, edges=None)
-        return vocabulary.sentence
+        if self.vocabulary.edges and not self.reads_edges:
+            return replace(self.vocabulary, edges=None).sentence
+        return self.vocabulary.sentence
 
     @property
     def step_nodes(self) -> float:
@@ -232,24 +249,34 @@ class Plan:
 
     @cached_property
     def unused(self) -> set[str]:
-        """The settings that have no effect on this model, with this objective."""
-        config = self.config
+        """The settings that have no effect with this data, this model and this objective."""
+        config, data, level = self.config, self.data, self.task.level
         unused = {
             name
             for name, option in OPTIONS.items()
             if option.only not in ("", config.mode)
             or (option.objectives and config.objective not in option.objectives)
         }
-        if self.loss or not self.task.supports_self_training:
-            unused.add("self_training")
-        if self.data.level != "links":
-            unused.add("non_edges")
-        if self.vocabulary.positions is None:
-            unused.add("positions")
-        if not self.reads_edges and self.vocabulary.edges:
-            unused.add("edges")
-        if self.loss or not self.data.classes:
-            unused.add("label_smoothing")
+        has_classes = bool(data.classes) and data.level != "links"
+        brings_validation = data.own_splits is not None and (data.own_splits == 2).any()
+        has_effect = {
+            "atom_features": data.atom_features is not None,
+            "degree_buckets": bool(self.vocabulary.degrees),
+            "max_labels": bool(self.vocabulary.labels),
+            "positions": self.vocabulary.positions is not None or not config.positions,
+            "edges": self.reads_edges,
+            "scale_sums": level.pooled,
+            "log_scale": bool(with_log_scale(data, True).log_target_names),
+            "class_weights": has_classes,
+            "label_smoothing": bool(data.classes) and not self.loss,
+            "self_training": self.task.supports_self_training and not self.loss,
+            "non_edges": data.level == "links",
+            "selection": config.burn_in < 1,
+            "validation": not brings_validation,
+        }
+        if not level.pooled:  # the probe of nodes does not learn from the validation nodes
+            unused.discard("validation")
+        unused |= {name for name, effective in has_effect.items() if not effective}
         if not self.is_u2gnn:
             read = set(keywords_of(self.builder))
             if self.new_model().reads.sequences:
@@ -332,14 +359,17 @@ class Plan:
         train = np.arange(self.data.num_nodes) if self.config.has_table else fold.train
         return Learner(self, fold.number, repeat, model, inputs, train, fold.validation, fold.test)
 
+    def require_freezable(self) -> None:
+        if self.config.freeze and self.supervised and not (self.init or self.is_u2gnn):
+            raise LabError(f"To freeze {self.name}, give the run to start from as init.")
+
     def _start_from_init(self, model: Wrapped) -> None:
         weights = model.stored()
         for name, values in (self.init or {}).items():
             given = torch.tensor(values)
             weights[name].copy_(torch.where(given.isnan(), weights[name], given))
         if self.config.freeze and self.supervised:
-            if not (self.init or self.is_u2gnn):
-                raise LabError(f"To freeze {self.name}, give the run to start from as init.")
+            self.require_freezable()
             for name, x in model.network.named_parameters():
                 x.requires_grad_(name not in self.init if self.init else name.startswith("head."))
 
