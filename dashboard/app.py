@@ -5,11 +5,11 @@ from pathlib import Path
 
 import streamlit as st
 from threadpoolctl import threadpool_limits
-from ui import addresses, view
+from ui import view
 from ui.text import guard
 
 from u2gnn_lab._util import edits
-from u2gnn_lab.app.jobs import maps, workers
+from u2gnn_lab.app.jobs import workers
 
 HERE = Path(__file__).parent
 PAGES = {
@@ -28,7 +28,7 @@ UNLISTED = ("result", "side_by_side", "upload")
 
 @st.cache_resource(show_spinner="Loading PyTorch")
 def load_library() -> None:
-    """The slow imports: once, by one tab at a time, and before any click waits for them."""
+    """Make the slow imports once, by one tab at a time, before any click waits for them."""
     import_module("u2gnn_lab.app.jobs.control")
     import_module("u2gnn_lab.runs.run")
     import_module("sklearn.model_selection")
@@ -50,11 +50,11 @@ page = st.navigation(pages, position="top")
 
 view.begin(page.url_path)
 with guard():
-    addresses.complete(page.url_path)
     if page.url_path in ("", "datasets", "train"):
         workers.warm()
     if page.url_path or "pressed" in view.passing():  # the first page is read while torch loads
         load_library()
+        import_module("ui.addresses").complete(page.url_path)
     if edits.saved_since_loading():
         st.warning(
             "The model's files have been edited. New runs train the new code. To look inside "
@@ -66,4 +66,5 @@ view.end()
 with guard():
     load_library()
     workers.wake()
+    maps = import_module("u2gnn_lab.app.jobs.maps")
     maps.compile_umap(maps.compiled_marker())

@@ -18,7 +18,7 @@ from u2gnn_lab import figures
 from u2gnn_lab.app.jobs import maps as jobs
 from u2gnn_lab.data.spreadsheet import to_csv
 from u2gnn_lab.explain import projection, space
-from u2gnn_lab.explain.outcomes import placing_title, predicts
+from u2gnn_lab.explain.outcomes import network_note, placing_title, predicts
 from u2gnn_lab.explain.projection import PARAMETERS, Projection, Recipe, epoch_table
 from u2gnn_lab.figures import maps
 from u2gnn_lab.runs.run import Run
@@ -31,22 +31,21 @@ Drawn = tuple[str, Callable[[], pd.DataFrame], Callable[[], Figure]]
 
 
 def settings(run: Run, method: str) -> dict[str, Any]:
-    """The model, the source and the method's parameters."""
+    """Offer the model, the source and the method's parameters."""
     chosen: dict[str, Any] = {}
     if len(run.sources) > 1:
         sources = {name: SOURCES[name] for name in run.sources}
         chosen["source"] = view.select("Embeddings", "source", sources)
-    if (folds := space.folds_with_a_space(run)) and method != "epochs":
+    folds = space.folds_with_a_space(run)
+    if folds and method != "epochs":
         chosen["fold"] = focus.position("fold", len(folds))
-        models = {
-            -1: "Fold 0, held-out errors"
-            if run.explained_by_default == "held-out"
-            else "The final model"
-        } | {fold: f"Fold {fold}" for fold in folds}
+        held_out = run.explained_by_default == "held-out"
+        models = {-1: "Fold 0, held-out errors" if held_out else "The final model"}
+        models |= {fold: f"Fold {fold}" for fold in folds}
         shown = -1 if chosen["fold"] is None else chosen["fold"]
-        how = view.bind("fold", shown, lambda fold: {"fold": None if fold < 0 else fold})
+        how = view.choices("fold", shown, models, lambda fold: {"fold": None if fold < 0 else fold})
         why = "Each model has its own space, so one map only ever shows one model."
-        st.selectbox("Model", models, format_func=models.__getitem__, help=why, **how)
+        st.selectbox("Model", help=why, **how)
     for name, option in PARAMETERS.items():
         if method in option.group:
             chosen[name] = parameter(name)
@@ -56,7 +55,7 @@ def settings(run: Run, method: str) -> dict[str, Any]:
 
 
 def parameter(name: str) -> Any:
-    """As it was typed, even past its limits. The recipe then refuses it."""
+    """Read a parameter as it was typed, even past its limits. The recipe then refuses it."""
     option, text = PARAMETERS[name], view.get(name)
     value = option.default if text is None else view.typed(text, option.type)
     how = view.bind(name, str(value), lambda new: {name: new.strip() or None})
@@ -66,7 +65,7 @@ def parameter(name: str) -> Any:
 
 @focus.cached(show_spinner="Reading the embeddings")
 def open_map(run: Run, recipe: Recipe, look: dict[str, Any]) -> tuple[Projection, Packed]:
-    """A map that is quick to make, or is saved already; and its figure, with nothing selected."""
+    """Make a map that is quick, or saved already, and its figure with nothing selected."""
     made = projection.project(run, **vars(recipe))
     return made, Packed(figures.embedding_map(made, **look))
 
@@ -103,7 +102,7 @@ def still_map(run: Run, recipe: Recipe, look: dict[str, Any], selection: Selecti
             f"**Trustworthiness {made.trustworthiness:.2f}.** At 1, a point's nearest neighbours "
             "here are also its nearest in the original space; about 0.5 is chance."
         )
-    notes = [whose(run, recipe), trust, *map(plain, made.notes)]
+    notes = [whose(run, recipe), network_note(run), trust, *map(plain, made.notes)]
     if pd.DataFrame(made.xy).duplicated().any():
         notes.append("Equal embeddings are fanned out into small discs.")
     st.caption(" ".join(notes))
@@ -120,14 +119,14 @@ def moving_map(run: Run, recipe: Recipe, look: dict[str, Any], selection: Select
     chart(figure, "map", (run.path.name, "epochs", recipe.name), on_pick, lasso=True)
     count = sum(len(trace.customdata) for trace in figure.data if trace.customdata is not None)
     st.caption(
-        f"{whose(run, recipe)} These are {count:,} {level}. Epoch 0 is before any training. Each "
-        "epoch has its own PCA, scaled and turned to match the next."
+        f"{whose(run, recipe)} {network_note(run)} These are {count:,} {level}. Epoch 0 is before "
+        "any training. Each epoch has its own PCA, scaled and turned to match the next."
     )
     return "epochs", partial(epoch_table, run, level, source, look["target"]), lambda: figure
 
 
 def whose(run: Run, recipe: Recipe) -> str:
-    """Which model places the points, and which predicts."""
+    """Say which model places the points, and which predicts."""
     if recipe.fold is not None:
         return (
             f"**Places and predictions are those of fold {recipe.fold}'s model,** which learned "
@@ -172,8 +171,6 @@ with export:
     if shown != method:
         st.caption(f"Until {METHODS[method]} is ready, these are of {METHODS[shown]}.")
     download("Coordinates (CSV)", lambda: to_csv(table()), f"{name}.csv", mime="text/csv")
-    download(
-        "Figure (HTML, works offline)", lambda: figure().to_html(auto_play=False), f"{name}.html",
-        mime="text/html",
-    )  # fmt: skip
+    label = "Figure (HTML, works offline)"
+    download(label, lambda: figure().to_html(auto_play=False), f"{name}.html", mime="text/html")
     st.caption("SVG and PNG are above the map, as on every chart.")

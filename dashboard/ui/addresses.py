@@ -9,9 +9,9 @@ from u2gnn_lab.app.uploads import find_upload
 from u2gnn_lab.data.catalogue import list_datasets
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs.manage import list_runs
-from ui import view
+from ui import focus, settings, view
 
-_PLACE = ("run", "graph", "node", "fold")
+_PLACE = ("run", "graph", "node", "fold", "target")
 # What follows the user to a page from the others. The page cannot do without the first.
 _FOLLOWS = {
     **dict.fromkeys(("datasets", "train", "compare", "sweep"), ("dataset",)),
@@ -29,11 +29,13 @@ def complete(page: str) -> None:
     names = _FOLLOWS.get(page, ())
     if names and names[0] not in given:
         wanted = given or _resumed(page)
-        if first := wanted.get(names[0]) or _default(names[0]):
+        first = wanted.get(names[0]) or _default(names[0])
+        if first:
             view.redirect(page, wanted | {names[0]: first})
     _last()[page] = given
     if names:
-        follow(**{name: given.get(name) for name in names if name in given or name != "run"})
+        place = _place(given, names)
+        follow(**{name: place[name] for name in names if name in given or name != "run"})
 
 
 def follow(**values: str | None) -> None:
@@ -45,25 +47,42 @@ def follow(**values: str | None) -> None:
 
 
 def last_view(page: str) -> dict[str, str]:
-    """The parameters that this tab last had on a page."""
+    """Return the parameters that this tab last had on a page."""
     return dict(_last().get(page, {}))
 
 
+def _place(parameters: dict[str, str], names: tuple[str, ...]) -> dict[str, str | None]:
+    """Pick out the parameters that follow the user. A typed molecule is no graph of the run."""
+    place = {name: parameters.get(name) for name in names}
+    if "smiles" in parameters and "graph" in names:
+        place |= {"graph": None, "node": None}
+    return place
+
+
 def _resumed(page: str) -> dict[str, str | None]:
+    """Return the page's last address, moved to where the user has been since."""
     last: dict[str, str | None] = {**last_view(page)}
-    moved = {name: _following().get(name) for name in _FOLLOWS[page]}
+    before = _place(last_view(page), _FOLLOWS[page])
+    now = {name: _following().get(name) for name in _FOLLOWS[page]}
     for name in ("dataset", "run"):
-        if name in moved and not _exists(moved[name]):
-            moved[name] = _default(name)
-    if all(last.get(name) == value for name, value in moved.items()):
-        return last
-    if "dataset" in moved:  # a form keeps its settings, though folds belong to their dataset
-        return last | moved | ({} if last.get("dataset") == moved["dataset"] else {"splits": None})
-    if moved["run"] != _following().get("run"):
-        return {"run": moved["run"]}
-    if last.get("run") == moved["run"]:
-        return last | moved | dict.fromkeys(("edits", "neighbor", "circled", "only"))
-    return moved
+        if name in now and not _exists(now[name]):
+            now[name] = _default(name)
+    if "dataset" in now:
+        if now["dataset"] != before["dataset"]:
+            last = {**settings.for_another_dataset(last_view(page))}
+        return last | now
+    if now["run"] != _following().get("run"):  # that run has been deleted
+        return {"run": now["run"]}
+    if now["run"] != before["run"]:
+        return now
+    if now["graph"] != before["graph"] or ("smiles" in last and now["node"]):
+        return last | dict.fromkeys([*focus.OF_ONE_GRAPH, "smiles", "only"]) | now
+    moved = {name: value for name, value in now.items() if value != before[name]}
+    if "node" in moved:
+        last |= dict.fromkeys(["neighbor", "only"])
+    if "target" in moved:
+        last |= dict.fromkeys(focus.OF_ONE_TARGET)
+    return last | moved
 
 
 def _exists(key: str | None) -> bool:

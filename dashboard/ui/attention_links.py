@@ -1,10 +1,15 @@
 """The Attention page's view of a link run: what it suggests for a node, and what each end reads."""
 
+from contextlib import suppress
+
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from u2gnn_lab import figures
 from u2gnn_lab.data.dataset import Name
+from u2gnn_lab.data.pairs import numbered_pairs
+from u2gnn_lab.errors import LabError
 from u2gnn_lab.runs.run import Run
 from ui import focus, view
 from ui.attention_node import Spot
@@ -20,11 +25,30 @@ def _suggested(run: Run, node: Name) -> pd.DataFrame:
         return run.suggest(node, _COUNT)
 
 
+@focus.cached()
+def default_node(run: Run, favourite: int) -> int:
+    """Choose a node to open on. A hub may be joined to every other, and then has no suggestions."""
+    names = run.data.node_names(0)
+    for node in [favourite, *np.argsort(run.data.degrees, kind="stable")[:10].tolist()]:
+        with suppress(LabError):
+            _suggested(run, names[node])
+            return node
+    return favourite
+
+
 def suggestions(spot: Spot) -> None:
-    run, one = spot.run, (spot.unedited or spot).one
-    table = _suggested(run, node := one.names[(spot.unedited or spot).node])
-    ends = [one.names.index(name) for name in table["target"]]
-    wanted = view.number("neighbor", range(len(one.names)))
+    run, inspection = spot.run, spot.inspection
+    if spot.unedited:
+        st.info("Links are suggested for the graph as it is. Reset the edits to see them.")
+        return
+    node = inspection.names[spot.node]
+    try:
+        table = _suggested(run, node)
+    except LabError as error:
+        st.info(plain(f"There is nothing to suggest. Node {error} Choose another node."))
+        return
+    ends = numbered_pairs(run.data, table[["source", "target"]])[:, 1].tolist()
+    wanted = view.number("neighbor", range(len(inspection.names)))
     chosen = ends.index(wanted) if wanted in ends else 0
 
     def clicked(nodes: list[int]) -> None:
@@ -37,19 +61,24 @@ def suggestions(spot: Spot) -> None:
         chart(figure, "links", (run.path.name, node), clicked)
         st.caption("Click a suggestion to look at it, or any other node for its own suggestions.")
     with right:
-        titles = {end: str(one.names[end]) for end in ends}
+        titles = {end: str(inspection.names[end]) for end in ends}
         focus.pick("Suggested link to", "neighbor", ends[chosen], titles, [], width=220)
         show_table(table)
         st.caption(
             "A score ranks pairs, and is no probability: training saw as many non-edges as edges. "
             "It also reads how close the two nodes are, which attention does not show."
         )
-    if not one.unavailable("attention"):
-        for cell, end in zip(
-            st.columns(2, gap="medium"), (node, titles[ends[chosen]]), strict=True
-        ):
+        if run.data.sides is not None:
+            st.caption(
+                "Links cross between the two sides, so a pair shares no neighbour. "
+                "*Paths of three* counts the ways from one end to the other along three edges."
+            )
+        if getattr(run.data, "ordered", False):
+            st.caption("These links start at this node. Their reverses have scores of their own.")
+    if not inspection.unavailable("attention"):
+        pair = {"weights": spot.node, "other-weights": ends[chosen]}
+        for cell, (key, end) in zip(st.columns(2, gap="medium"), pair.items(), strict=True):
             with cell:
-                st.markdown(f"**Where node {plain(end)} looks**")
-                figure = figures.attention_weights(one, node=str(end), **spot.stage)
-                chart(figure, "weights" if end is node else "other-weights")
-    spot.python(f"run.suggest({node!r}, {_COUNT})", view=False)
+                st.markdown(f"**Where node {plain(inspection.names[end])} looks**")
+                chart(figures.attention_weights(inspection, node=end, **spot.stage), key)
+    spot.python(f"run.suggest({node!r}, {_COUNT})")

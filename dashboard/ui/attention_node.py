@@ -1,6 +1,7 @@
 """The Attention page's views of one node: its weights, their arithmetic, and the matrices."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from u2gnn_lab.app.jobs import models
 from u2gnn_lab.explain.inspection import RESAMPLES, Inspection
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.trace import Arithmetic
-from u2gnn_lab.figures.graphs import kind
+from u2gnn_lab.figures.graphs import kind, whose
 from u2gnn_lab.runs.run import Run
 from ui import view
 from ui.chart import chart
@@ -27,14 +28,15 @@ CAUTION = (
 
 @dataclass(frozen=True)
 class Spot:
-    """What the page is looking at."""
+    """What the page is looking at. Every number on the page is read from `inspection`."""
 
     run: Run
-    graph: object  # its position, or a new molecule's SMILES
-    one: Inspection
-    node: int  # its position in `one`; −1 if an edit removed it
-    stage: dict[str, Any]  # hop, step and head
+    graph: str  # as `inspect` is given it in Python
+    position: int | None  # of the graph in the run; None for a typed molecule
+    inspection: Inspection
+    node: int  # its position in `inspection`; −1 if an edit removed it
     target: int
+    stage: dict[str, Any] = field(default_factory=dict)  # hop, step and head
     unedited: "Spot | None" = None  # if there are edits. The address numbers the nodes as it does
     edit_lines: tuple[str, ...] = ()  # the Python that makes them
 
@@ -42,41 +44,62 @@ class Spot:
     def removed(self) -> bool:
         return self.node < 0
 
+    @property
+    def item(self) -> int | None:
+        """The run's graph or node that is in view, before any edit."""
+        if self.position is None:
+            return None
+        return self.run.task.level.item(self.position, (self.unedited or self).node)
+
+    @property
+    def attention_fold(self) -> int | None:
+        """The fold whose network has the attention that is shown."""
+        return self.inspection.model.fold if self.inspection.attending else self.inspection.fold
+
     def name(self, node: int | None = None) -> str:
         node = self.node if node is None else node
-        return f"node {plain(self.one.names[node])} ({plain(kind(self.one, node))})"
+        return f"node {plain(self.inspection.names[node])} ({plain(kind(self.inspection, node))})"
 
-    def python(self, call: str, view: bool = True) -> None:
+    def python(self, call: str, of_attention: bool = False) -> None:
         """Offer the lines that give a view's numbers. `call` may use `run` and `view`."""
-        first, lines = self.unedited or self, [f"run = lab.load_run({self.run.path.name!r})"]
-        if model := models.entry(models.name_for(self.run)):
-            lines = [f"{lines[0][:-1]}, model={model!r})"]
-        if view:
-            fold = "final" if self.one.fold is None else self.one.fold
-            node = "" if self.one.level.pooled else f", node={first.node}"
-            lines.append(f"view = lab.explain.inspect(run, {self.graph!r}, fold={fold!r}{node})")
-            lines += self.edit_lines
+        model = models.entry(models.name_for(self.run))
+        arguments = (
+            f"{self.run.path.name!r}, model={model!r}" if model else repr(self.run.path.name)
+        )
+        lines = ["import u2gnn_lab as lab", f"run = lab.load_run({arguments})"]
+        if re.search(r"\bview\b", call):
+            fold = self.attention_fold if of_attention else self.inspection.fold
+            arguments = f"run, {self.graph}, fold={'final' if fold is None else fold!r}"
+            if not self.inspection.level.pooled:
+                arguments += f", node={(self.unedited or self).node}"
+            if self.graph.startswith("pd."):
+                lines.insert(0, "import pandas as pd")
+            lines += [f"view = lab.explain.inspect({arguments})", *self.edit_lines]
         with st.expander("These numbers in Python", icon=":material/code:"):
-            st.code("\n".join(["import u2gnn_lab as lab", *lines, call]), "python", wrap_lines=True)
+            st.code("\n".join([*lines, call]), "python", wrap_lines=True)
 
     def staged(self, *more: object) -> str:
-        """Arguments for a call: these, then the hop, step and head."""
+        """Write the arguments of a call: these, then the hop, step and head."""
         return ", ".join([*map(str, more), *(f"{k}={v}" for k, v in self.stage.items())])
 
     def draw(self, figure: Figure) -> None:
-        """The graph's picture, in which a click chooses a node. Its zoom lasts across the views."""
+        """Show the graph's picture, in which a click chooses a node. Its zoom outlasts the view."""
         # A large graph shows only the node's surroundings, so each node has its own picture.
         first = self.unedited or self
-        centre = first.node if len(first.one.names) > WHOLE_GRAPH else None
+        centre = first.node if len(first.inspection.names) > WHOLE_GRAPH else None
         subject = (self.run.path.name, self.graph, centre)
         chart(figure, "graph", subject, lambda nodes: view.update(node=nodes[0], neighbor=None))
 
 
 def weights(spot: Spot) -> None:
-    one, node, config = spot.one, spot.node, spot.run.config
+    inspection, node, config = spot.inspection, spot.node, spot.run.config
+
+    def open_arithmetic(nodes: list[int]) -> None:
+        view.update(view="arithmetic", neighbor=inspection.origin[nodes[0]])
+
     left, right = st.columns([10, 9], gap="medium")
     with left:
-        spot.draw(figures.attention_graph(one, node=node, **spot.stage))
+        spot.draw(figures.attention_graph(inspection, node=node, **spot.stage))
         how = (
             f"It draws {config.neighbors} neighbours at random, with replacement, so one can come "
             "twice and another not at all."
@@ -85,30 +108,28 @@ def weights(spot: Spot) -> None:
             how = f"It reads each neighbour once; with over {config.neighbors}, a random sample."
         st.caption(f"Click any node. {how} {CAUTION}")
     with right:
-        st.container(key="reading").markdown(f"**Where {spot.name()} looks.** {_reading(spot)}")
-        chart(
-            figures.attention_weights(one, node=node, **spot.stage),
-            "weights",
-            on_pick=lambda nodes: view.update(view="arithmetic", neighbor=one.origin[nodes[0]]),
-        )
+        heading = f"**Where {spot.name()} looks{whose(inspection)}.**"
+        st.container(key="reading").markdown(f"{heading} {_reading(spot)}")
+        figure = figures.attention_weights(inspection, node=node, **spot.stage)
+        chart(figure, "weights", (spot.run.path.name, spot.graph), open_arithmetic)
         st.caption(
             "Click a bar for the arithmetic behind it. *Uniform* gives every draw the same weight. "
             f"*Other samples* spans the middle 90% of the weights in {RESAMPLES} samples, counting "
             "those that drew the neighbour."
         )
-    if max(one.stages.values()) > 1:
-        with left if len(one.neighbors(node)) > 4 else right:  # whichever is shorter
-            chart(figures.attention_steps(one, node=node), "steps")
-    spot.python(f"view.weights({spot.staged(node)})")
+    if max(inspection.stages.values()) > 1:
+        with left if len(inspection.neighbors(node)) > 4 else right:  # whichever is shorter
+            chart(figures.attention_steps(inspection, node=node), "steps")
+    spot.python(f"view.weights({spot.staged(node)})", of_attention=True)
 
 
 def _reading(spot: Spot) -> str:
-    """The weights in one sentence."""
-    if not len(spot.one.neighbors(spot.node)):
+    """Sum up the weights in one sentence."""
+    if not len(spot.inspection.neighbors(spot.node)):
         return "It has no neighbours, so it reads only itself."
-    weights = spot.one.matrix(spot.node, merged=False, **spot.stage).iloc[0]
-    if not spot.one.unavailable("arithmetic"):
-        inputs = spot.one.arithmetic(spot.node, **spot.stage).inputs
+    weights = spot.inspection.matrix(spot.node, merged=False, **spot.stage).iloc[0]
+    if not spot.inspection.unavailable("arithmetic"):
+        inputs = spot.inspection.arithmetic(spot.node, **spot.stage).inputs
         if np.allclose(inputs, inputs[0], atol=1e-6):
             return "It and its draws look alike to the model, so each gets the same weight."
     ratio = weights.to_numpy() * len(weights)
@@ -120,14 +141,16 @@ def _reading(spot: Spot) -> str:
 
 
 def arithmetic(spot: Spot) -> None:
-    one, numbers = spot.one, spot.one.arithmetic(spot.node, **spot.stage)
+    inspection, numbers = spot.inspection, spot.inspection.arithmetic(spot.node, **spot.stage)
     drawn = [int(u) for u in dict.fromkeys([*numbers.nodes[1:], spot.node])]
-    places = {str(old): new for new, old in enumerate(one.origin)}
-    usual = one.sequence(spot.node)[:2][-1]  # the first hop's first draw, at every hop
-    neighbor = places.get(view.get("neighbor") or "", int(usual))
-    options = {str(one.origin[u]): "itself" if u == spot.node else spot.name(u) for u in drawn}
-    options.setdefault(shown := str(one.origin[neighbor]), f"{spot.name(neighbor)}: not drawn")
-    view.switch(f"Follow the weight that {spot.name()} gives to", "neighbor", options, shown)
+    origin = [str(position) for position in inspection.origin]  # as the address numbers the nodes
+    neighbor = int(inspection.sequence(spot.node)[:2][-1])  # the first hop's first draw
+    if view.get("neighbor") in origin:
+        neighbor = origin.index(str(view.get("neighbor")))
+    options = {origin[u]: "itself" if u == spot.node else spot.name(u) for u in drawn}
+    options.setdefault(origin[neighbor], f"{spot.name(neighbor)}: not drawn")
+    label = f"Follow the weight that {spot.name()} gives to"
+    view.switch(label, "neighbor", options, origin[neighbor])
     left, right = st.columns([3, 2], gap="medium")
     with left.container(key="worked"):
         if neighbor in drawn:
@@ -144,7 +167,9 @@ def arithmetic(spot: Spot) -> None:
         "passes on. All three are the token's vector h times a learned matrix: Q, K or V. The "
         f"weighted sum {fate} the node's own vector (equations 3, 5 and 6 of the paper)."
     )
-    figure = figures.attention_arithmetic(one, node=spot.node, neighbor=neighbor, **spot.stage)
+    figure = figures.attention_arithmetic(
+        inspection, node=spot.node, neighbor=neighbor, **spot.stage
+    )
     chart(figure, "arithmetic", least_width=880)
     if view.toggle("Show the vectors as tables", "tables"):
         tokens = [f"token {number}" for number in range(len(numbers.nodes))]
@@ -155,11 +180,11 @@ def arithmetic(spot: Spot) -> None:
         left.dataframe(numbers.input_table().round(3))
         right.caption("The query, keys and values")
         right.dataframe(pd.DataFrame(vectors, range(1, len(vectors) + 1), columns).round(3))
-    spot.python(f"view.arithmetic({spot.staged(spot.node)}).table()")
+    spot.python(f"view.arithmetic({spot.staged(spot.node)}).table()", of_attention=True)
 
 
 def _worked(numbers: Arithmetic, tokens: np.ndarray) -> str:
-    """One weight, worked out line by line."""
+    """Work out one weight, line by line."""
     first, width = tokens[0], len(numbers.query)
     pairs = zip(numbers.query[:3], numbers.keys[first], strict=False)
     terms = " + ".join(f"({q:.2f} × {k:.2f})" for q, k in pairs) + (" + …" if width > 3 else "")
@@ -187,7 +212,9 @@ def matrix(spot: Spot) -> None:
     with left:
         st.markdown(f"**Inside the sequence of {spot.name()}**")
         merged = not view.toggle("Show each draw apart", "draws")
-        figure = figures.attention_matrix(spot.one, node=spot.node, merged=merged, **spot.stage)
+        figure = figures.attention_matrix(
+            spot.inspection, node=spot.node, merged=merged, **spot.stage
+        )
         chart(figure, "matrix")
         st.caption(
             "Every member attends to every other, and each row adds up to 1. The top row is the "
@@ -195,9 +222,11 @@ def matrix(spot: Spot) -> None:
         )
     with right:
         st.markdown("**Every node of the graph**")
-        if len(spot.one.names) > WHOLE_GRAPH:
+        if len(spot.inspection.names) > WHOLE_GRAPH:
             st.caption(f"This matrix is drawn for graphs of up to {WHOLE_GRAPH} nodes.")
         else:
-            chart(figures.attention_matrix(spot.one, node=None, **spot.stage), "graph-matrix")
+            chart(
+                figures.attention_matrix(spot.inspection, node=None, **spot.stage), "graph-matrix"
+            )
             st.caption("The top row of every node's sequence. A blank cell was not drawn.")
-    spot.python(f"view.matrix({spot.staged(spot.node)}, merged={merged})")
+    spot.python(f"view.matrix({spot.staged(spot.node)}, merged={merged})", of_attention=True)

@@ -44,7 +44,7 @@ class Chart {
   }
 
   send(kind, value) {
-    this.setState(kind, { value, id: Math.random() });
+    this.setState(kind, { value, subject: this.drawn?.subject ?? this.data.subject, id: Math.random() });
   }
 
   // Draws happen one after another, each with the newest data.

@@ -26,11 +26,9 @@ class Packed:
     """A figure as it is sent. One that is kept need not be built or packed again."""
 
     def __init__(self, figure: Figure) -> None:
-        self.text, self.height, self.moves = (
-            figure.to_json(),
-            figure.layout.height,
-            bool(figure.frames),
-        )
+        self.text = figure.to_json()
+        self.height = figure.layout.height
+        self.moves = bool(figure.frames)
 
 
 def chart(
@@ -52,11 +50,17 @@ def chart(
 
     @guard()
     def receive(kind: str, act: Callable[[Any], None] | None) -> None:
-        """The browser repeats a chart's last message with each action, so that none is lost."""
+        """Act on a message once: the browser repeats it with each action, so that none is lost.
+
+        A click on an earlier picture, which was still on the screen, means nothing in this one.
+        """
         message = st.session_state.get(name, {}).get(kind)
         heard = st.session_state.setdefault("_heard", set())
         if act and message and message["id"] not in heard:
-            act(message["value"])
+            if message["subject"] == data["subject"]:
+                act(message["value"])
+            else:
+                view.update()
             heard.add(message["id"])
 
     packed = figure if isinstance(figure, Packed) else Packed(figure)
@@ -83,7 +87,7 @@ def chart(
 
 @st.cache_resource(show_spinner=False)
 def _plotly_address() -> str:
-    """Has the server offer the installed package's plotly.js, so that charts work offline."""
+    """Have the server offer the installed package's plotly.js, so that charts work offline."""
     folder = Path(plotly.__file__).parent / "package_data"
     served = declare_component(f"plotly-{plotly.__version__}", path=folder)
     return f"component/{served.name}/plotly.min.js"

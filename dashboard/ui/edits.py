@@ -1,7 +1,7 @@
 """What if's edits. They stand in the address, and every view of the graph shows them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,78 +19,106 @@ _EDIT = re.compile(r"(?:edge|label)-\d{1,9}-\d{1,9}|node-\d{1,9}")
 
 
 def apply(spot: Spot) -> Spot:
-    """The spot after the edits. If they do not fit the graph, this ends the page."""
-    if not (edits := _edits()):
+    """Return the spot after the edits. If they cannot be made, say why and end the page."""
+    if not _edits():
         return spot
-    try:
-        if not all(map(_EDIT.fullmatch, edits)):
-            raise LabError("That is not an edit.")
-        changes: dict[str, Any] = {
-            "remove_edges": [(u, v) for u, v in _of_kind("edge")],
-            "remove_nodes": [v for (v,) in _of_kind("node")],
-            "relabel": {v: spot.one.graph.label_names[label] for v, label in _of_kind("label")},
-        }
-        after = spot.one.edit(**changes)
-    except (LabError, IndexError):
+    graph = spot.inspection.graph
+    if not all(_fits(edit, spot) for edit in _edits()):
         st.error("The link's edits do not fit this graph.", icon=":material/link_off:")
         st.button("Reset", on_click=view.update, kwargs={"edits": None})
+        raise view.Done
+    changes: dict[str, Any] = {
+        "remove_edges": [(u, v) for u, v in _of_kind("edge")],
+        "remove_nodes": [v for (v,) in _of_kind("node")],
+        "relabel": {v: graph.label_names[label] for v, label in _of_kind("label")},
+    }
+    try:
+        after = spot.inspection.edit(**changes)
+    except LabError as error:
+        st.warning(plain(error), icon=":material/block:")
+        summary(spot)
         raise view.Done from None
     try:
-        _ = after.logits if predicts(spot.run) else None
-    except Exception:  # a model may fail on the edited graph, and there must be a way back
+        if predicts(spot.run) and after.item is not None:
+            _ = after.logits
+    except Exception:  # a user's model may fail on the edited graph, and there must be a way back
         summary(spot)
         raise
     remaining = after.origin.tolist()
     node = remaining.index(spot.node) if spot.node in remaining else -1
     line = f"view = view.edit({', '.join(f'{k}={v!r}' for k, v in changes.items() if v)})"
-    return replace(spot, one=after, node=node, unedited=spot, edit_lines=(line,))
+    return replace(spot, inspection=after, node=node, unedited=spot, edit_lines=(line,))
+
+
+def _fits(edit: str, spot: Spot) -> bool:
+    if not _EDIT.fullmatch(edit):
+        return False
+    graph, kind = spot.inspection.graph, edit.partition("-")[0]
+    node, *others = map(int, edit.split("-")[1:])
+    if node >= graph.num_nodes:
+        return False
+    allowed = spot.inspection.neighbors(node) if kind == "edge" else range(len(graph.label_names))
+    return all(other in allowed for other in others)
+
+
+def marked(titles: Mapping[int, str], label_names: Sequence[str]) -> dict[int, str]:
+    """Add to the titles of a graph's nodes what the edits did to them."""
+    marks = {v: f" → {label_names[n]}" for v, n in _of_kind("label") if n < len(label_names)}
+    marks |= {v: " · removed" for (v,) in _of_kind("node")}
+    return {node: title + marks.get(node, "") for node, title in titles.items()}
 
 
 def editor(spot: Spot) -> None:
-    before, origin = spot.unedited or spot, spot.one.origin
-    node, names = before.node, before.one.graph.label_names
+    before, origin = spot.unedited or spot, spot.inspection.origin.tolist()
+    node, names = before.node, before.inspection.graph.label_names
 
-    def title(v: int) -> str:
-        return focus.node_title(before.one, v)
+    def nodes(positions: Sequence[int]) -> dict[int, str]:
+        """Title these nodes of the edited graph, under their positions in the unedited one."""
+        listed = list(dict.fromkeys(positions))[:_LONGEST_LIST]
+        return {origin[v]: focus.node_title(spot.inspection, v) for v in listed}
 
-    def action(label: str, options: list[int], show: Callable[[int], str], start: str) -> None:
-        """A list whose choice is applied at once, and which then empties again."""
+    def action(label: str, titles: Mapping[int, str], start: str) -> None:
+        """Show a list whose choice is applied at once, and which then empties again."""
 
         def changes(choice: int | None) -> dict[str, Any]:
             if choice is None:
                 return {}
-            edits = dict.fromkeys(edit for edit in _edits() if edit != f"{start}-{choice}")
+            edits = [edit for edit in _edits() if edit != f"{start}-{choice}"]
+            edits.append(f"{start}-{choice}")
             return {
+                "graph": spot.position,
                 "node": node,
                 "neighbor": None,
-                "edits": ".".join([*edits, f"{start}-{choice}"]),
+                "edits": ".".join(edits),
             }
 
-        st.selectbox(
-            label, options[:_LONGEST_LIST], None, show, placeholder="Choose", disabled=not options,
-            **view.bind(label, None, changes),
-        )  # fmt: skip
+        how = view.choices(label, None, titles, changes)
+        st.selectbox(label, index=None, placeholder="Choose", disabled=not titles, **how)
 
-    here, near = (
-        ([], []) if spot.removed else ([node], origin[spot.one.neighbors(spot.node)].tolist())
-    )
+    here = [] if spot.removed else [spot.node]
+    near = [] if spot.removed else spot.inspection.neighbors(spot.node).tolist()
+    removable = [*here, *near, *range(len(origin))] if len(origin) > 1 else []
+    read = set(spot.run.vocabulary.labels) if here else set()
+    labels = {code: name for code, name in enumerate(names) if name in read}
     with st.container(horizontal=True):
-        action("Remove its edge to", near, title, f"edge-{node}")
-        nodes = list(dict.fromkeys(here + near + origin.tolist())) if len(origin) > 1 else []
-        action("Remove a node", nodes, title, "node")
-        read = set(spot.run.vocabulary.labels) if here else set()
-        labels = [code for code, name in enumerate(names) if name in read]
-        action("Change its label to", labels, names.__getitem__, f"label-{node}")
-    summary(before)
+        action("Remove its edge to", nodes(near), f"edge-{node}")
+        action("Remove a node", nodes(removable), "node")
+        action("Change its label to", dict([*labels.items()][:_LONGEST_LIST]), f"label-{node}")
+    summary(spot)
 
 
-def summary(before: Spot) -> None:
-    """The edits in words, with Undo and Reset."""
-    edits = _edits()
+def summary(spot: Spot) -> None:
+    """Put the edits into words, with Undo and Reset."""
+    edits, before = _edits(), spot.unedited or spot
+    text = f"Edit around {before.name()}, or click another."
+    if edits:
+        text = f"You {'; '.join(_in_words(before, edit) for edit in edits)}."
+    if spot.unedited:
+        text = f"**The graph is edited.** {text}"
+        if spot.inspection.graph.smiles:
+            text += f" It is now {plain(spot.inspection.graph.smiles[0])}"
     with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="edits"):
-        done = "; ".join(_in_words(before, edit) for edit in edits)
-        invitation = f"Edit around {before.name()}, or click another."
-        st.caption(f"**The graph is edited.** You {done}." if edits else invitation)
+        st.caption(text)
         for label, left in ("Undo", ".".join(edits[:-1])), ("Reset", ""):
             st.button(
                 label, on_click=view.update, kwargs={"edits": left or None}, disabled=not edits
@@ -102,7 +130,8 @@ def _edits() -> list[str]:
 
 
 def _of_kind(kind: str) -> list[list[int]]:
-    return [[*map(int, edit.split("-")[1:])] for edit in _edits() if edit.startswith(kind)]
+    edits = [edit for edit in _edits() if edit.startswith(kind) and _EDIT.fullmatch(edit)]
+    return [[*map(int, edit.split("-")[1:])] for edit in edits]
 
 
 def _in_words(spot: Spot, edit: str) -> str:
@@ -111,5 +140,5 @@ def _in_words(spot: Spot, edit: str) -> str:
     if kind == "edge":
         return f"cut {spot.name(first)} from {spot.name(last)}"
     if kind == "label":
-        return f"changed {spot.name(first)} to {plain(spot.one.graph.label_names[last])}"
+        return f"changed {spot.name(first)} to {plain(spot.inspection.graph.label_names[last])}"
     return f"removed {spot.name(first)}"

@@ -17,7 +17,8 @@ from u2gnn_lab.explain.wording import number, phrase
 from u2gnn_lab.figures import graphs, theme
 from u2gnn_lab.runs.run import Run
 from ui import focus, view
-from ui.attention_prediction import verdict
+from ui.attention_node import Spot
+from ui.attention_prediction import headline
 from ui.chart import chart
 from ui.text import download, notices, plain, show_table, warn
 
@@ -151,7 +152,8 @@ def _show_one(run: Run, smiles: str, target: int) -> None:
     one = open_molecule(run, smiles)
     to = {"run": run.path.name, "smiles": smiles, "target": target or None}
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.container(key="verdict", width="stretch").markdown(verdict(run, one, None, target))
+        spot = Spot(run, smiles, None, one, 0, target)
+        st.container(key="verdict", width="stretch").markdown(headline(spot))
         view.link("Open in Attention", "attention", to, "hub", button="molecule")
     show_doubts(run, smiles, target)
     left, right = st.columns(2, gap="large")

@@ -9,8 +9,9 @@ from playwright.sync_api import expect
 import u2gnn_lab as lab
 from tests.browser.actions import listen_for_errors
 from tests.notices import may_warn
+from u2gnn_lab.explain.wording import number
 
-pytestmark = [pytest.mark.browser, may_warn("predicts one")]
+pytestmark = [pytest.mark.browser, may_warn("predicts one", "have a copy", "disagree in their")]
 NASTY = "</script><img src=x onerror=alert(1)> $x$"
 
 
@@ -37,3 +38,25 @@ def test_it_works_offline_and_keeps_text_as_text(browser, script_errors, tmp_pat
     assert sorted(shown) == pytest.approx(
         sorted(table["weight"][table["node"] == NASTY]), abs=0.006
     )
+
+
+def test_every_ringed_point_opens_its_graph_and_its_methods(browser, script_errors, tmp_path):
+    """Graphs of one size lie on top of each other, and only every fourth has a ring."""
+    graphs = [nx.path_graph(size) for size in (3, 4, 9) for _ in range(12)]
+    data = lab.GraphDataset.from_networkx(graphs, [0, 1] * 18)
+    small = {"preset": "paper", "hidden": 4, "folds": 2, "epochs": 1, "progress": False}
+    run, chosen = lab.train(data, groups=range(36), **small), range(0, 36, 4)
+    lab.export.to_html(run, file := tmp_path / "page.html", graphs=chosen)
+    with closing(browser.new_context(offline=True)) as context:
+        page, opened = context.new_page(), set()
+        listen_for_errors(page, script_errors)
+        page.goto(file.as_uri())
+        rings = page.locator("#map .trace").last.locator(".point")
+        expect(rings).to_have_count(len(chosen))
+        for ring in rings.all():
+            ring.click(force=True)
+            page.wait_for_timeout(350)  # or Plotly takes two clicks for a double one
+            opened.add(page.locator("#item").input_value())
+        assert opened == {f"graph {graph}" for graph in chosen}
+        values = lab.explain.importance(run, int(page.locator("#item").input_value()[6:]))
+        expect(page.locator("#methods")).to_contain_text(f"gradients{number(values.min())} to")

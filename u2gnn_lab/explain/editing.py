@@ -60,34 +60,41 @@ def _edit_molecule(
     chem = chemistry.import_rdkit().Chem
     molecule = chem.RWMol(chem.MolFromSmiles(graph.smiles[0]))
     chem.Kekulize(molecule, clearAromaticFlags=True)  # an opened ring needs definite double bonds
-    heavy = [atom.GetIdx() for atom in molecule.GetAtoms() if atom.GetAtomicNum() != 1]
-    atoms = np.array(heavy)[graph.smiles_atoms].tolist()  # RDKit's number for each node
-    elements = [molecule.GetAtomWithIdx(atom).GetSymbol() for atom in atoms]
-    if graph.node_labels is not None and elements != [
-        *np.array(graph.label_names)[graph.node_labels]
-    ]:
+    heavy = [atom for atom in molecule.GetAtoms() if atom.GetAtomicNum() != 1]
+    atoms = [heavy[place] for place in np.asarray(graph.smiles_atoms)]  # one for each node
+    numbers, elements = [atom.GetIdx() for atom in atoms], [atom.GetSymbol() for atom in atoms]
+    codes = graph.node_labels
+    if codes is not None and [graph.label_names[code] for code in codes] != elements:
         raise LabError("These atoms are not labelled by element, so they cannot be edited.")
+    replaced = [node for node in kept if labels.get(node, elements[node]) != elements[node]]
+    removed = np.setdiff1d(np.arange(len(atoms)), kept)
 
-    for end in np.unique(cut):
-        _fill_with_hydrogen(molecule.GetAtomWithIdx(atoms[end]))
+    molecule.BeginBatchEdit()  # so that the atoms keep their numbers
     for u, v in cut:
-        molecule.RemoveBond(atoms[u], atoms[v])
-    for node, element in labels.items():
-        if element != elements[node]:
-            molecule.ReplaceAtom(atoms[node], chem.Atom(element))
-            atom = molecule.GetAtomWithIdx(atoms[node])
-            bonds = round(sum(bond.GetBondTypeAsDouble() for bond in atom.GetBonds()))
-            if node in kept and atom.HasValenceViolation():
-                raise LabError(
-                    f"That is no molecule: node {graph.node_names(0)[node]} has {bonds} bonds, "
-                    f"counting a double one twice, and {element} cannot have so many."
-                )
-    for node in sorted(set(range(len(atoms))) - set(kept), key=atoms.__getitem__, reverse=True):
-        molecule.RemoveAtom(atoms[node])
+        _fill_with_hydrogen(atoms[u])
+        _fill_with_hydrogen(atoms[v])
+        molecule.RemoveBond(numbers[u], numbers[v])
+    for node in removed:
+        molecule.RemoveAtom(numbers[node])
+    for node in [*removed, *replaced]:
+        for neighbor in atoms[node].GetNeighbors():
+            if neighbor.GetAtomicNum() == 1:  # RDKit keeps deuterium as an atom
+                molecule.RemoveAtom(neighbor.GetIdx())
+    for node in replaced:
+        molecule.ReplaceAtom(numbers[node], chem.Atom(labels[node]))
+        molecule.GetAtomWithIdx(numbers[node]).SetProp("node", str(graph.node_names(0)[node]))
+    molecule.CommitBatchEdit()
     molecule.UpdatePropertyCache(strict=False)
+    for atom in molecule.GetAtoms():
+        if atom.HasProp("node") and atom.HasValenceViolation():
+            bonds = sum(bond.GetBondTypeAsDouble() for bond in atom.GetBonds())
+            raise LabError(
+                f"That is no molecule: node {atom.GetProp('node')} has {bonds:.0f} bonds, counting "
+                f"a double one twice, and {atom.GetSymbol()} cannot have so many."
+            )
     chem.SanitizeMol(molecule, catchErrors=True)  # reading the SMILES back reports any fault
     smiles, places = chemistry.written(molecule)
-    return smiles, places[np.array(atoms)[kept].argsort().argsort()]
+    return smiles, places[np.array(numbers)[kept].argsort().argsort()]
 
 
 def _fill_with_hydrogen(atom: Any) -> None:

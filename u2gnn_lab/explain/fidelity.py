@@ -17,6 +17,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import paired_difference
 from u2gnn_lab.explain.attribution import METHODS, Case, held_out_cases
 from u2gnn_lab.explain.trace import untrained
+from u2gnn_lab.explain.wording import output_phrases
 
 if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
@@ -107,7 +108,8 @@ def faithfulness(
             aucs += _aucs(rankings, case, truth[spans(run.data.graph_ptr[graphs], case.data.sizes)])
     quantity = "the fall in the network's probability of its class"
     if not classes:
-        quantity = "how far the network's prediction moves"
+        (output,) = output_phrases(run.task.target.column(target).data)
+        quantity = f"how far the network's {output} moves"
     changes = pd.concat(parts, ignore_index=True)
     return Faithfulness(changes, quantity, _recovery(aucs) if aucs else None)
 

@@ -315,7 +315,7 @@ class Inspection:
 
     @property
     def logits(self) -> pd.Series:
-        """The class scores, indexed by class; or the predicted numbers, indexed by target."""
+        """The class scores or the predicted numbers; of a target on a log scale, the logarithm."""
         return self._by_output(0, "logit")
 
     @property

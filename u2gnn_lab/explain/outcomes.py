@@ -60,7 +60,7 @@ def outcomes(
         error = ~table["correct"].astype("boolean")
         mistaken = error.fillna(False).astype(bool)
     else:
-        error = table["error"].abs()
+        error = table["log_error" if "log_error" in table else "error"].abs()
         mistaken = error > error.quantile(1 - _WORST)
     return table["predicted"].to_frame("prediction").assign(error=error, wrong=mistaken, fold=fold)
 

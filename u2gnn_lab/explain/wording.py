@@ -16,16 +16,28 @@ def number(value: float, sign: str = "") -> str:
     return format(value, f"{sign}z{rounding}").rstrip(".")
 
 
+def on_log_scale(data: GraphDataset) -> bool:
+    return bool(data.log_target_names) and set(data.target_names) <= set(data.log_target_names)
+
+
+def unit(data: GraphDataset, pattern: str = " {}") -> str:
+    """Put the target's unit into the pattern, or return "" if it has none."""
+    names = data.target_unit_names
+    return pattern.format(names[0]) if len(names) == 1 and names[0] else ""
+
+
 def phrase(data: GraphDataset, value: Any) -> str:
-    """Write a class or a number so that it stands alone: "mutagenic", "class 1" or "0.250"."""
+    """Write a class or a number so that it stands alone: "mutagenic", "class 1" or "25.0 nM"."""
     if not data.classes:
-        return number(value)
+        return number(value) + unit(data)
     return data.class_title(value) if data.class_titles else f"class {value}"
 
 
 def output_phrases(data: GraphDataset, pattern: str = "{}") -> list[str]:
     """Name each of a target's outputs. Classes are put into the pattern."""
-    return [pattern.format(phrase(data, value)) for value in data.classes] or ["predicted value"]
+    if data.classes:
+        return [pattern.format(phrase(data, value)) for value in data.classes]
+    return ["log₁₀ prediction" if on_log_scale(data) else f"predicted value{unit(data, ' ({})')}"]
 
 
 def mistakes(data: GraphDataset) -> str:
@@ -40,8 +52,10 @@ def verdict(data: GraphDataset, prediction: np.ndarray, truth: Any = None) -> tu
     if pd.isna(truth):
         return said, "", False
     if not data.classes:
-        gap = number(abs(best - truth))
-        return said, f"The true value is {number(truth)}, so it is off by {gap}.", False
+        gap = phrase(data, abs(best - truth))
+        if on_log_scale(data):
+            gap = f"a factor of {number(max(best / truth, truth / best))}"
+        return said, f"The true value is {phrase(data, truth)}, so it is off by {gap}.", False
     if truth == best:
         return said, "That is right.", False
     return said, f"That is wrong: it is {phrase(data, truth)}.", True

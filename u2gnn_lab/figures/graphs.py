@@ -13,6 +13,7 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
+from u2gnn_lab.data.assemble import DIRECTION
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection
@@ -177,9 +178,22 @@ def edge_traces(graph: GraphDataset, drawing: Drawing, width: float = 1.5) -> li
         for kind, w in sorted(set(zip(kinds, widths.tolist(), strict=True))):
             look = line | {"width": w, "dash": dashes[kind]}
             traces.append(segments(ends[(kinds == kind) & (widths == w)], look))
+    if graph.directed and graph.edge_attributes is not None:
+        forward, backward = graph.edge_attributes[entries, -2:].T > 0
+        arrows = np.concatenate([ends[forward], ends[backward, ::-1]])
+        traces.append(arrowheads(arrows, theme.GREY, 6 * width))
     unseen = {"size": 6, "color": theme.CLEAR}  # to carry each edge's words
     words = {"hovertext": theme.texts(map(graph.edge_text, entries)), "hoverinfo": "text"}
     return [*traces, rings(ends.mean(1), 0, theme.CLEAR) | {"marker": unseen} | words]
+
+
+def arrowheads(ends: np.ndarray, colour: str, size: float) -> Trace:
+    """Mark the direction of lines that run between (lines, 2 ends, 2 coordinates)."""
+    steps = ends[:, 1] - ends[:, 0]
+    x, y = (ends[:, 0] + 0.68 * steps).T
+    angles = np.degrees(np.arctan2(*steps.T))  # clockwise from straight up
+    marker = {"symbol": "arrow", "angle": angles, "size": size, "color": colour}
+    return scatter("markers", x, y, "", marker=marker, hoverinfo="skip") | STEADY
 
 
 def _bonds(drawing: Drawing, kinds: np.ndarray, line: dict[str, Any]) -> list[Trace]:
@@ -200,9 +214,9 @@ def _bonds(drawing: Drawing, kinds: np.ndarray, line: dict[str, Any]) -> list[Tr
 
 def _thickness(graph: GraphDataset, entries: np.ndarray) -> np.ndarray:
     """Scale the edges' widths in five steps, from the smallest weight drawn to the largest."""
-    if graph.edge_attributes is None:
+    names = [name for name in graph.edge_attribute_names if name not in DIRECTION]
+    if graph.edge_attributes is None or not names:
         return np.ones(len(entries))
-    names = graph.edge_attribute_names
     column = names.index("weight") if "weight" in names else 0
     values = np.abs(graph.edge_attributes[entries, column])
     return 0.4 + 0.7 * np.round(4 * (values - values.min()) / (np.ptp(values) or 1))

@@ -13,7 +13,7 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain import space
 from u2gnn_lab.explain.projection import NAMES, Projection, epoch_maps, principal_plane, project
-from u2gnn_lab.explain.wording import phrase
+from u2gnn_lab.explain.wording import on_log_scale, phrase, unit
 from u2gnn_lab.figures import graphs, theme
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def embedding_map(
     if isinstance(run, Projection) and (settings or method not in ("pca", run.recipe.method)):
         raise LabError("This map is made already. Give method and settings to explain.project.")
     made = run if isinstance(run, Projection) else project(run, method, **settings)
-    traces = _points(made.run, made.table(target), _places(made), color)
+    traces = _points(made.run, made.table(target), _places(made), color, target)
     traces += marks(made, selected, near)
     name = NAMES[made.recipe.method]
     axes: dict[str, Any] = {
@@ -121,7 +121,7 @@ def embedding_epochs(
     level = level or run.task.level.maps[0]
     items, maps = epoch_maps(run, level, source)
     table, first = space.describe(run, level, items, source, None, target), maps[min(maps)]
-    traces = _points(run, table, first, color)
+    traces = _points(run, table, first, color, target)
     members = [table.index.get_indexer(trace["customdata"]) for trace in traces]
     ringed = {"selected": np.flatnonzero(np.isin(items, selected))}
     if len(selected) and selected[0] not in items:
@@ -166,10 +166,13 @@ def colors_for(table: pd.DataFrame) -> list[str]:
     return sorted((name for name in COLORS if name in table), key=lambda name: name != first)
 
 
-def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) -> list[graphs.Trace]:
+def _points(
+    run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None, target: int | str
+) -> list[graphs.Trace]:
     color = color or colors_for(table)[0]
     space.check_choice("color", color, colors_for(table))
-    hover, items = _hover(run, table), table.index.to_numpy()
+    data = run.task.target.column(target).data if space.known(run) else run.data
+    hover, items = _hover(data, table), table.index.to_numpy()
     xy, size = xy.astype(np.float32), _dot_size(len(table))
 
     def trace(rows: np.ndarray, name: str, marker: dict[str, Any]) -> graphs.Trace:
@@ -186,10 +189,19 @@ def _points(run: Run, table: pd.DataFrame, xy: np.ndarray, color: str | None) ->
         others = [] if known.all() else [trace(~known, left_over, {"color": theme.FAINT})]
         if not known.any():
             return others
+        bar: dict[str, Any] = {"thickness": 10}
+        if color not in _QUANTITIES and on_log_scale(data) and color == "error":
+            name = "error in log₁₀: 1 is tenfold"
+        elif color not in _QUANTITIES:
+            name += theme.text(unit(data, " ({})"))
+            if on_log_scale(data):
+                values = np.log10(values)
+                ticks = np.arange(np.floor(values.min()), values.max() + 1)
+                bar |= {"tickvals": ticks, "ticktext": [f"{10**tick:,.12g}" for tick in ticks]}
         scale = {"color": values, "colorscale": theme.ORDERED, "cmin": values.min()}
         top = np.percentile(values, 99)  # or one giant would hide all else
         scale["cmax"] = top if top > values.min() else values.max()
-        scale["colorbar"] = {"title": {"text": name, "side": "right"}, "thickness": 10}
+        scale["colorbar"] = bar | {"title": {"text": name, "side": "right"}}
         scale["line"] = {"color": theme.FAINT, "width": 1}
         return [*others, trace(known, "", scale)]
 
@@ -228,11 +240,11 @@ def _colours(data: GraphDataset, values: pd.Series, labels: bool) -> dict[Any, s
     return shown if distinct else dict(zip(common, theme.PALETTE, strict=False))
 
 
-def _hover(run: Run, table: pd.DataFrame) -> np.ndarray:
+def _hover(data: GraphDataset, table: pd.DataFrame) -> np.ndarray:
     def said(value: Any) -> str:
-        return theme.text(phrase(run.data, value))
+        return theme.text(phrase(data, value))
 
-    several = len(run.data) > 1
+    several = len(data) > 1
     lines: dict[str, Callable[[Any], str]] = {
         "graph": lambda x: f"graph {theme.text(x)}" * (several or "node" not in table),
         "node": lambda x: ", " * several + f"node {theme.text(x)}",

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import html
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from u2gnn_lab.data.dataset import Name
-from u2gnn_lab.data.pairs import numbered_nodes
+from u2gnn_lab.data.dataset import Name, PairDataset
+from u2gnn_lab.data.pairs import numbered_pairs
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from u2gnn_lab.runs.run import Run
 
 _MOST_TAGS = 6
+_MOST_NEIGHBORS, _MOST_PATHS = 20, 4  # that are drawn around a node, and to each suggestion
 _CANVAS = np.array([370, 250])  # the pixels that a graph gets on a narrow page
 
 
@@ -157,12 +159,13 @@ def shares_of(
     if versus is not None:
         chosen = [chosen[0], str(versus)]
     signs = np.zeros(len(outputs))
-    phrases = output_phrases(targets.data) * targets.columns
+    columns = map(targets.column, range(targets.columns))
+    phrases = [text for column in columns for text in output_phrases(column.data)]
     for name, sign in zip(chosen, (1, -1), strict=False):
         if name not in outputs:
             raise LabError(f"{name!r} is not an output of this run. It has: {', '.join(outputs)}.")
         signs[outputs.index(name)] += sign
-    words = map(html.unescape, theme.shortened([phrases[outputs.index(x)] for x in chosen], 20))
+    words = map(html.unescape, theme.shortened([phrases[outputs.index(x)] for x in chosen], 24))
     start = "lead of " if len(chosen) > 1 else "score of " if targets.data.classes else ""
     name = start + " over ".join(words)
     return view.contributions().to_numpy() @ signs, float(view.bias @ signs), name
@@ -221,38 +224,52 @@ def _tags(drawing: Drawing, tags: dict[int, tuple[str, float]]) -> list[dict]:
     return notes
 
 
-# A node's likeliest missing links, drawn among its neighbours.
-
-_MOST_NEIGHBORS = 20  # beside those that it shares with a suggestion
-
-
 def suggested_links(
     run: Run, node: Name, count: int = 5, *, chosen: int = 0, table: pd.DataFrame | None = None
 ) -> go.Figure:
-    """`run.suggest` as dashed lines. The neighbours shared with row `chosen` are ringed."""
-    table = run.suggest(node, count) if table is None else table
-    u, *others = numbered_nodes(run.data, [node, *table["target"]])
-    links = adjacency(run.data)
-    own = links[[u]].indices
-    shared = [np.intersect1d(own, links[[v]].indices)[:_MOST_NEIGHBORS] for v in others]
-    nodes = np.unique(np.concatenate([[u], others, own[:_MOST_NEIGHBORS], *shared]))
-    piece, (centre, *ends) = run.data.piece(nodes), np.searchsorted(nodes, [u, *others])
+    """Draw `run.suggest` as dashed lines, and ring the nodes that lead to its row `chosen`.
+
+    Those are shared neighbours or, in a two-sided graph, nodes on some paths of three edges.
+    """
+    table, data = run.suggest(node, count) if table is None else table, run.data
+    assert isinstance(data, PairDataset)
+    if chosen not in range(len(table)):
+        raise LabError(f"chosen must be a row from 0 to {len(table) - 1}; got {chosen!r}.")
+    (start, *_), targets = numbered_pairs(data, table[["source", "target"]]).T
+    links = adjacency(data)
+    near = links[[start]].indices
+    between = []  # for each suggestion, the nodes on the way to it
+    for target in targets:
+        far = links[[target]].indices
+        if data.sides is None:
+            between.append(np.intersect1d(near, far)[:_MOST_NEIGHBORS])
+        else:
+            first, second = (ends[:_MOST_PATHS] for ends in links[near][:, far].nonzero())
+            between.append(np.union1d(near[first], far[second]))
+    others = near[: _MOST_NEIGHBORS if data.sides is None else _MOST_PATHS]
+    nodes = np.unique(np.concatenate([[start], targets, others, *between]))
+    piece, (centre, *ends) = data.piece(nodes), np.searchsorted(nodes, [start, *targets])
+    traces = []
+    if piece.sides is not None:
+        piece = replace(piece, node_labels=piece.sides, label_names=(*data.side_names, "?"))
+        traces = graphs.legend(piece, {0, 1})
     drawing = lay_out(piece, [centre, *ends], joined=[(centre, end) for end in ends])
     xy, size = dict(zip(nodes[drawing.nodes], drawing.xy, strict=True)), graphs.dot_size(drawing)
-    lines = np.array([(xy[u], xy[v]) for v in others])
-    between = np.array([xy[v] for v in shared[chosen] if v in xy]).reshape(-1, 2)
+    lines = np.array([(xy[start], xy[target]) for target in targets])
+    ringed = np.array([xy[v] for v in between[chosen] if v in xy]).reshape(-1, 2)
+    evidence = "shared neighbour" if data.sides is None else "on a path of three"
     dots = graphs.node_trace(piece, drawing)
     names = [piece.node_names(0)[v] for v in drawing.nodes]
     dots |= {"customdata": nodes[drawing.nodes].tolist(), "hovertext": theme.texts(names)}
     named = np.isin(drawing.nodes, [centre, *ends]) | (len(names) <= _MOST_NEIGHBORS)
     dots |= {"mode": "markers+text", "text": np.where(named, theme.shortened(names, 12), "")}
     dashed = {"color": theme.RED, "dash": "dash"}
-    traces = [
+    traces += [
         *graphs.edge_traces(piece, drawing),
         graphs.segments(lines, dashed | {"width": 1.5}, "suggested"),
         graphs.segments(lines[[chosen]], dashed | {"width": 4}),
-        graphs.rings(xy[u][None], size + 10, theme.RED, width=3),
-        graphs.rings(between, size + 8, theme.GREEN, "shared neighbour"),
-        dots,
+        *([graphs.arrowheads(lines, theme.RED, 15)] if data.ordered else []),
+        graphs.rings(xy[start][None], size + 10, theme.RED, width=3),
+        graphs.rings(ringed, size + 8, theme.GREEN, evidence),
     ]
-    return graphs.canvas(traces, drawing, 440)
+    return graphs.canvas([*traces, dots], drawing, 440)

@@ -13,7 +13,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.outcomes import Which
-from u2gnn_lab.explain.wording import number, output_phrases
+from u2gnn_lab.explain.wording import number, output_phrases, unit
 from u2gnn_lab.figures import graphs, theme
 
 if TYPE_CHECKING:
@@ -165,10 +165,13 @@ def what_if(
         likely = np.sort(np.argsort(-sides.sum(0))[:5])
         if not before.level.pooled and v not in was:  # the predicted node was removed
             sides[1] = np.nan
-        phrases = [output_phrases(known.data, "P({})")[n] for n in likely]
+        data = known.column(target).data
+        phrases = [f"predicted value{unit(data, ' ({})')}"]
+        if data.classes:
+            phrases = [output_phrases(data, "P({})")[n] for n in likely]
         apart = {"xaxis": "x2", "yaxis": "y2", "showlegend": False}
         traces += _before_and_after(sides[:, likely], theme.texts(phrases), **apart)
-        if not known.data.classes:  # a number has a scale of its own, and a sign
+        if not data.classes:  # a number has a scale of its own, and a sign
             ends = np.array([np.nanmin(sides, initial=0), np.nanmax(sides, initial=0)])
             across = {"range": ends + 0.3 * np.ptp(ends) * np.sign(ends), "fixedrange": True}
         rows += 0.5 + len(likely)
