@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from u2gnn_lab.runs.fit import fit
 
 import u2gnn_lab as lab
 from tests.notices import may_warn, warns
@@ -45,7 +44,7 @@ def test_awkward_data_gives_finite_encodings_that_differ(name, mode, preset):
 def test_the_size_of_a_lone_attribute_survives_layer_norm():
     values = np.tile([1.0, 5.0, 2.0, 6.0], 10)
     data = lab.GraphDataset.from_edges([1] * 40, [], values > 3, attributes=values)
-    model = fit(data, lab.Config(epochs=30, hidden=16, learning_rate=0.01, dropout=0))
+    model = lab.U2GNNClassifier(epochs=30, hidden=16, learning_rate=0.01, dropout=0).fit(data)
     assert model.predict(data).tolist() == (values > 3).tolist()
 
 

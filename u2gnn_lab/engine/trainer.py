@@ -83,6 +83,7 @@ class FastTrainer:
         self._read_held_out()
         for k, learner in enumerate(self.learners):
             learner.record(losses[k], self._outputs["validation"][k])
+            learner.test_outputs = self._outputs["test"][k]
             if learner.best_epoch == epoch:
                 self._best[k] = self.stack.weights.values[k]
 

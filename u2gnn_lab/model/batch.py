@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -12,10 +13,30 @@ from u2gnn_lab.data.dgl_support import import_dgl
 
 
 def with_values(x: Tensor, values: Tensor) -> Tensor:
-    """A sparse tensor with other values in the same places."""
+    """Make a sparse tensor with other values in the same places."""
+    return sparse_tensor(x.indices(), values, x.shape)
+
+
+def sparse_tensor(indices: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:
+    """Make a sparse tensor from entries that are sorted, and listed once each."""
     return torch.sparse_coo_tensor(
-        x.indices(), values, x.shape, is_coalesced=True, check_invariants=False
+        indices, values, tuple(shape), is_coalesced=True, check_invariants=False
     )
+
+
+def transfer(tensors: Sequence[Tensor], device: str | torch.device) -> list[Tensor]:
+    """Move tensors to a device in a single copy, since each copy costs a GPU a delay."""
+    device = torch.device(device)
+    distinct = {id(x): x for x in tensors if x.device != device}
+    # The widest types go first, so that each tensor starts at a multiple of its own width.
+    moving = sorted(distinct.values(), key=lambda x: -x.dtype.itemsize)
+    if not moving:
+        return list(tensors)
+    parts = [x.detach().contiguous().view(-1).view(torch.uint8) for x in moving]
+    copied = torch.cat(parts).to(device, non_blocking=device.type != "cpu")
+    pieces = zip(moving, copied.split([len(part) for part in parts]), strict=True)
+    moved = {id(x): piece.view(x.dtype).view(x.shape) for x, piece in pieces}
+    return [moved.get(id(x), x) for x in tensors]
 
 
 class Reads(NamedTuple):
@@ -60,7 +81,7 @@ class Batch:
 
     @property
     def num_nodes(self) -> int:
-        """n."""
+        """Count the nodes, n."""
         return len(self.x)
 
     # The next three are all that tells a batch of graphs from a batch of nodes.
@@ -76,20 +97,26 @@ class Batch:
 
     def of_targets(self) -> Batch:
         # The target nodes and the edges among them, numbered as a model's outputs are.
-        if (kept := self.target_nodes) is None or self.pairs is not None:
+        kept = self.target_nodes
+        if kept is None or self.pairs is not None:
             return self
         rows = torch.full_like(self.batch, -1)
         rows[kept] = torch.arange(len(kept), device=kept.device)
         inside = (rows[self.edge_index] >= 0).all(0)
         return replace(
-            self, x=self.x[kept], batch=self.batch[kept], nodes=self.nodes[kept],
-            edge_index=rows[self.edge_index[:, inside]], target_nodes=rows[kept],
+            self,
+            x=self.x[kept],
+            batch=self.batch[kept],
+            nodes=self.nodes[kept],
+            edge_index=rows[self.edge_index[:, inside]],
             edge_attr=None if self.edge_attr is None else self.edge_attr[inside],
-            sequences=[], edges=[],
-        )  # fmt: skip
+            target_nodes=rows[kept],
+            sequences=[],
+            edges=[],
+        )
 
     def thinned(self, edges: float, features: float, nodes: float = 0.0) -> Batch:
-        """Another view, without these shares of its edges, feature columns and nodes' features."""
+        """Make a copy without these shares of its edges, feature columns and nodes' features."""
 
         def stays(share: float, *shape: int) -> Tensor:
             return torch.rand(shape, device=self.x.device) >= share
@@ -101,22 +128,30 @@ class Batch:
         else:
             x = x * rows[:, None] * columns
         return replace(
-            self, x=x, edge_index=self.edge_index[:, kept],
+            self,
+            x=x,
+            edge_index=self.edge_index[:, kept],
             edge_attr=None if self.edge_attr is None else self.edge_attr[kept],
-            sequences=[one.where(stays(edges, *one.shape), one[:, :1]) for one in self.sequences],
-        )  # fmt: skip
+            sequences=[hop.where(stays(edges, *hop.shape), hop[:, :1]) for hop in self.sequences],
+        )
 
     def to(self, device: str | torch.device) -> Batch:
-        """The same batch on another device."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        if torch.device(device).type != "cpu":  # where dense products are cheap
-            values["x"] = self.x.to_dense()
-        moved: dict[str, Any] = {k: v.to(device) for k, v in values.items() if torch.is_tensor(v)}
-        moved |= {name: [one.to(device) for one in values[name]] for name in ("sequences", "edges")}
+        """Return the same batch on another device. It travels in one copy."""
+        if self.x.device == torch.device(device):
+            return self
+        named = {name: x for name, x in vars(self).items() if torch.is_tensor(x)}
+        if self.x.is_sparse:
+            named |= {"x": self.x.values(), "indices": self.x.indices()}
+        arrived = iter(transfer([*named.values(), *self.sequences, *self.edges], device))
+        moved: dict[str, Any] = {name: next(arrived) for name in named}
+        moved["sequences"] = [next(arrived) for _ in self.sequences]
+        moved["edges"] = list(arrived)
+        if self.x.is_sparse:
+            moved["x"] = sparse_tensor(moved.pop("indices"), moved["x"], self.x.shape)
         return replace(self, **moved)
 
     def to_dgl(self) -> Any:
-        """A batched DGL graph, with `x` in `ndata["x"]`. It has no self-loops."""
+        """Make a batched DGL graph, with `x` in `ndata["x"]`. It has no self-loops."""
         source, target = self.edge_index
         self.used_dgl = True
         graph = import_dgl().graph((source, target), num_nodes=self.num_nodes)

@@ -15,6 +15,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+from u2gnn_lab.model.tokens import Tokens, gather
+
 # Which tokens of a sequence to compute. After the last step, only the centre is ever read.
 ALL, CENTRE = slice(None), slice(1)
 
@@ -82,13 +84,14 @@ class Block(nn.Module):
         self, h: Tensor, p: Tensor | float = 0.0, bias: Tensor | float = 0.0, tokens: slice = ALL
     ) -> tuple[Tensor, Tensor]:
         """Return the next h and α. The coordinates p reach the attention, not the residual."""
-        drop, own = self.block_dropout, h[..., tokens, :] if self.residual else 0.0
+        drop = self.block_dropout
+        skip = h[..., tokens, :] if self.residual else 0.0
         if self.prenorm:
             attended, alpha = compute(tokens, self.attention, self.attention_norm(h) + p, bias)
-            x = own + drop(attended)
+            x = skip + drop(attended)
             return x + drop(self.transition(self.transition_norm(x))), alpha
         attended, alpha = compute(tokens, self.attention, h + p, bias)
-        x = self.attention_norm(own + drop(attended))  # eq. 3
+        x = self.attention_norm(skip + drop(attended))  # eq. 3
         return self.transition_norm(x + drop(self.transition(x))), alpha  # eq. 2
 
 
@@ -102,6 +105,7 @@ class U2GNN(nn.Module):
     block_class: type[nn.Module] | None = None  # built and called as `Block` is
 
     last_tokens = ALL  # what the last step computes. Training sets CENTRE, which is faster
+    lazy_tokens = False  # training sets True, which is faster too: see tokens.py
     sum_scale: Tensor
 
     def __init__(
@@ -170,10 +174,10 @@ class U2GNN(nn.Module):
         x, n = self.read(x), len(sequences[-1])  # (n, d)
         encodings, weights = [], []
         for hop, (block, sequence) in enumerate(zip(self.blocks, sequences, strict=True)):
-            h = x.index_select(0, sequence.flatten()).unflatten(0, sequence.shape)  # (n, L, d)
+            h = gather(x, sequence, self.lazy_tokens)  # x[sequence]: (n, L, d)
             if edges and self.edge_embeddings:
                 h = h + self.edge_embeddings[hop](edges[hop])
-            bias = padding_bias(sequence).to(h) if self.exact_neighbors else 0.0
+            bias = padding_bias(sequence).to(h.dtype) if self.exact_neighbors else 0.0
             i = torch.arange(1, h.shape[1] + 1, dtype=h.dtype, device=h.device)
             for t in range(1, self.steps + 1):  # the same block every time
                 p = coordinate_embedding(i, t, h.shape[-1]) if self.coordinates else 0.0
@@ -201,7 +205,7 @@ class U2GNN(nn.Module):
         pooled = self.pool(encodings, graph, graphs)
         embeddings = pooled * self.sum_scale
         if self.mean_pool:
-            sizes = graph.bincount(minlength=graphs)[:, None]
+            sizes = pooled.new_zeros(graphs, 1).index_add(0, graph, pooled.new_ones(len(graph), 1))
             embeddings = torch.cat([embeddings, pooled / sizes], dim=-1)
         return self.head(self.embedding_dropout(embeddings))
 
@@ -234,7 +238,7 @@ _TAKE_TOKENS = Attention.forward, Block.forward
 
 
 def compute(tokens: slice, layer: nn.Module, *inputs: Tensor | float) -> tuple[Tensor, Tensor]:
-    """These tokens of an attention's or a block's result. A `forward` of yours computes all."""
+    """Call an attention or a block for these tokens. A `forward` of yours computes them all."""
     if getattr(layer.forward, "__func__", None) in _TAKE_TOKENS:
         return layer(*inputs, tokens)
     h, alpha = layer(*inputs)
@@ -242,5 +246,8 @@ def compute(tokens: slice, layer: nn.Module, *inputs: Tensor | float) -> tuple[T
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """a @ b. With one row in a, multiplying and summing is faster than many tiny products."""
+    """Compute a @ b. With one row in a, there are faster ways than many tiny products."""
+    product = b.multiplied_by(a) if isinstance(b, Tokens) else None
+    if product is not None:
+        return product
     return (a.mT * b).sum(-2, keepdim=True) if a.shape[-2] == 1 else a @ b

@@ -18,7 +18,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch, Reads, with_values
 
-_TOKENS_AT_ONCE = 16_384
+_TOKENS_AT_ONCE, _LAZY_TOKENS_AT_ONCE = 16_384, 524_288
 
 
 class Call(NamedTuple):
@@ -136,6 +136,7 @@ class WrappedU2GNN(Wrapped):
         if (kind.encode, kind.forward) == (u2gnn.U2GNN.encode, u2gnn.U2GNN.forward):
             sparse = kind.read is u2gnn.U2GNN.read and type(network.project) is nn.Linear
             self.reads, network.last_tokens = Reads(edge_index=False, sparse=sparse), u2gnn.CENTRE
+            network.lazy_tokens = network.steps == 1 and _only_stock_layers_read_tokens(network)
 
     @property
     def holder(self) -> Any:
@@ -149,7 +150,7 @@ class WrappedU2GNN(Wrapped):
         """A view of the same layers that computes every token's weights, for someone to see."""
         view = copy.copy(self)
         view._modules = self._modules | {"network": copy.copy(self.network)}
-        view.network.last_tokens = u2gnn.ALL
+        view.network.last_tokens, view.network.lazy_tokens = u2gnn.ALL, False
         return view
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -169,13 +170,21 @@ class WrappedU2GNN(Wrapped):
         return embeddings if len(embeddings) == len(outputs) else outputs, outputs
 
     def for_size(self, batch: Batch) -> Self:
-        if batch.sequences[0].numel() <= _TOKENS_AT_ONCE:
+        most = _LAZY_TOKENS_AT_ONCE if self.network.lazy_tokens else _TOKENS_AT_ONCE
+        if batch.sequences[0].numel() <= most:
             return self
         sliced = copy.deepcopy(self)
-        tokens = self.network.last_tokens if self.network.steps == 1 else u2gnn.ALL
+        wanted = self.network.last_tokens if self.network.steps == 1 else u2gnn.ALL
         for block in sliced.network.blocks:
-            block.forward = partial(_in_slices, partial(u2gnn.compute, tokens, copy.copy(block)))
+            block.forward = partial(_in_slices, partial(u2gnn.compute, wanted, copy.copy(block)))
         return sliced
+
+
+def _only_stock_layers_read_tokens(network: u2gnn.U2GNN) -> bool:
+    """Check that no layer of a user's, which might call an extension, would get lazy tokens."""
+    layers = nn.ModuleList([network.blocks, network.edge_embeddings]).named_modules()
+    homes = {type(layer).__module__ for name, layer in layers if "transition" not in name}
+    return all(home.startswith(("torch.nn.", u2gnn.__name__)) for home in homes)
 
 
 def _in_slices(forward: Any, h: Tensor, *rest: Any) -> tuple[Tensor, ...]:

@@ -14,19 +14,20 @@ from torch import Tensor
 
 from u2gnn_lab._util.files import atomic, load_arrays, retry_on_windows
 from u2gnn_lab.data.dataset import spans
+from u2gnn_lab.model.batch import transfer
 from u2gnn_lab.runs import migrate
 from u2gnn_lab.runs.folder import RunFolder
 from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.learner import Learner
 from u2gnn_lab.training.session import Session
-from u2gnn_lab.training.trainer import suitable_threads
+from u2gnn_lab.training.trainer import is_large, threads
 
 JOURNAL, TABLE = "history.jsonl", "history.json"
 Rows = list[dict[str, Any]]
 
 
 class Journal:
-    """`checksum` covers every line so far. A checkpoint keeps it, and so vouches for them."""
+    """The history, a line for each epoch. A checkpoint stores the checksum of the lines so far."""
 
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.path, self.checksum = folder, folder.path / JOURNAL, 0
@@ -44,8 +45,9 @@ class Journal:
             scratch.write_bytes(text)
 
     def add(self, rows: Rows) -> None:
+        line = _line(rows)
         with self.path.open("ab") as file:
-            file.write(line := _line(rows))
+            file.write(line)
             file.flush()
             os.fsync(file.fileno())
         self.checksum = zlib.crc32(line, self.checksum)
@@ -56,7 +58,7 @@ class Journal:
 
 
 def read_history(folder: RunFolder) -> Any:
-    """Rows or columns, as a data frame takes them."""
+    """Read the history as rows or as columns, either of which a data frame takes."""
     with suppress(FileNotFoundError):
         rows = []
         for line in retry_on_windows((folder.path / JOURNAL).read_bytes).splitlines():
@@ -77,7 +79,9 @@ _ADAM = {"mean": "exp_avg", "square": "exp_avg_sq"}  # the engine's names, and t
 
 
 def save(folder: RunFolder, journal: Journal, session: Session) -> None:
-    arrays = {name: x.cpu().numpy() for name, x in session.state().items()}
+    state = session.state()
+    on_cpu = transfer(list(state.values()), "cpu")
+    arrays = {name: x.numpy() for name, x in zip(state, on_cpu, strict=True)}
     folder.write_arrays(CHECKPOINT, arrays | {"history_checksum": np.array(journal.checksum)})
 
 
@@ -96,35 +100,34 @@ def restore(folder: RunFolder, journal: Journal, session: Session, trainer: str)
 
 
 def _from_engine(state: dict[str, Tensor], learner: Learner) -> dict[str, Tensor]:
-    """The engine keeps a learner's weights in one row. The plain loop keeps them by name."""
+    """Convert the engine's one row of weights for a learner to the loop's tensors by name."""
     prefix, network = f"{learner.name}.", learner.model.network
-    own = {k.removeprefix(prefix): x for k, x in state.items() if k.startswith(prefix)}
-    found, start = learner.model.stored(), 0
+    rows = {key.removeprefix(prefix): x for key, x in state.items() if key.startswith(prefix)}
+    converted, start = learner.model.stored(), 0
     for index, (name, x) in enumerate(network.named_parameters()):
-        for row, key in {"weights": name, "best": f"best/{name}"}.items() | {
-            (row, f"0/{index}/{key}") for row, key in _ADAM.items()
-        }:
-            piece = own[row][start : start + x.numel()]
-            transposed = name.endswith("expand.weight")
-            found[key] = (
-                piece.view(x.shape[::-1]).T.contiguous() if transposed else piece.view_as(x)
-            )
-        found[f"0/{index}/step"] = own["count"]
+        keys = {"weights": name, "best": f"best/{name}"}
+        keys |= {row: f"0/{index}/{key}" for row, key in _ADAM.items()}
+        for row, key in keys.items():
+            piece = rows[row][start : start + x.numel()]
+            if name.endswith("expand.weight"):  # the engine keeps it transposed
+                piece = piece.view(x.shape[::-1]).T.contiguous()
+            converted[key] = piece.view_as(x)
+        converted[f"0/{index}/step"] = rows["count"]
         start += x.numel()
-    if "table.weights" in own:
-        found |= {f"1/0/{key}": own[f"table.{row}"] for row, key in _ADAM.items()}
-        found |= {
-            "objective.table.weight": own["table.weights"],
-            "1/0/step": own["table.count"].long(),
-        }
+    if "table.weights" in rows:
+        converted |= {f"1/0/{key}": rows[f"table.{row}"] for row, key in _ADAM.items()}
+        converted["objective.table.weight"] = rows["table.weights"]
+        converted["1/0/step"] = rows["table.count"].long()
     rest = {name: x for name, x in state.items() if not name.startswith(prefix)}
-    return rest | {prefix + name: x for name, x in found.items()}
+    return rest | {prefix + name: x for name, x in converted.items()}
 
 
 MOST_SNAPSHOTS, MOST_GRAPHS, MOST_NODES = 12, 500, 2000
 
 
 class Snapshots:
+    """Saves the first model's embeddings of some graphs and nodes, at up to twelve epochs."""
+
     def __init__(self, session: Session, folder: RunFolder) -> None:
         self.session, self.folder = session, folder
         data, config = session.plan.data, session.config
@@ -146,17 +149,26 @@ class Snapshots:
         session, starts = self.session, self.inputs.data.graph_ptr[:-1]
         if session.epoch not in self.epochs:
             return
-        model = session.trained_network()
-        with suitable_threads(session.plan, models=1):
+        with threads(torch.get_num_threads() if is_large(session.plan, models=1) else 1):
+            model = session.trained_network()
             nodes = model.node_embeddings(self.inputs)
             graphs = np.add.reduceat(nodes, starts)
             if session.plan.builder:  # it may pool in its own way
-                graphs = session.plan.task.level.of(self.inputs.data).by_graph(
-                    model.embeddings(self.inputs)
-                )
-        arrays = {"graphs": self.graphs, "nodes": self.nodes[self.shown]}
-        arrays |= {"graphs.encoder": graphs, "nodes.encoder": nodes[self.shown]}
-        if (table := session.table()) is not None:
-            arrays["graphs.table"] = np.add.reduceat(table[self.nodes], starts)
-            arrays["nodes.table"] = table[arrays["nodes"]]
+                level = session.plan.task.level.of(self.inputs.data)
+                graphs = level.by_graph(model.embeddings(self.inputs))
+            embeddings = {"graphs.encoder": graphs, "nodes.encoder": nodes[self.shown]}
+            table = session.table()
+            if table is not None:
+                embeddings["graphs.table"] = np.add.reduceat(table[self.nodes], starts)
+                embeddings["nodes.table"] = table[self.nodes[self.shown]]
+            arrays = {name: _principal_plane(x) for name, x in embeddings.items()}
+        arrays |= {"graphs": self.graphs, "nodes": self.nodes[self.shown]}
         self.folder.write_arrays(f"snapshots/{session.epoch:05}.safetensors", arrays)
+
+
+def _principal_plane(embeddings: np.ndarray) -> np.ndarray:
+    """Keep the first two principal components, which are all that an epoch's map shows."""
+    centred = torch.tensor(embeddings).double().nan_to_num(0, 0, 0)
+    centred -= centred.mean(0)
+    axes = torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -2:]
+    return (centred @ axes.flip(1)).float().numpy()

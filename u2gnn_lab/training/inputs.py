@@ -16,6 +16,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
 from u2gnn_lab.data.features import NO_COLUMN, Vocabulary
 from u2gnn_lab.model.batch import Batch, Reads
+from u2gnn_lab.model.tokens import gather
 from u2gnn_lab.training.sampler import Sampler, stream
 
 Keys = Callable[[str], int]
@@ -195,7 +196,10 @@ class Inputs:
         """A batch for U2GNN alone, whose `sequences` hold places among these `nodes`."""
         edges, is_sparse = [], reads.sparse and self.sparse is not None
         if self.vocabulary.edges:
-            edges = [self.edge_rows[self.kinds_of_edges(nodes[one])] for one in sequences]
+            for sequence in sequences:
+                kinds = self.kinds_of_edges(nodes.take(sequence))
+                lazily = not reads.edge_index and len(self.edge_rows) < kinds.numel()
+                edges.append(gather(self.edge_rows, kinds, lazily))
         return Batch(
             x=self.sparse_rows(nodes) if is_sparse else self.rows(nodes),
             edge_index=torch.empty(2, 0, dtype=torch.long),

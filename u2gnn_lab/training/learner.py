@@ -19,7 +19,7 @@ from u2gnn_lab._util.hashing import scramble
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import rank
-from u2gnn_lab.model.batch import Batch, Reads, with_values
+from u2gnn_lab.model.batch import Batch, Reads, transfer, with_values
 from u2gnn_lab.model.wrapped import Wrapped
 from u2gnn_lab.tasks.levels import Level, Nodes
 from u2gnn_lab.training.inputs import Inputs, Keys
@@ -28,13 +28,13 @@ from u2gnn_lab.training.sampler import kept, shuffled, stream, uniform_at
 if TYPE_CHECKING:
     from u2gnn_lab.training.plan import Plan
 
-# Dropout for U2GNN whose masks, like every other draw, are a hash of what they are drawn for.
-#
-# So the plain loop and the engine drop the same numbers, and folds can train side by side.
-
 
 class KeyedDropout(nn.Dropout):
-    """Each row's mask follows from `key` and its entry in `ids`. Each call takes the next key."""
+    """Dropout whose mask for a row is a hash of `key` and of that row's entry in `ids`.
+
+    So the loop and the engine drop the same numbers, and folds can train side by side. Each call
+    takes the next key.
+    """
 
     key, ids = 0, torch.empty(0)
 
@@ -53,7 +53,7 @@ class KeyedDropout(nn.Dropout):
 
 
 class Dropouts:
-    """Takes the place of a model's idle dropout layers. One with a rate of its own is left."""
+    """Puts `KeyedDropout` in place of a model's dropout layers whose rate is still 0."""
 
     def __init__(self, model: Wrapped, config: Config) -> None:
         rate = config.dropout if config.mode == "supervised" else 0
@@ -63,7 +63,7 @@ class Dropouts:
         self.blocks = [_replace(block, "block_dropout", config.block_dropout) for block in blocks]
 
     def set_batch(self, batch: Batch, keys: Keys) -> None:
-        """Before each step."""
+        """Tell each layer which rows it will see in this step."""
         if self.input:
             self.input.key, self.input.ids = keys("input"), batch.nodes
         if self.embedding:
@@ -80,7 +80,8 @@ class Dropouts:
 def _replace(owner: nn.Module, name: str, rate: float) -> KeyedDropout | None:
     layer = getattr(owner, name, None)
     if rate and getattr(layer, "p", None) == 0:
-        setattr(owner, name, layer := KeyedDropout(rate))
+        layer = KeyedDropout(rate)
+        setattr(owner, name, layer)
     return layer if isinstance(layer, KeyedDropout) else None
 
 
@@ -90,8 +91,8 @@ FINAL = -1
 Row = dict[str, float]
 """One line of a run's history."""
 
-_GENERATORS = threading.RLock()  # each is one for the whole process
-_WARM_UP = 0.1  # of one cycle
+_GENERATORS = threading.RLock()  # all threads share the random generators
+_WARM_UP = 0.1  # the share of the steps in which one-cycle's rate rises
 
 
 @dataclass(eq=False)
@@ -107,6 +108,7 @@ class Learner:
     history: list[Row] = field(default_factory=list)
     best_epoch: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    test_outputs: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the latest epoch
     on_step: Callable[[], None] = lambda: None
 
     @property
@@ -119,22 +121,21 @@ class Learner:
 
     @property
     def epoch(self) -> int:
-        """How many it has finished."""
+        """Count the finished epochs."""
         return len(self.history)
 
     @cached_property
     def level(self) -> Level:
-        """The paper's table learns node by node, whatever is predicted afterwards."""
+        """Return what a batch is made of. The paper's table always learns from single nodes."""
         return Nodes(self.plan.data) if self.config.has_table else self.plan.task.level
 
     @cached_property
     def sizes(self) -> list[int]:
-        """Of an epoch's batches."""
+        """List the sizes of an epoch's batches."""
         sizes = self.level.batch_sizes(self.train, self.config.batch_size)
-        norms = any(
-            isinstance(one, nn.modules.batchnorm._BatchNorm) for one in self.model.modules()
-        )
-        if norms and sizes[-1] == 1 < len(sizes):  # one row has no variance
+        batch_norm = nn.modules.batchnorm._BatchNorm
+        has_batch_norm = any(isinstance(layer, batch_norm) for layer in self.model.modules())
+        if has_batch_norm and sizes[-1] == 1 < len(sizes):  # one row has no variance
             return [*sizes[:-2], sizes[-2] + 1]
         return sizes
 
@@ -142,7 +143,7 @@ class Learner:
         return stream(self.config.seed + self.repeat, self.fold, epoch, purpose)
 
     def batches(self, model: Wrapped, epoch: int) -> Iterator[Batch]:
-        """Every training item once, in a new order and with fresh neighbours."""
+        """Yield every training item once, in a new order and with fresh neighbours."""
         keys, dropouts = partial(self.key, epoch), Dropouts(model, self.config)
         order = shuffled(torch.tensor(self.train), keys("order"))
         reads = Reads() if self.plan.loss else model.reads
@@ -160,7 +161,7 @@ class Learner:
         return y.to(self.inputs.dtype) if y.is_floating_point() else y
 
     def decay(self, epoch: int, step: int = 0) -> float:
-        """The share of `learning_rate` to use now. Epochs count from 1, and steps from 0."""
+        """Return the share of `learning_rate` to use. Epochs count from 1, and steps from 0."""
         done = (epoch - 1) / self.config.epochs
         if self.config.schedule == "one-cycle":
             done += (step + 0.5) / len(self.sizes) / self.config.epochs
@@ -169,13 +170,30 @@ class Learner:
             done = (done - _WARM_UP) / (1 - _WARM_UP)
         return 1.0 if self.config.schedule == "constant" else (1 + math.cos(math.pi * done)) / 2
 
-    @torch.no_grad()
     def predict(self, model: Wrapped, items: np.ndarray) -> np.ndarray:
-        """The outputs for these items, in the target's units."""
+        """Compute the outputs for these items, in the target's units."""
+        return self.model.in_units(self._outputs(model, items)).numpy()
+
+    def evaluate(self, model: Wrapped, loss: Tensor) -> tuple[float, np.ndarray]:
+        """Return the loss as a number, and the validation outputs. A GPU is waited for only here.
+
+        The test outputs are set aside, to show what choosing the epoch by them would have scored.
+        """
+        if self.level.transductive:  # the model sees every node anyway, so one pass serves both
+            outputs = self._outputs(model, np.concatenate([self.validation, self.test]))
+        else:
+            outputs = torch.cat([self._outputs(model, x) for x in (self.validation, self.test)])
+        loss, outputs = transfer([loss, outputs], "cpu")
+        in_units = self.model.in_units(outputs).numpy()
+        validation_outputs, self.test_outputs = np.split(in_units, [len(self.validation)])
+        return loss.item(), validation_outputs
+
+    @torch.no_grad()
+    def _outputs(self, model: Wrapped, items: np.ndarray) -> Tensor:
         parts = [model.output_shift.new_empty(0, len(model.output_shift))]
         for batch in self.level.eval_batches(self.inputs, items, model.eval().reads):
             parts.append(model.for_size(batch)(batch.to(model.shift.device)))
-        return model.in_units(torch.cat(parts)).numpy()
+        return torch.cat(parts)
 
     def record(self, loss: float, outputs: np.ndarray) -> None:
         """End an epoch, with its mean training loss and the outputs for the validation items."""
@@ -191,6 +209,7 @@ class Learner:
         self.remember(row)
 
     def remember(self, row: Row) -> None:
+        """Add an epoch to the history, and note whether it is the best so far."""
         self.history.append(row)
         # Until the burn-in is over, or with nothing to validate on, the latest epoch stands in.
         first = min(self.config.burn_in * self.config.epochs, self.config.epochs - 1)
@@ -206,7 +225,7 @@ class Learner:
         return rank(row["validation_score"], row["validation_loss"], self.config)
 
     def initial_table(self, rows: int, width: int) -> Tensor:
-        """Algorithm 1's table, within Glorot's bound."""
+        """Draw Algorithm 1's table, within Glorot's bound."""
         generator = torch.Generator().manual_seed(self.key(0, "table"))
         bound = math.sqrt(6 / (rows + width))
         return torch.empty(rows, width).uniform_(-bound, bound, generator=generator)
@@ -236,6 +255,6 @@ def seeded(key: int, device: str = "cpu") -> Iterator[None]:
 
 
 def generator_states() -> tuple:
-    """Unchanged for as long as nothing draws from those three."""
+    """Read the state of torch's, NumPy's and Python's generators, which any draw changes."""
     _, words, position, *_ = np.random.get_state()
     return torch.get_rng_state().tolist(), np.asarray(words).tolist(), position, random.getstate()

@@ -1,12 +1,12 @@
 """The training loop. It trains one fold, of any network with any objective.
 
 Edit it, and your edit is what runs. It pauses at each `yield`, which is where a run saves a
-checkpoint, or loads one, and lets the other folds catch up.
+checkpoint, or loads one, and lets the other folds catch up. For a debugger, train with
+`group_size=1`: the folds then take turns in one thread of this process.
 """
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
 
 import torch
@@ -42,16 +42,17 @@ def train_fold(model: Wrapped, objective: Objective, learner: Learner) -> Iterat
                 optimizer.zero_grad()
             losses.append(loss.detach())
 
-        # The validation items choose the epoch. The test items play no part in this loop.
-        outputs = learner.predict(model, learner.validation)
-        learner.record(torch.stack(losses).mean().item(), outputs)
+        # The validation items choose the epoch. The test items have no say.
+        mean_loss, validation_outputs = learner.evaluate(model, torch.stack(losses).mean())
+        learner.record(mean_loss, validation_outputs)
         if learner.best_epoch == epoch:
-            learner.best_weights = copy.deepcopy(model.stored())
+            learner.best_weights = {name: x.clone() for name, x in model.stored().items()}
         yield optimizers
 
 
 def dense_and_sparse(*modules: nn.Module) -> tuple[list[Tensor], list[Tensor]]:
-    """Their parameters, with those of sparse embeddings apart."""
-    whole = nn.ModuleList(modules)
-    tables = [one.weight for one in whole.modules() if isinstance(one, nn.Embedding) and one.sparse]
-    return [x for x in whole.parameters() if all(x is not table for table in tables)], tables
+    """Split the modules' parameters into the dense ones, and those of sparse embeddings."""
+    together = nn.ModuleList(modules)
+    embeddings = [layer for layer in together.modules() if isinstance(layer, nn.Embedding)]
+    tables = [embedding.weight for embedding in embeddings if embedding.sparse]
+    return [x for x in together.parameters() if all(x is not table for table in tables)], tables

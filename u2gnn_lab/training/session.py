@@ -13,16 +13,18 @@ from u2gnn_lab.evaluation.folds import Fold
 from u2gnn_lab.training.learner import Learner, Row
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.plan import Plan
+from u2gnn_lab.training.processes import Worker, forked
 from u2gnn_lab.training.trainer import (
     AutogradTrainer,
     OnStep,
     Trainer,
-    suitable_threads,
+    is_large,
+    threads,
     two_at_a_time,
 )
 
 Trainers = Callable[[list[Learner], str], list[Trainer]]
-"""Gives the trainers of these learners, on this device."""
+"""Makes the trainers of these learners, on this device."""
 
 
 def autograd_trainers(learners: list[Learner], device: str) -> list[Trainer]:
@@ -30,7 +32,7 @@ def autograd_trainers(learners: list[Learner], device: str) -> list[Trainer]:
 
 
 class Session:
-    """With targets, each fold and seed has a model. Without them, each seed has one of everything.
+    """With targets, each fold and seed has a model. Without them, each seed has one model.
 
     `state()` and the history together are a checkpoint.
     """
@@ -47,7 +49,10 @@ class Session:
             for fold in parts
         ]
         self.trainers = trainers(self.learners, device)
-        self._seats = [(one, k) for one in self.trainers for k in range(len(one.learners))]
+        self._places = [
+            (trainer, place) for trainer in self.trainers for place in range(len(trainer.learners))
+        ]
+        self._workers: list[Worker] = []
 
     @property
     def epoch(self) -> int:
@@ -55,49 +60,73 @@ class Session:
 
     @property
     def steps_per_epoch(self) -> int:
-        return sum(trainer.steps_per_epoch for trainer in self.trainers)
+        """Count the steps that this process takes, and so reports."""
+        return sum(trainer.steps_per_epoch for trainer in self._local_trainers)
+
+    @property
+    def _local_trainers(self) -> list[Trainer]:
+        """List those that no other process has taken over. The first is always among them."""
+        elsewhere = sum(len(worker.trainers) for worker in self._workers)
+        return self.trainers[: len(self.trainers) - elsewhere]
 
     def trained_network(self, learner: int = 0) -> TrainedNetwork:
-        trainer, k = self._seats[learner]
-        return trainer.trained_network(k)
+        trainer, place = self._places[learner]
+        return trainer.trained_network(place)
 
     def objective_state(self, learner: int = 0) -> dict[str, np.ndarray]:
-        state = self._seats[learner][0].objective_state()
+        state = self._places[learner][0].objective_state()
         return {name: x.cpu().numpy() for name, x in state.items()}
 
     def table(self, learner: int = 0) -> np.ndarray | None:
         return self.objective_state(learner)["table.weight"] if self.config.has_table else None
 
     def probed(self, learner: int = 0) -> np.ndarray:
-        """What an unsupervised learner would be scored on, if it ended now."""
-        if (table := self.table(learner)) is not None:
+        """Return the embeddings that an unsupervised learner would be scored on, if it ended."""
+        table = self.table(learner)
+        if table is not None:
             return self.plan.task.level.read_out(table)
         model = self.trained_network(learner)
         return model.embeddings(self.plan.inputs) * model.sum_scale
 
     def advance(self, on_step: OnStep = lambda: None) -> None:
-        def job(trainer: Trainer, on_step: OnStep) -> list[np.ndarray]:
-            trainer.learners[0].on_step = on_step
-            trainer.run_epoch()
-            return trainer.outputs("test") if self.folds else []
-
-        jobs = [partial(job, trainer) for trainer in self.trainers]
-        models = sum(len(trainer.learners) for trainer in self.trainers[:2])
-        in_pairs = self.device == "cpu" and len(jobs) > 1 and not self.trainers[0].random
-        with suitable_threads(self.plan, models, always=in_pairs and models == 2):
-            if in_pairs and torch.get_num_threads() > 1:
-                outputs = two_at_a_time(jobs, on_step)
-            else:
-                outputs = [job(on_step) for job in jobs]
+        """Train every model for one more epoch."""
+        self._train_here(on_step)
+        for worker in self._workers:
+            worker.receive_epoch()
         if self.folds:  # only to show what choosing on the test items would read
-            scores = self.test_scores([x for each in outputs for x in each])
-            for learner, score in zip(
-                self.learners, scores.repeat(self.members, 0).flat, strict=True
-            ):
+            scores = self.test_scores([learner.test_outputs for learner in self.learners])
+            each_learner = scores.repeat(self.members, 0).flat
+            for learner, score in zip(self.learners, each_learner, strict=True):
                 learner.history[-1]["test_score"] = float(score)
 
+    def _train_here(self, on_step: OnStep) -> None:
+        """Train this process's models, two at a time where that is faster.
+
+        The threads that each gets affect its rounding, so they are the same in every epoch.
+        Small steps get one: on a busy machine, each operation would wait for the others.
+        """
+
+        def run_epoch(trainer: Trainer, on_step: OnStep) -> None:
+            trainer.learners[0].on_step = on_step
+            trainer.run_epoch()
+
+        trainers, cores = self._local_trainers, torch.get_num_threads()
+        jobs = [partial(run_epoch, trainer) for trainer in trainers]
+        models = sum(len(trainer.learners) for trainer in trainers[:2])
+        large = is_large(self.plan, models)
+        in_pairs = self.device == "cpu" and min(len(jobs), cores, self.config.group_size) > 1
+        # Another network's large steps keep all the cores, as its dropout may rule out pairs.
+        in_pairs = in_pairs and (self.plan.is_u2gnn if large else models == 2)
+        threads_each = cores // 2 if in_pairs else cores
+        with threads(threads_each if large else 1):
+            if in_pairs and not any(trainer.random for trainer in trainers):
+                two_at_a_time(jobs, on_step)
+            else:
+                for job in jobs:
+                    job(on_step)
+
     def averaged(self, outputs: list[np.ndarray]) -> list[list[np.ndarray]]:
-        """From each learner's outputs, each repeat's for each fold: the mean of its members'."""
+        """Average the learners' outputs over each ensemble. Indexed by repeat, then by fold."""
         count, members = len(self.folds), self.members
         return [
             [np.mean(outputs[k::count][first : first + members], axis=0) for k in range(count)]
@@ -105,13 +134,10 @@ class Session:
         ]
 
     def test_scores(self, outputs: list[np.ndarray]) -> np.ndarray:
-        """(repeats, folds)."""
-        target = self.plan.task.target
-        return np.array([
-            [target.measure(target.decode(x), fold.test, self.config)
-             for x, fold in zip(repeat, self.folds, strict=True)]
-            for repeat in self.averaged(outputs)
-        ])  # fmt: skip
+        """Score the learners' outputs for their test items. The shape is (repeats, folds)."""
+        target, items = self.plan.task.target, [fold.test for fold in self.folds]
+        repeats = [[target.decode(x) for x in repeat] for repeat in self.averaged(outputs)]
+        return np.array([target.measure_folds(repeat, items, self.config) for repeat in repeats])
 
     def outputs(self, part: str) -> list[np.ndarray]:
         return [x for trainer in self.trainers for x in trainer.outputs(part)]
@@ -120,36 +146,43 @@ class Session:
         self, on_epoch: OnStep = lambda: None, on_step: OnStep = lambda: None, patience: int = 0
     ) -> None:
         """Train to the end, or for `patience` epochs past the best, and go back to the best."""
-        while self.epoch < self.config.epochs:
-            if patience and self.epoch >= max(one.best_epoch for one in self.learners) + patience:
-                break
-            self.advance(on_step)
-            on_epoch()
+        with forked(self.trainers) as self._workers:
+            while self.epoch < self.config.epochs:
+                latest_best = max(learner.best_epoch for learner in self.learners)
+                if patience and self.epoch >= latest_best + patience:
+                    break
+                self.advance(on_step)
+                on_epoch()
+        self._workers = []
         for trainer in self.trainers:
             trainer.restore_best_weights()
 
     def rows(self, epoch: int) -> list[Row]:
-        """The history of one finished epoch: a row for each fold and seed."""
-        seeds = self.config.repeats * self.members > 1
+        """Return the history of one finished epoch: a row for each fold and seed."""
+        several_seeds = self.config.repeats * self.members > 1
         return [
-            {"epoch": epoch, "fold": one.fold}
-            | ({"repeat": one.repeat} if seeds else {})
-            | one.history[epoch - 1]
-            for one in self.learners
+            {"epoch": epoch, "fold": learner.fold}
+            | ({"repeat": learner.repeat} if several_seeds else {})
+            | learner.history[epoch - 1]
+            for learner in self.learners
         ]
 
     def state(self) -> dict[str, Tensor]:
+        """Collect it under each learner's name, as another device may group them differently."""
         state = {"epoch": torch.tensor(self.epoch)}
-        for trainer in self.trainers:  # by learner, as another device may group them differently
+        for trainer in self._local_trainers:
             state |= trainer.state()
+        for worker in self._workers:
+            state |= worker.state
         return state
 
     def remember(self, history: list[list[Row]]) -> None:
+        """Give the learners the rows of the epochs that they finished before a checkpoint."""
         for rows in history:
             for learner, row in zip(self.learners, rows, strict=True):
                 learner.remember(row)
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """After `remember`."""
+        """Load a checkpoint's weights and optimisers. Call `remember` first."""
         for trainer in self.trainers:
             trainer.restore(state)

@@ -24,7 +24,7 @@ from u2gnn_lab.training.unsupervised import UNSUPERVISED
 
 
 class Trainer(Protocol):
-    """All that a session asks of a trainer. `k` is a learner's place in `learners`."""
+    """What a session needs from the loop or the engine. `k` is a position in `learners`."""
 
     learners: list[Learner]
     steps_per_epoch: int
@@ -34,19 +34,19 @@ class Trainer(Protocol):
         """Train for one more epoch, and let each learner `record` it."""
 
     def restore_best_weights(self) -> None:
-        """Take up each learner's weights of its best epoch."""
+        """Load each learner's weights of its best epoch."""
 
     def outputs(self, part: str) -> list[np.ndarray]:
-        """Each learner's outputs for its "validation" or "test" items, in the target's units."""
+        """Predict each learner's "validation" or "test" items, in the target's units."""
 
     def trained_network(self, k: int) -> TrainedNetwork:
-        """A copy of a learner's model as it stands, on the CPU."""
+        """Return a copy of a learner's model as it stands, on the CPU."""
 
     def objective_state(self) -> dict[str, Tensor]:
-        """The objective's own parameters, such as Algorithm 1's `table.weight`."""
+        """Return the objective's parameters, such as Algorithm 1's `table.weight`."""
 
     def state(self) -> dict[str, Tensor]:
-        """Everything that training changes, under each learner's name."""
+        """Return everything that training changes, under each learner's name."""
 
     def restore(self, state: Mapping[str, Tensor]) -> None: ...
 
@@ -56,8 +56,8 @@ def make_objective(learner: Learner) -> Objective:
         return Own(learner)
     if not learner.plan.supervised:
         return UNSUPERVISED[learner.config.objective](learner)
-    guessing = learner.config.self_training and learner.plan.task.supports_self_training
-    return SelfTraining(learner) if guessing else Supervised(learner)
+    self_training = learner.config.self_training and learner.plan.task.supports_self_training
+    return SelfTraining(learner) if self_training else Supervised(learner)
 
 
 class AutogradTrainer:
@@ -105,23 +105,25 @@ class AutogradTrainer:
             state |= {f"best/{name}": x for name, x in learner.best_weights.items()}
         for number, optimizer in enumerate(self.optimizers):
             for index, values in optimizer.state_dict()["state"].items():
-                kept = ((key, x) for key, x in values.items() if x is not None)
-                state |= {f"{number}/{index}/{key}": torch.as_tensor(x) for key, x in kept}
+                for key, x in values.items():
+                    if x is not None:
+                        state[f"{number}/{index}/{key}"] = torch.as_tensor(x)
         return {f"{learner.name}.{name}": x for name, x in state.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         prefix, weights = f"{self.learner.name}.", self.model.stored()
-        own = {name.removeprefix(prefix): x for name, x in state.items() if name.startswith(prefix)}
-        self.learner.best_weights = {name: own.pop(f"best/{name}", own[name]) for name in weights}
+        saved = {key.removeprefix(prefix): x for key, x in state.items() if key.startswith(prefix)}
+        best = {name: saved.pop(f"best/{name}", saved[name]) for name in weights}
+        self.learner.best_weights = best
         for name, x in (weights | self.objective.state_dict(prefix="objective.")).items():
-            x.copy_(own.pop(name))
-        saved = [optimizer.state_dict() for optimizer in self.optimizers]
-        for name, x in own.items():
+            x.copy_(saved.pop(name))
+        optimizer_states = [optimizer.state_dict() for optimizer in self.optimizers]
+        for name, x in saved.items():
             number, index, key = name.split("/")
             value = x.clone() if x.is_floating_point() else int(x)  # as SparseAdam counts
-            saved[int(number)]["state"].setdefault(int(index), {})[key] = value
-        for optimizer, one in zip(self.optimizers, saved, strict=True):
-            optimizer.load_state_dict(one)
+            optimizer_states[int(number)]["state"].setdefault(int(index), {})[key] = value
+        for optimizer, optimizer_state in zip(self.optimizers, optimizer_states, strict=True):
+            optimizer.load_state_dict(optimizer_state)
 
 
 T = TypeVar("T")
@@ -130,7 +132,8 @@ OnStep = Callable[[], None]
 _WORTH_SHARING = 40_000_000  # products in one step, before merging
 
 
-def _is_large(plan: Plan, models: int) -> bool:
+def is_large(plan: Plan, models: int) -> bool:
+    """Tell whether a step of this many models is worth sharing among threads."""
     config = plan.config
     d = config.width or plan.vocabulary.width
     products = config.hops * config.steps * d * (config.hidden + 8 * d)
@@ -138,11 +141,11 @@ def _is_large(plan: Plan, models: int) -> bool:
 
 
 def group_size(plan: Plan, models: int, device: str) -> int:
-    """How many models to stack. Large steps on the CPU get two groups, to train at once.
+    """Decide how many models the engine stacks. Large steps on the CPU get two groups.
 
     The number of cores has no say, so that it has none in the rounding either.
     """
-    halve = device == "cpu" and _is_large(plan, models)
+    halve = device == "cpu" and is_large(plan, models)
     return min(plan.config.group_size, math.ceil(models / 2) if halve else models)
 
 
@@ -156,17 +159,8 @@ def threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def suitable_threads(plan: Plan, models: int, always: bool = False) -> AbstractContextManager[None]:
-    """Small steps stay on one thread, unless the threads will `always` have work of their own.
-
-    More threads gain them little, and on a busy machine every small operation then waits for a
-    thread that is not running, which can make training a hundred times slower.
-    """
-    return threads(torch.get_num_threads() if always or _is_large(plan, models) else 1)
-
-
 def two_at_a_time(jobs: Sequence[Callable[[OnStep], T]], on_step: OnStep) -> list[T]:
-    """Run jobs on two threads, each with half the cores.
+    """Run jobs on two threads.
 
     `on_step` is called in this thread, and whatever it raises stops the jobs at their next step.
     """
@@ -178,7 +172,7 @@ def two_at_a_time(jobs: Sequence[Callable[[OnStep], T]], on_step: OnStep) -> lis
             raise CancelledError
         stepped.put(True)
 
-    with threads(torch.get_num_threads() // 2), ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2) as pool:
         try:
             futures = [pool.submit(job, report) for job in jobs]
             for future in futures:
