@@ -10,9 +10,9 @@ from ui.text import guard, header, plain
 
 from u2gnn_lab.app.jobs.control import start_experiment
 from u2gnn_lab.app.jobs.experiment import Request
+from u2gnn_lab.app.review import measure
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.experiments.report import with_direction
 
 SUBJECTS = {"run": "A finished run", "settings": "A dataset and settings"}
 LEAK = Config(preset="paper", mode="unsupervised", negatives="log-uniform", steps=1, epochs=10)
@@ -27,8 +27,9 @@ def of_a_run(corner: DeltaGenerator) -> None:
     if run.model_problem:
         raise LabError(run.model_problem)
     with st.container(border=True):
-        if score := run.score:
-            st.markdown(plain(f"{score.label}: {score.brief} {with_direction(score.metric)}"))
+        score = run.score
+        if score:
+            st.markdown(plain(f"{score.label}: {score.brief} {measure(score)}"))
             st.caption(plain(score.protocol))
         if view.pressed("Audit", "fact_check", key="submit", type="primary"):
             work.open_result(lambda: start_experiment(run.data, request))

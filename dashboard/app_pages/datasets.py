@@ -38,10 +38,12 @@ def about(data: GraphDataset, upload: Upload | None) -> str:
 
 
 def offer_training(data: GraphDataset, upload: Upload | None) -> None:
-    """With the settings that this tab has on the Train page, which the button's caption lists."""
+    """Offer to train with this tab's settings from the Train page, and list them."""
     last = addresses.last_view("train")
-    if last.get("dataset") != view.get("dataset") or last.get("splits") == "own":
-        last.pop("splits", None)  # folds belong to their dataset
+    if last.get("dataset") != view.get("dataset") or "init" in last:
+        last = settings.for_another_dataset(last)
+    if last.get("splits") == "own":
+        del last["splits"]
     chosen = settings.read(data, last, hide=["folds"] if "splits" in last else [])
     more = {name: last[name] for name in ("model", "splits") if name in last}
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -53,7 +55,8 @@ def offer_training(data: GraphDataset, upload: Upload | None) -> None:
         label = f"Train on {plain(data.name)}"
         asked = view.pressed(label, "play_arrow", key="submit", type="primary")
     with st.container(), guard():
-        if listing := settings.spelled(chosen | more):
+        if chosen or more:
+            listing = settings.spelled(chosen | more)
             st.caption(plain(f"It trains with {listing}."), text_alignment="right")
         if asked:
             model = "" if last.get("model", "u2gnn") == "u2gnn" else models.checked(last["model"])

@@ -13,7 +13,7 @@ from ui.text import guard, plain
 
 from u2gnn_lab.app.jobs import models
 from u2gnn_lab.app.jobs.experiment import Experiment, find_work, open_work
-from u2gnn_lab.app.recipe import source_of, special_splits
+from u2gnn_lab.app.recipe import init_of, source_of, special_splits
 from u2gnn_lab.app.uploads import list_uploads
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
@@ -22,16 +22,19 @@ from u2gnn_lab.runs.manage import Listing, list_runs
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.runs.train import changes
 
+# A fine-tuned run takes these settings from its parent, so that both meet the same test.
+OF_THE_TEST = ("task", "folds", "seed", "metric", "non_edges")
 
-def heading(one: Listing) -> None:
-    kind = work.KINDS.get(one.kind, work.KINDS["run"])
+
+def heading(listing: Listing) -> None:
+    kind = work.KINDS.get(listing.kind, work.KINDS["run"])
     with st.container(gap=None):
         with st.container(horizontal=True, vertical_alignment="center"):
-            about = f":material/{kind.icon}: {kind.title} {plain(one.short_id)}"
-            when = f" · {one.created:%d %b %Y, %H:%M}" if one.created else ""
+            about = f":material/{kind.icon}: {kind.title} {plain(listing.short_id)}"
+            when = f" · {listing.created:%d %b %Y, %H:%M}" if listing.created else ""
             st.caption(about + when, width="stretch")
-            work.actions(one, then="results")
-        st.header(plain(one.name), anchor=False)
+            work.actions(listing, then="results")
+        st.header(plain(listing.name), anchor=False)
 
 
 def settings_facts(dataset: str, chosen: Config, varied: Collection[str] = ()) -> dict[str, str]:
@@ -57,52 +60,54 @@ def show_facts(facts: dict[str, str], more: str = "") -> None:
 
 @focus.cached()
 def origin(path: Path, uploads: list[str]) -> tuple[dict[str, Any], str]:
-    """The parameters of a form with this work's graphs and folds, and the folds in words."""
+    """Return the parameters of a form with this work's graphs and folds, and the folds in words."""
     held = open_work(path.name)
-    to: dict[str, Any] = {"dataset": source_of(held.data, path.name).key}
+    to: dict[str, Any] = {"dataset": source_of(held.data, held.chosen, path.name).key}
     with suppress(LabError):  # its folds cannot be made, and its failure says why
-        own = special_splits(held.data, held.chosen, held.splits)
-        return to | {"splits": path.name if own else None}, held.splits.description
+        fixed = special_splits(held.data, held.chosen, held.splits)
+        return to | {"splits": path.name if fixed else None}, held.splits.description
     return to, ""
 
 
-def origin_of(one: Listing) -> tuple[dict[str, Any], str]:
-    return origin(one.path, [upload.id for upload in list_uploads()])
+def origin_of(listing: Listing) -> tuple[dict[str, Any], str]:
+    return origin(listing.path, [upload.id for upload in list_uploads()])
 
 
-def again(one: Listing, chosen: Config, more: dict[str, Any]) -> None:
-    to = origin_of(one)[0] | chosen.to_dict() | more
-    view.link("Change and run again", work.KINDS[one.kind].form, to, "edit", button="again")
+def again(listing: Listing, chosen: Config, more: dict[str, Any]) -> None:
+    to = origin_of(listing)[0] | chosen.to_dict() | more
+    view.link("Change and run again", work.KINDS[listing.kind].form, to, "edit", button="again")
 
 
-def show_run(one: Listing, run: Run) -> None:
-    addresses.follow(run=one.id)
+def show_run(listing: Listing, run: Run) -> None:
+    addresses.follow(run=listing.id)
+    finished = listing.state == "finished"  # read once, so that every part of the page agrees
     facts = settings_facts(run.dataset_name, run.chosen)
     model = models.name_for(run)
     facts |= {"Folds": run.splits.description, "Model": run.model_name if model else ""}
-    init = run.record["init"] or {}
-    facts |= {"Loss": run.loss_name, "Starts from": init.get("id", "")}
-    show_facts(facts, run.vocabulary.sentence)
+    facts |= {"Loss": run.loss_name, "Starts from": (run.record["init"] or {}).get("name", "")}
+    show_facts(facts, run.input_sentence)
     with st.container(horizontal=True):
-        if one.state == "finished":
-            view.link("See attention", "attention", {"run": one.id}, "hub", button="primary")
-            view.link("See embeddings", "embeddings", {"run": one.id}, "scatter_plot", button="map")
-        again(one, run.chosen, {"model": model or None, "init": init.get("id")})
-        if one.state == "finished" and run.config.mode == "unsupervised":
-            to = origin_of(one)[0] | {"init": one.id, "model": model or None}
+        if finished:
+            to = {"run": listing.id}
+            view.link("See attention", "attention", to, "hub", button="primary")
+            view.link("See embeddings", "embeddings", to, "scatter_plot", button="map")
+        again(listing, run.chosen, {"model": model or None, "init": init_of(run) or None})
+        if finished and run.config.mode == "unsupervised":
+            to = origin_of(listing)[0] | {"init": listing.id, "model": model or None}
+            to |= {name: getattr(run.chosen, name) for name in OF_THE_TEST}
             to |= {"preset": run.config.preset, "neighbors": run.config.neighbors}
             view.link("Fine-tune from this", "train", to, "model_training", button="fine-tune")
-    run_result.show(run)
+    run_result.show(run, finished)
 
 
-def show_experiment(one: Listing, experiment: Experiment) -> None:
+def show_experiment(listing: Listing, experiment: Experiment) -> None:
     arguments, audited = experiment.request.arguments, experiment.request.audited
     facts = {"Run": audited["name"]} if audited else {}
     if not audited or experiment.request.splits:  # release 0.1 kept only the run's id
         facts |= settings_facts(
             experiment.dataset_name, experiment.chosen, arguments.get("grid", ())
         )
-        facts["Folds"] = origin_of(one)[1]
+        facts["Folds"] = origin_of(listing)[1]
     more = {"model": arguments.get("model"), "budget": arguments.get("budget")}
     if "models" in arguments:
         facts["Models"] = ", ".join(LABELS.get(name, name) for name in arguments["models"])
@@ -110,23 +115,26 @@ def show_experiment(one: Listing, experiment: Experiment) -> None:
         more["models"] = ",".join(arguments["models"])
     if "grid" in arguments:
         grid = {name: ", ".join(map(str, values)) for name, values in arguments["grid"].items()}
-        how = ", one at a time" if arguments["one_at_a_time"] and len(grid) > 1 else ""
-        facts["Grid"] = "; ".join(f"{name}: {values}" for name, values in grid.items()) + how
+        singly = ", one at a time" if arguments["one_at_a_time"] and len(grid) > 1 else ""
+        facts["Grid"] = "; ".join(f"{name}: {values}" for name, values in grid.items()) + singly
         facts["Most candidates"] = str(arguments["budget"] or "")
         more |= {"grid": "own", "vary": ",".join(grid), "singly": int(arguments["one_at_a_time"])}
         more |= {f"{name}.values": values for name, values in grid.items()}
     show_facts(facts | {"Model": arguments.get("model", "")})
+    has_run = audited and audited["id"] in [run.id for run in list_runs() if not run.damage]
+    if audited and has_run:
+        more["model"] = models.name_for(open_run(audited["id"])) or None
     with st.container(horizontal=True, vertical_alignment="center"):
-        again(one, experiment.chosen, more)
-        if audited and audited["id"] in [run.id for run in list_runs()]:
+        again(listing, experiment.chosen, more)
+        if audited and has_run:
             view.link("Open the run", "result", {"id": audited["id"]}, "play_circle", button="run")
         elif audited:
             st.caption("The run has since been deleted.")
     reports.show(experiment)
 
 
-if then := view.passing().get("then"):  # it has just been deleted
-    view.redirect(then, {})
+if view.passing().get("then"):  # it has just been deleted
+    view.redirect(view.passing()["then"], {})
 try:
     listing = find_work(view.get("id") or "")
 except LabError as error:

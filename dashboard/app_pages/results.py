@@ -10,8 +10,8 @@ from ui.welcome import offer_first_runs
 
 from u2gnn_lab.app.jobs.control import Status
 from u2gnn_lab.app.jobs.experiment import list_work
+from u2gnn_lab.app.review import measure
 from u2gnn_lab.app.uploads import import_run
-from u2gnn_lab.experiments.report import with_direction
 from u2gnn_lab.runs.manage import Listing
 
 PER_PAGE = 10
@@ -31,65 +31,68 @@ def receive() -> None:
         view.go("result", {"id": imported[file.file_id]})
 
 
-def tick(one: Listing, ticked: str | None) -> None:
-    """The first tick is kept in the address. The second opens both runs side by side."""
+def tick(listing: Listing, ticked: str | None) -> None:
+    """Draw a run's checkbox. The first tick goes in the address, and the second compares them."""
 
     def changes(on: bool) -> dict[str, str | None]:
-        if on and (first := view.get("ticked")) not in (None, one.id) and first in runs:
-            view.passing()["pair"] = f"{first},{one.id}"
+        first = view.get("ticked")
+        if on and first != listing.id and first in runs:
+            view.passing()["pair"] = f"{first},{listing.id}"
             return {}
-        return {"ticked": one.id if on else None}
+        return {"ticked": listing.id if on else None}
 
-    on = one.id == ticked or view.passing().get("pair", "").endswith(f",{one.id}")
-    how = view.bind(f"tick-{one.id}", on, changes)
-    st.checkbox(f"Compare {plain(one.title)}", label_visibility="collapsed", **how)
+    on = listing.id == ticked or view.passing().get("pair", "").endswith(f",{listing.id}")
+    binding = view.bind(f"tick-{listing.id}", on, changes)
+    st.checkbox(f"Compare {plain(listing.title)}", label_visibility="collapsed", **binding)
 
 
-def show_row(one: Listing) -> None:
+def show_row(listing: Listing) -> None:
     first, title, outcome, last = st.columns(WIDTHS, vertical_alignment="center")
-    kind = work.KINDS.get(one.kind, work.KINDS["run"])
-    if one.id in runs:
+    kind = work.KINDS.get(listing.kind, work.KINDS["run"])
+    if listing.id in runs:
         with first:
-            tick(one, view.get("ticked"))
+            tick(listing, view.get("ticked"))
     with title.container(gap=None):
-        work.link(one.name, one.id)
-        when = f"{one.created:%d %b %H:%M} · {one.dataset} · {one.short_id}" if one.created else ""
-        st.caption(f":material/{kind.icon}: {kind.title} · {plain(when or one.damage)}")
+        work.link(listing.name, listing.id)
+        about = listing.damage
+        if listing.created:
+            about = f"{listing.created:%d %b %H:%M} · {listing.dataset} · {listing.short_id}"
+        st.caption(f":material/{kind.icon}: {kind.title} · {plain(about)}")
     with outcome.container(gap=None):
-        if one.damage:
+        if listing.damage:
             st.badge("damaged", color="red")
-        elif one.state == "finished":
-            show_finding(one)
-            work.show_warnings(one.warnings)
+        elif listing.state == "finished":
+            show_finding(listing)
+            work.show_warnings(listing.warnings)
         else:
-            progress.watch(one.path, lambda now: show_status(one, now), every=2)
+            progress.watch(listing.path, lambda now: show_status(listing, now), every=2)
     with last.container(horizontal=True, horizontal_alignment="right"):
-        work.actions(one)
+        work.actions(listing)
 
 
-def show_status(one: Listing, now: Status) -> None:
-    epochs = one.config.epochs if one.config else None
+def show_status(listing: Listing, now: Status) -> None:
+    epochs = listing.config.epochs if listing.config else None
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         if now.active:
             st.progress(now.progress, plain(progress.doing(now, epochs)))
-            progress.action(one.path, now)
+            progress.action(listing.path, now)
         else:
-            progress.action(one.path, now)
+            progress.action(listing.path, now)
             state = "not started" if now.state == "created" else now.state
             st.badge(f"{state} at {now.progress:.0%}" if now.progress else state, color="orange")
 
 
-def show_finding(one: Listing) -> None:
-    if not one.scores:
-        st.caption(plain(textwrap.shorten(one.finding, 130, placeholder=" …") or "No score."))
+def show_finding(listing: Listing) -> None:
+    if not listing.scores:
+        st.caption(plain(textwrap.shorten(listing.finding, 130, placeholder=" …") or "No score."))
         return
-    score = one.scores[0]
+    score = listing.scores[0]
     st.markdown(
-        f"**{plain(score.brief)}** {plain(with_direction(score.metric))}",
+        f"{plain(score.label)}: **{plain(score.brief)}** {plain(measure(score))}",
         help=plain(score.protocol),
     )
     baselines = [
-        f"{s.label.lower()} {s.number(s.mean)}" for s in one.scores if s.kind == "baseline"
+        f"{s.label.lower()} {s.number(s.mean)}" for s in listing.scores if s.kind == "baseline"
     ]
     st.caption(plain(" · ".join(baselines)))
 
@@ -98,7 +101,7 @@ def show_list(everything: list[Listing]) -> None:
     kinds = {"all": "All"} | {name: kind.plural for name, kind in work.KINDS.items()}
     with st.container(horizontal=True, vertical_alignment="center"):
         kind = view.switch("Kind", "kind", kinds, clears=["page"], label_visibility="collapsed")
-        shown = [one for one in everything if kind in ("all", one.kind)]
+        shown = [listing for listing in everything if kind in ("all", listing.kind)]
         pages = -(-len(shown) // PER_PAGE)
         page = view.number("page", range(1, pages + 1)) or 1
         if pages > 1:
@@ -106,16 +109,16 @@ def show_list(everything: list[Listing]) -> None:
             st.pagination(pages, **view.bind("page", page, lambda number: {"page": number}))
     if not shown:
         st.caption("There are none yet.")
-    for one in shown[(page - 1) * PER_PAGE :][:PER_PAGE]:
-        with st.container(border=True, key=f"row-{one.id}"), guard():
-            show_row(one)
+    for listing in shown[(page - 1) * PER_PAGE :][:PER_PAGE]:
+        with st.container(border=True, key=f"row-{listing.id}"), guard():
+            show_row(listing)
 
 
 corner = header("Results", "All your work, until you delete it. Tick two runs to compare them.")
 with corner.container(horizontal_alignment="right"):
     st.button("Import", icon=":material/upload:", **work.opener("import"))
 listed = list_work()
-runs = {one.id for one in listed if one.kind == "run" and not one.damage}
+runs = {listing.id for listing in listed if listing.kind == "run" and not listing.damage}
 if listed:
     show_list(listed)
 else:
@@ -124,5 +127,5 @@ else:
         offer_first_runs()
 if work.is_open("import"):
     receive()
-if pair := view.passing().get("pair"):
-    view.go("side_by_side", {"runs": pair})
+if "pair" in view.passing():
+    view.go("side_by_side", {"runs": view.passing()["pair"]})

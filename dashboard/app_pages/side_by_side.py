@@ -8,12 +8,18 @@ from ui.text import guard, header, plain
 
 from u2gnn_lab import figures
 from u2gnn_lab.app.highlight import Highlight, highlight
-from u2gnn_lab.app.review import differences, head_to_head, same_dataset, verdict
+from u2gnn_lab.app.review import (
+    differences,
+    head_to_head,
+    how_tested,
+    measure,
+    same_dataset,
+    verdict,
+)
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import score_warnings
-from u2gnn_lab.experiments.report import with_direction
 from u2gnn_lab.explain.outcomes import model_title
-from u2gnn_lab.figures.training import CURVES
+from u2gnn_lab.figures.training import CURVES, metric_title
 from u2gnn_lab.runs.manage import list_runs
 from u2gnn_lab.runs.run import Run
 
@@ -23,28 +29,34 @@ MOST, ACROSS = 8, 2
 def choose_runs() -> list[Run]:
     titles = {run.id: run.title for run in list_runs() if not run.damage}
     wanted = [key for key in dict.fromkeys((view.get("runs") or "").split(",")) if key]
-    found = [key for key in wanted if key in titles][:MOST]
-    how = view.bind("runs", found, lambda keys: {"runs": ",".join(keys)})
+    shown = [key for key in wanted if key in titles][:MOST]
     st.multiselect(
-        "Runs", titles, format_func=titles.__getitem__, max_selections=MOST,
-        label_visibility="collapsed", placeholder="Choose runs", **how,
-    )  # fmt: skip
-    if missing := [key for key in wanted if key not in titles]:
+        "Runs",
+        max_selections=MOST,
+        label_visibility="collapsed",
+        placeholder="Choose runs",
+        **view.choices("runs", shown, titles, lambda keys: {"runs": ",".join(keys)}),
+    )
+    missing = [key for key in wanted if key not in titles]
+    if missing:
         st.warning(plain(f"Deleted or damaged, and so left out: {', '.join(missing)[:200]}."))
-    return [open_run(key) for key in found]
+    return [open_run(key) for key in shown]
 
 
-def show_card(number: int, run: Run) -> None:
+def show_card(number: int, run: Run, finished: bool) -> None:
     work.link(f"{number}. {run.name}", run.path.name)
-    if run.state != "finished":
+    if not finished:
         progress.follow(run.path, run.config.epochs)
-    elif run.score and (judged := verdict(run)):
-        how = plain(run.score.protocol)
-        st.metric(plain(with_direction(run.score.metric)), plain(run.score.brief), help=how)
-        st.caption(plain(judged.summary))
-        work.show_warnings(score_warnings(run.early_notices))
-    else:
-        st.caption("These graphs have no classes, so there is no score.")
+        return
+    judged = verdict(run)
+    if not (judged and run.score):
+        st.caption("These graphs have no targets, so there is no score.")
+        return
+    label = f"{run.score.label}: {measure(run.score)}"
+    st.metric(plain(label), plain(run.score.brief), help=plain(run.score.protocol))
+    baselines = [f"{s.label} {s.text(s.mean)}" for s in run.scores.values() if s.kind == "baseline"]
+    st.caption(plain(f"Baselines: {' · '.join(baselines)}. {judged.summary}"))
+    work.show_warnings(score_warnings(run.early_notices))
 
 
 @focus.cached(show_spinner="Looking for a node that is selective")
@@ -53,12 +65,13 @@ def most_selective(run: Run) -> Highlight | None:
 
 
 def show_attention(runs: list[Run]) -> None:
-    """The most selective node of any of the runs, as each of those with its graphs sees it."""
-    found = [(spot, run) for run in runs if not run.model_problem and (spot := most_selective(run))]
-    if not found:
+    """Draw the most selective node of any run, as each run on the same graphs sees it."""
+    spots = [(most_selective(run), run) for run in runs if not run.model_problem]
+    candidates = [(spot, run) for spot, run in spots if spot]
+    if not candidates:
         return
-    spot, best = min(found, key=lambda pair: pair[0].entropy)
-    alike = [run for _, run in found if fingerprint(run.data) == fingerprint(best.data)]
+    spot, best = min(candidates, key=lambda pair: pair[0].entropy)
+    alike = [run for _, run in candidates if fingerprint(run.data) == fingerprint(best.data)]
     st.subheader("Worth a look", anchor=False)
     st.markdown(
         f"Run {runs.index(best) + 1} is at its most selective in graph "
@@ -72,22 +85,24 @@ def show_attention(runs: list[Run]) -> None:
 
 
 def show_spot(number: int, run: Run, spot: Highlight, best: bool) -> None:
-    one = focus.open_graph(run, spot.graph, "held-out")
-    head = spot.head if spot.head <= one.stages["head"] else 1
+    inspection = focus.open_graph(run, spot.graph, "held-out")
+    head = spot.head if spot.head <= inspection.stages["head"] else 1
     to = {"run": run.path.name, "graph": spot.graph, "node": spot.node, "head": head}
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         st.markdown(f"**{number}\\. {plain(run.name)}**", width="stretch")
         look = "primary" if best else f"look-{number}"
         view.link("Open in Attention", "attention", to, "hub", button=look)
-    figure = figures.attention_graph(one, node=spot.node, head=head).update_layout(height=320)
+    figure = figures.attention_graph(inspection, node=spot.node, head=head).update_layout(
+        height=320
+    )
     chart(figure, f"look-{number}", (run.path.name, spot.graph))
-    table = one.weights(spot.node, head=head)
+    table = inspection.weights(spot.node, head=head)
     most = table.loc[table["weight"].idxmax()]
     st.caption(
         plain(
             f"Node {most['neighbor']} gets {most['weight']:.2f}, where a plain average of the "
             f"draws would give it {most['uniform']:.2f}. This is head {head} at the first hop and "
-            f"step, in {model_title(run, one.fold, spot.graph)}."
+            f"step, in {model_title(run, inspection.fold, spot.graph)}."
         )
     )
 
@@ -101,11 +116,12 @@ def show_curves(runs: list[Run], live: bool) -> None:
     def draw() -> None:
         present = [run for run in runs if run.path.exists()]
         chart(figures.compare_curves(present, curve), "compared", curve)
-        if lacking := [str(n) for n, run in enumerate(present, 1) if lacks(run, curve)]:
+        lacking = [str(n) for n, run in enumerate(present, 1) if lacks(run, curve)]
+        if lacking:
             st.caption(f"Without this curve: run {', '.join(lacking)}.")
 
     draw()
-    if len({run.config.metric for run in runs}) > 1:
+    if len({metric_title(run) for run in runs if run.splits.folds}) > 1:
         st.caption("These runs have different metrics, so their scores are not on one scale.")
 
 
@@ -118,30 +134,35 @@ def usual_curve(runs: list[Run]) -> str:
     return next(curve for curve in CURVES if not all(lacks(run, curve) for run in runs))
 
 
-header("Side by side", "Runs on the same graphs and folds can be compared fairly.")
+header("Side by side", "Runs that were tested on the same graphs can be compared fairly.")
 runs = choose_runs()
+# Read once, so that every part agrees. A run that ends meanwhile has the page drawn again.
+finished = [run.state == "finished" for run in runs]
 if not all(same_dataset(runs[0], run) for run in runs):
     st.warning(
         "These runs are not all of one dataset. Scores and curves of different datasets say "
         "nothing about which model is better.",
         icon=":material/warning:",
     )
-if sentences := head_to_head(runs):
+sentences = head_to_head(runs)
+if sentences:
     st.info("  \n".join(map(plain, sentences)), icon=":material/balance:")
 for start in range(0, len(runs), ACROSS):
     for number, column in enumerate(st.columns(ACROSS), start + 1):
         if number <= len(runs):
             with column.container(border=True, height="stretch", key=f"card-{number}"), guard():
-                show_card(number, runs[number - 1])
-finished = all(run.state == "finished" for run in runs)
+                show_card(number, runs[number - 1], finished[number - 1])
+for sentence in dict.fromkeys(how_tested(run) for run in runs if run.splits.folds):
+    st.caption(sentence)
 with st.container(), guard():
-    if finished:
+    if all(finished):
         show_attention(runs)
 if runs:
-    show_curves(runs, live=not finished)
+    show_curves(runs, live=not all(finished))
 if len(runs) > 1:
     st.subheader("What differs", anchor=False)
-    if (table := differences(runs)).empty:
+    table = differences(runs)
+    if table.empty:
         st.caption("These runs have the same graphs, folds and settings.")
     else:
         st.table(table.map(plain).rename(columns=plain, index=plain))

@@ -13,18 +13,19 @@ from ui.upload import Reading, read_upload
 
 from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.data.load import example_path
-from u2gnn_lab.runs.train import LONGEST_NAME
+from u2gnn_lab.runs.folder import LONGEST_NAME
 
 
 def example() -> bytes:
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as zipped:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as zipped:
         for file in example_path("teams").iterdir():
             zipped.write(file, file.name)
     return packed.getvalue()
 
 
 def keep(reading: Reading, name: str) -> str:
-    """The upload's id. A second click finds the first one's."""
+    """Store the upload, and return its id. A second click gets the same id."""
     kept, key = view.passing().setdefault("kept", {}), repr((reading.path, reading.options, name))
     if key not in kept:
         kept[key] = keep_upload(replace(reading.data, name=name), reading.path, reading.options).id
@@ -35,7 +36,8 @@ corner = header("Upload graphs", "They stay on the machine that runs this dashbo
 with corner.container(horizontal=True, horizontal_alignment="right"):
     download("Example", example, "teams.zip")
     view.link("Datasets", "datasets", {}, "database", button="back")
-if reading := read_upload("upload"):
+reading = read_upload("upload")
+if reading:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.subheader("What was understood", anchor=False, width="stretch")
         name = st.text_input(

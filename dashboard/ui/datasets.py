@@ -13,24 +13,25 @@ from u2gnn_lab.data.catalogue import find_entry, list_datasets
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.load import load_dataset
 from u2gnn_lab.errors import LabError
-from ui import view
+from ui import settings, view
 from ui.text import plain
 
 
 def open_data(key: str) -> GraphDataset:
-    """A catalogue set by name, or by id an upload or the graphs of a run or experiment."""
+    """Open a catalogue set by its name, or an upload or some work's own graphs by its id."""
     return _open(key, str(home()))
 
 
 @st.cache_resource(max_entries=4, show_spinner="Reading the graphs")
 def _open(key: str, place: str) -> GraphDataset:
-    if upload := find_upload(key):
+    upload = find_upload(key)
+    if upload:
         return upload.open()
     return load_dataset(key) if find_entry(key) else open_work(key).data
 
 
 def show_groups(data: GraphDataset) -> None:
-    """Whether related graphs are kept together, which nothing else about a dataset shows."""
+    """Say whether related graphs are kept together in the folds."""
     if data.own_splits is not None or len(data) == 1:
         return
     said = "none, so graphs of one patient or source can fall on both sides of a fold."
@@ -40,10 +41,10 @@ def show_groups(data: GraphDataset) -> None:
     st.container(key="groups").caption(f"**Groups:** {said}")
 
 
-def choose_dataset(where: DeltaGenerator) -> GraphDataset:
-    """The dataset that the address names, with a select box in `where`.
+def choose_dataset(where: DeltaGenerator, label: str = "Dataset") -> GraphDataset:
+    """Open the dataset that the address names, and draw a select box in `where`.
 
-    It ends the page if there is no such dataset, or it has yet to be downloaded.
+    This ends the page if there is no such dataset, or it has yet to be downloaded.
     """
     entries, key = {entry.name: entry for entry in list_datasets()}, view.get("dataset") or ""
     titles = {upload.id: upload.title for upload in list_uploads()} | {n: n for n in entries}
@@ -51,10 +52,9 @@ def choose_dataset(where: DeltaGenerator) -> GraphDataset:
         with suppress(LabError):
             holder = find_work(key)
             titles = {key: f"{holder.dataset} · as kept with {holder.short_id}"} | titles
+    kept = settings.for_another_dataset(view.everything(), keep_init=True)
     with where:
-        view.select_or_none(
-            "Dataset", "dataset", titles, clears=["splits", "gallery", "target", "metric"]
-        )
+        view.select_or_none(label, "dataset", titles, clears=[*view.everything().keys() - kept])
     if key not in titles:
         raise LabError(f"There is no dataset {key!r:.80} here. Choose another.")
     if key in entries and not entries[key].available:

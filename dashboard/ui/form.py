@@ -19,6 +19,7 @@ from u2gnn_lab.data.published_splits import has_errica_splits
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.experiments.roster import suitable
 from u2gnn_lab.experiments.runner import shared_splits
 from ui import settings, view, work
 from ui.text import for_page, plain
@@ -32,14 +33,15 @@ class Form:
     def __init__(
         self, data: GraphDataset, expanded: bool = False, model: bool = True, fixed: tuple = ()
     ) -> None:
-        self.data, self.problems = data, list[str]()
+        self.data = data
+        self.problems: list[str] = []
         self.config, self.model = Config(), ""
         self.splits: Any = None
         with st.container(horizontal=True, gap="medium"):
             settings.first_fields(data)
             if model:
                 with self.checking():
-                    self.model = _choose_model()
+                    self.model = _choose_model(settings.as_task(data))
             row = st.container(width="content")
         with st.container(), self.checking():
             self.splits = _choose_splits(data, row)
@@ -65,12 +67,13 @@ class Form:
         return start_experiment(self.data, Request(tool, self.config.to_dict(), arguments, splits))
 
     def submit(self, label: str, icon: str, start: Callable[[], Path]) -> None:
-        """The button. It leads to the result's own page."""
+        """Draw the button, which starts the work and opens its page."""
         device = devices()[0] if self.config.device in (None, "auto") else self.config.device
         with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
             asked = view.pressed(label, icon, key="submit", type="primary")
             st.badge(f"Device: {plain(device)}", icon=":material/memory:", color="gray")
-            if notice := fallback_notice():
+            notice = fallback_notice()
+            if notice:
                 st.caption(plain(notice))
         if asked and not self.problems:
             with self.checking():
@@ -81,24 +84,29 @@ class Form:
 
 
 def require_targets(data: GraphDataset) -> None:
-    if data.y is None:
+    """End the page unless there is something to score: targets, or one graph's links."""
+    if data.y is None and not data.suits_links:
         st.info(plain(f"{data.name} has no target, so there is nothing to score. Choose another."))
         raise view.Done
 
 
 def recent(kind: str) -> None:
-    """Links to the latest work of this kind."""
-    if found := [one for one in list_work() if one.kind == kind]:
-        st.subheader(f"Recent {work.KINDS[kind].plural.lower()}", anchor=False)
-        with st.container(gap=None, key="recent"):
-            for one in found[:_RECENT]:
-                label = f"{one.name} · {one.created:%d %b %H:%M} · {one.short_id}"
-                view.link(plain(label), "result", {"id": one.id}, work.KINDS[kind].icon)
-            view.link(f"All {len(found)}", "results", {"kind": kind}, "folder_open")
+    """Link to the latest work of this kind."""
+    listings = [listing for listing in list_work() if listing.kind == kind]
+    if not listings:
+        return
+    st.subheader(f"Recent {work.KINDS[kind].plural.lower()}", anchor=False)
+    with st.container(gap=None, key="recent"):
+        for listing in listings[:_RECENT]:
+            label = f"{listing.name} · {listing.created:%d %b %H:%M} · {listing.short_id}"
+            view.link(plain(label), "result", {"id": listing.id}, work.KINDS[kind].icon)
+        view.link(f"All {len(listings)}", "results", {"kind": kind}, "folder_open")
 
 
-def _choose_model() -> str:
-    options = {name or "u2gnn": title for name, title in models.choices().items()}
+def _choose_model(data: GraphDataset) -> str:
+    titles = {name or "u2gnn": title for name, title in models.choices().items()}
+    offered = {*suitable(data), *models.offered(), view.get("model")}
+    options = {name: title for name, title in titles.items() if name in offered}
     about = "To add your own, start the dashboard with `--model FILE.py:NAME`."
     view.select("Model", "model", options, help=about, width=150)
     name = view.get("model") or "u2gnn"
@@ -116,13 +124,15 @@ def _choose_splits(data: GraphDataset, row: Any) -> Any:
     options.setdefault(wanted, f"Those of {plain(wanted[-6:])}")
     with row:
         about = (
+            "Cross-validation cuts the data into parts, called folds, and tests on each in turn. "
             "Errica et al. (2020) published fixed splits for nine benchmarks. A scaffold split "
             "tests the molecules with the rarest ring systems, as OGB does."
         )
         view.switch("Splits", "splits", options, help=about)
     if wanted == "file":
         _ask_for_file()
-    if isinstance(splits := read_splits(data, view.everything()), Splits):
+    splits = read_splits(data, view.everything())
+    if isinstance(splits, Splits):
         st.caption(plain(f"Scored on {splits.description}."))
     return splits
 
@@ -139,7 +149,7 @@ def _ask_for_file() -> None:
 
 
 def read_splits(data: GraphDataset, parameters: Mapping[str, str]) -> Any:
-    """The `splits` argument. The parameter is one of the usual options, or some work's id."""
+    """Return the `splits` argument. The parameter is one of the options, or some work's id."""
     wanted = parameters.get("splits", "own")
     if wanted in ("own", "errica", "scaffold"):
         return None if wanted == "own" else wanted
@@ -148,7 +158,8 @@ def read_splits(data: GraphDataset, parameters: Mapping[str, str]) -> Any:
         if fingerprint(holder.data)["graph_ptr"] != fingerprint(data)["graph_ptr"]:
             raise LabError("Those splits were made for other graphs. Choose others.")
         return holder.splits
-    if (path := find_splits(parameters.get("file"))) is None:
+    path = find_splits(parameters.get("file"))
+    if path is None:
         raise LabError("Add a file of splits, or choose cross-validation.")
     config = Config(**settings.read(data, parameters))
     return shared_splits(config.read(data), config, None, path)

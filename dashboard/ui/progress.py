@@ -42,7 +42,7 @@ def watch(path: Path, draw: Callable[[control.Status], None], every: float = 0.7
 
 
 def follow(path: Path, epochs: int | None = None, also: Callable[[], None] = lambda: None) -> None:
-    """A job's progress with Stop, or its state with Resume. `also` draws below it.
+    """Draw a job's progress with Stop, or its state with Resume. `also` draws below it.
 
     Resume stands far from where Stop will, so that a second click cannot undo the first.
     """
@@ -64,7 +64,7 @@ def follow(path: Path, epochs: int | None = None, also: Callable[[], None] = lam
 
 
 def action(path: Path, now: control.Status) -> None:
-    """Stop or Resume, whichever applies. Neither, if resuming could only fail."""
+    """Draw Stop or Resume, whichever applies. Draw neither if resuming could only fail."""
     if not now.active and control.why_not_resumable(path):
         return
     label, icon = ("Stop", "pause") if now.active else ("Resume", "play_arrow")
@@ -73,7 +73,7 @@ def action(path: Path, now: control.Status) -> None:
 
 
 def doing(now: control.Status, epochs: int | None) -> str:
-    """An active job's status, in a few words."""
+    """Put an active job's status in a few words."""
     if now.state == "queued":
         return f"Queued behind {now.ahead} on {now.device}" if now.ahead else "Starting"
     if now.stopping:

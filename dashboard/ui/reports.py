@@ -1,21 +1,22 @@
 """An experiment's page, below its heading."""
 
 import json
+import shlex
 
 import pandas as pd
 import streamlit as st
 
-from u2gnn_lab.app.jobs import control
+from u2gnn_lab.app.jobs import control, models
 from u2gnn_lab.app.jobs.control import start_run
 from u2gnn_lab.app.jobs.experiment import Experiment
-from u2gnn_lab.app.recipe import special_splits
+from u2gnn_lab.app.recipe import source_of, special_splits
 from u2gnn_lab.errors import Notice
 from u2gnn_lab.experiments.audit import Audit
 from u2gnn_lab.experiments.comparison import Comparison
 from u2gnn_lab.experiments.ranking import SOURCES, published
 from u2gnn_lab.experiments.report import Report, spelled
+from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.experiments.sweep import Sweep
-from u2gnn_lab.export import to_csv
 from ui import view, work
 from ui.chart import chart
 from ui.progress import follow
@@ -42,6 +43,41 @@ def show(experiment: Experiment) -> None:
     for notice in experiment.result["notices"]:
         st.warning(plain(notice), icon=":material/warning:")
     {"compare": _comparison, "audit": _audit, "sweep": _sweep}[experiment.request.tool](experiment)
+    with st.expander("Repeat it", icon=":material/code:"):
+        _repeat(experiment)
+
+
+def _repeat(experiment: Experiment) -> None:
+    """Show the code and the command that run this experiment again from its record."""
+    record = experiment.result.get("provenance")
+    if not record:
+        st.caption("An earlier release made this, and kept no record. Use Change and run again.")
+        return
+    request = experiment.request
+    arguments, command = ["data"], ["u2gnn-lab", "rerun", experiment.path.name]
+    if "model" in record["code"]:
+        entry = models.entry(request.arguments.get("model") or record["code"]["model"])
+        arguments.append(f"model={entry!r}")
+        command += ["--model", entry]
+    names = [name for name in request.arguments.get("models", []) if name not in LABELS]
+    if names:
+        entries = {name: models.entry(name) for name in names}
+        arguments.append(f"models={entries!r}")
+        command += ["--models", ",".join(entries.values())]
+
+    st.caption("On this machine, this uses the same graphs, folds, seeds and settings:")
+    source = source_of(experiment.data, experiment.chosen, experiment.path.name)
+    if source.path:
+        lines = [
+            "import u2gnn_lab as lab\n",
+            f"data = {source.as_python()}",
+            f"first = lab.load_result({str(experiment.path / 'results.json')!r})",
+            f"result = first.rerun({', '.join(arguments)})",
+            "print(result)",
+        ]
+        st.code("\n".join(lines), "python", wrap_lines=True)
+    st.code(shlex.join(command), "bash", wrap_lines=True)
+    st.caption("Elsewhere, give the JSON download and the same data: `u2gnn-lab rerun FILE DATA`.")
 
 
 def _comparison(experiment: Experiment) -> None:
@@ -61,14 +97,15 @@ def _comparison(experiment: Experiment) -> None:
     st.dataframe(comparison.readable(), hide_index=True, height="content")
     with st.expander("What each fold chose on its validation graphs"):
         entries = [entry for entry in comparison.entries.values() if any(entry.chosen)]
-        rows = [(e.label, k, spelled(one)) for e in entries for k, one in enumerate(e.chosen)]
+        rows = [(e.label, k, spelled(x)) for e in entries for k, x in enumerate(e.chosen)]
         st.dataframe(pd.DataFrame(rows, columns=["Model", "Fold", "Settings"]), hide_index=True)
     _downloads(comparison, "comparison")
     show_published(comparison.catalogue_name)
 
 
 def show_published(dataset: str | None) -> None:
-    if not dataset or (table := published(dataset)).empty:
+    table = published(dataset) if dataset else pd.DataFrame()
+    if table.empty:
         return
     with st.expander(f"Published figures for {dataset}: not measured here", icon=":material/book:"):
         sources = dict(list(table.groupby("source", sort=False)))
@@ -123,7 +160,7 @@ def _sweep(experiment: Experiment) -> None:
 
 def _downloads(report: Report, name: str) -> None:
     files = {
-        "csv": ("Table (CSV)", to_csv(report.table().reset_index())),
+        "csv": ("Table (CSV)", report.to_csv()),
         "tex": ("Table (LaTeX)", report.to_latex()),
         "json": ("Everything (JSON)", json.dumps(report.to_json())),
     }

@@ -1,6 +1,7 @@
 """A run's page, below its heading."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,43 +9,68 @@ import pandas as pd
 import streamlit as st
 
 from u2gnn_lab import export, figures
+from u2gnn_lab.app import review
 from u2gnn_lab.app.jobs import control, models
 from u2gnn_lab.app.jobs.control import start_run
 from u2gnn_lab.app.recipe import Recipe, special_splits
-from u2gnn_lab.app.review import verdict
 from u2gnn_lab.data.advice import for_form
+from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.outcomes import final_title, predicts
 from u2gnn_lab.runs.run import Run
-from u2gnn_lab.tasks.metrics import METRICS
-from ui import focus, molecule, view, work
+from u2gnn_lab.training.outcome import describe_training
+from ui import focus, try_molecules, view, work
 from ui.chart import Packed, chart
 from ui.progress import duration, follow
-from ui.text import download, guard, notices, plain, show_table, warn
-from ui.upload import read_upload
+from ui.text import (
+    as_csv,
+    download,
+    download_table,
+    guard,
+    notices,
+    plain,
+    show_apostrophe_notice,
+    show_table,
+    warn,
+)
+from ui.upload import Received, read_upload
 
 _CARDS = 4  # the chart has every score
 MOST_NODES = 500_000  # for a table with a row for each, built in the server's memory
 
 
-def show(run: Run) -> None:
+def show(run: Run, finished: bool) -> None:
     warn(run.notices)
-    if run.state != "finished":
+    if not finished:
         follow(run.path, run.config.epochs, lambda: _curves(run))
         return
+    by = _choose_predictor(run)
     parts = {
         "Result": _result,
         "Downloads": _downloads,
-        **({"Try a molecule": molecule.try_some} if run.data.smiles else {}),
+        **({"Try a molecule": try_molecules.show} if run.data.smiles else {}),
         "New pairs" if run.score and not predicts(run) else "New graphs": _new_graphs,
         "Repeat it": _recipe,
     }
-    shown = view.get("tab") if view.get("tab") in parts else "Result"
+    shown = view.chosen("tab", parts)
     tabs = st.tabs(list(parts), **view.bind("tab", shown, lambda name: {"tab": name}))
     for (name, part), tab in zip(parts.items(), tabs, strict=True):
         if name == shown:
             with tab, guard():
-                part(run)
+                part(run, by)
+
+
+def _choose_predictor(run: Run) -> str:
+    """Draw the one switch that every score, plot, table and file on the page follows."""
+    if not run.has_forest:
+        return "network"
+    names = "network", "forest", "blend"
+    titles = {name: name.title() + " (recommended)" * (name == run.best) for name in names}
+    about = (
+        "The forest is a second model, made of decision trees, and the blend is the mean of the "
+        "two. Attention, embeddings and explanations are always the network's."
+    )
+    return view.switch("Predict with", "by", titles, run.best, help=about)
 
 
 def _curves(run: Run) -> None:
@@ -57,43 +83,23 @@ def _curves(run: Run) -> None:
         )
 
 
-def _result(run: Run) -> None:
+def _result(run: Run, by: str) -> None:
     status = control.status(run.path)
     took = f"{duration(status.seconds)} on {status.device or 'cpu'}, by the {run.trainer} trainer"
-    if (judged := verdict(run)) is None:
-        st.info(plain(f"Trained in {took}. These graphs have no classes, so there is no score."))
+    verdict = review.verdict(run, by)
+    if verdict is None:
+        st.info(plain(f"Trained in {took}. These graphs have no targets, so there is no score."))
         _before_and_after(run)
         _curves(run)
         return
-    fair = [score for score in run.scores.values() if score.kind != "optimistic"]
-    for cell, score in zip(st.columns(min(len(fair), _CARDS)), fair, strict=False):
-        how = f"{score.metric}; {score.protocol}"
-        cell.metric(
-            plain(score.label), plain(score.brief), plain(score.over_seeds) or None, "off",
-            help=plain(how), border=True, delta_arrow="off", height="stretch",
-        )  # fmt: skip
-    metric = fair[0].metric + ", so lower is better" * (METRICS[fair[0].metric].sign < 0)
-    st.caption(plain(f"Scores are {metric}: {fair[0].protocol}. Trained in {took}."))
-
-    with st.container(border=True):
-        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.markdown(f"**{plain(judged.summary)}**", width="stretch")
-            better = judged.better
-            asked = better and view.pressed(f"Try the {better.preset} preset", "play_arrow")
-        if better and asked:
-            splits = special_splits(run.data, better, run.splits)
-            work.open_result(lambda: start_run(run.data, better, splits))
-        if run.winner:
-            st.markdown(
-                f"{run.winner} The forest is a model of its own, and the blend is its mean with "
-                "the network. All three predict new graphs; the views explain the network."
-            )
-        if judged.reasons:
-            st.markdown(f"Why that can happen: {plain(' '.join(judged.reasons))}")
+    _cards(run, by)
+    measure = f"Scores are {review.measure(review.score_of(run, by))}: {run.splits.description}."
+    st.caption(plain(f"{measure} {review.how_tested(run)} Trained in {took}."))
+    _verdict(run, verdict)
 
     if run.task.target.columns > 1:
-        each = [(name, one.brief, one.metric) for name, one in run.target_scores.items()]
-        show_table(pd.DataFrame(each, columns=["Target", "The network's score", "Metric"]))
+        rows = [(name, score.brief, score.measure) for name, score in run.target_scores.items()]
+        show_table(pd.DataFrame(rows, columns=["Target", "The network's score", "Metric"]))
     _before_and_after(run)
     first, *others = run.task.target.figures
     target = focus.choose_target(run.data)
@@ -101,16 +107,56 @@ def _result(run: Run) -> None:
     with left:
         chart(figures.scores(run), "scores", run.path.name)
     with right:
-        _errors(run, first, target)
-    if len(fair) < len(run.scores):
+        _errors(run, first, target, by)
+    if any(score.kind == "optimistic" for score in review.main_scores(run).values()):
         st.caption(
-            "The optimistic readings choose the epoch by looking at the test folds. They show how "
-            "much that inflates a score, and are not results."
+            "The optimistic scores choose the epoch by looking at the test folds, as the paper's "
+            "authors did. They show how much that inflates a score. Do not report them."
         )
     for name, cell in zip(others, st.columns(len(others) or 1, gap="large"), strict=False):
         with cell:
-            _errors(run, name, target)
+            _errors(run, name, target, by)
     _curves(run)
+
+
+def _cards(run: Run, by: str) -> None:
+    """Show the chosen predictor's score, the score of choosing as recommended, and baselines."""
+    scores = run.scores
+    first = review.score_of(run, by)
+    cards = [(first, "shown below" if run.has_forest else "the score to report")]
+    if run.has_forest:
+        cards.append((scores["best"], "report this if you choose"))
+    for name, score in scores.items():
+        if score.kind == "baseline" and name != by:
+            cards.append((score, "baseline"))
+        elif score.kind == "model" and score != first and not run.has_forest:
+            cards.append((score, ""))
+    for cell, (score, role) in zip(st.columns(min(len(cards), _CARDS)), cards, strict=False):
+        cell.metric(
+            plain(score.label),
+            plain(score.brief),
+            plain(", ".join(filter(None, [role, score.over_seeds]))) or None,
+            delta_color="off",
+            delta_arrow="off",
+            help=plain(f"{score.measure}; {score.protocol}"),
+            border=True,
+            height="stretch",
+        )
+
+
+def _verdict(run: Run, verdict: review.Verdict) -> None:
+    with st.container(border=True, key="verdict-box"):
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f"**{plain(verdict.summary)}**", width="stretch")
+            better = verdict.better
+            asked = better and view.pressed(f"Try the {better.preset} preset", "play_arrow")
+        if better and asked:
+            splits = special_splits(run.data, better, run.splits)
+            work.open_result(lambda: start_run(run.data, better, splits))
+        if run.has_forest:
+            st.markdown(plain(review.recommendation(run)))
+        if verdict.reasons:
+            st.markdown(f"Why the network can lose: {plain(' '.join(verdict.reasons))}")
 
 
 @focus.cached(show_spinner="Reading the embeddings")
@@ -126,86 +172,103 @@ def _before_and_after(run: Run) -> None:
         with cell:
             st.markdown(f"**{title}**")
             chart(_map(run, source), f"map-{source}", run.path.name)
-    if score := run.scores.get("untrained"):
-        st.caption(plain(f"Training {score.protocol.partition('Training ')[2]}"))
+    scores = run.scores
+    if "untrained" in scores:
+        st.caption(plain(describe_training(scores["encoder"], scores["untrained"], run.splits)))
 
 
-def _errors(run: Run, name: str, target: int) -> None:
+def _errors(run: Run, name: str, target: int, by: str) -> None:
     try:
-        chart(getattr(figures, name)(run, target=target), name, (run.path.name, target))
+        chart(getattr(figures, name)(run, target=target, by=by), name, (run.path.name, target, by))
     except LabError as error:
         st.caption(plain(error))
 
 
-def _downloads(run: Run) -> None:
+def _downloads(run: Run, by: str) -> None:
     st.caption("Every table uses your own graph ids, node ids and class names.")
     source, large = run.sources[0], run.data.num_nodes > MOST_NODES
     if len(run.sources) > 1:
         source = view.switch("From the", "source", {name: name for name in run.sources})
-    by = molecule.choose_predictor(run)
-    off, noun = large or bool(run.model_problem), run.task.level.noun
+    no_model, noun = bool(run.model_problem), run.task.level.noun
+    no_nodes, named = large or no_model, _in_file_name(run, by)
     with st.container(horizontal=True):
         if run.score:
-            _offer("Predictions", lambda: run.predictions(source, by=by))
+            _offer("Predictions", lambda: run.predictions(source, by=by), named)
             if not run.task.target.known.any(1).all():
                 _offer(
-                    f"Unlabelled {noun}s",
-                    lambda: export.unlabelled(run, by=by),
-                    bool(run.model_problem),
+                    f"Unlabelled {noun}s", lambda: export.unlabelled(run, by=by), named, no_model
                 )
             download("Scores (LaTeX)", run.scores.to_latex, "scores.tex")
+        embeddings = partial(export.embeddings, run, source=source)
         if "graphs" in run.task.level.maps:
-            _offer("Graph embeddings", lambda: export.embeddings(run, source=source))
-        _offer("Node embeddings", lambda: export.embeddings(run, nodes=True, source=source), off)
-        lacks = "" if off else focus.open_graph(run, 0, None).unavailable("attention")
-        _offer("Attention", lambda: export.attention(run), off or bool(lacks))
+            _offer("Graph embeddings", embeddings)
+        _offer("Node embeddings", partial(embeddings, nodes=True), disabled=no_nodes)
+        lacks = "" if no_nodes else focus.open_graph(run, 0, None).unavailable("attention")
+        _offer("Attention", lambda: export.attention(run), disabled=no_nodes or bool(lacks))
+    show_apostrophe_notice(_users_names(run.data))
     if lacks:
         st.caption(plain(lacks))
     if large:
         st.caption(f"Above {MOST_NODES:,} nodes, a table of nodes is too large to download.")
-    if not run.model_problem:
-        _to_share(run)
+    if not no_model:
+        _to_share(run, by)
     st.caption("For TensorFlow's Embedding Projector, the embeddings as a pair of files:")
     with st.container(horizontal=True):
         for file in ("vectors.tsv", "metadata.tsv"):
-
-            def text(file: str = file) -> str:
-                return export.to_projector(export.embeddings(run, source=source))[file]
-
-            download(file, text, file)
+            download(file, lambda file=file: export.to_projector(embeddings())[file], file)
     if run.score:
-        st.caption(f"Each {noun} is predicted by the model of the fold that held it out:")
+        who = by if run.has_forest else "model"
+        st.caption(f"Each {noun} is predicted by the {who} of the fold that held it out:")
         show_table(run.predictions(source, by=by))
 
 
-def _to_share(run: Run) -> None:
+def _users_names(data: GraphDataset) -> pd.DataFrame:
+    """Gather the user's own text, which may stand in any table that is made on a click."""
+    nodes = () if data.node_ids is None else data.node_ids
+    names = [*data.graph_ids, *data.classes, *data.label_names, *data.target_names, *nodes]
+    return pd.DataFrame({"name": names}, dtype=object)
+
+
+def _in_file_name(run: Run, by: str) -> str:
+    return f"-{by}" if run.has_forest else ""
+
+
+def _to_share(run: Run, by: str) -> None:
     def model_file() -> bytes:
         with TemporaryDirectory() as folder:
-            run.save_model(path := Path(folder, "model.u2gnn"))
+            path = Path(folder, "model.u2gnn")
+            run.save_model(path, by=by)
             return path.read_bytes()
 
-    about = "The page holds the map and 36 of its points' attention, and opens in any browser."
     with st.container(horizontal=True):
         download("Page to hand out", lambda: export.to_html(run), "page.html", mime="text/html")
         if predicts(run):
-            download("Model file", model_file, "model.u2gnn")
-            about += " The model file predicts for a colleague, and holds none of your graphs."
+            download("Model file", model_file, f"model{_in_file_name(run, by)}.u2gnn")
+    about = "The page holds the map and some graphs' attention, and opens in any browser."
+    if predicts(run):
+        about += (
+            f" The model file lets a colleague predict with the {by}. It holds none of your "
+            "graphs, but it reveals the names of your labels, attributes and classes, the ranges "
+            "of your inputs and targets, and the sizes of the held-out errors."
+        )
+    if by != "network":
+        about += " **Its forest also holds training targets, each with a partial description.**"
     st.caption(about)
 
 
-def _new_graphs(run: Run) -> None:
+def _new_graphs(run: Run, by: str) -> None:
     focus.require_model(run)
     if run.score and not predicts(run):
         _new_pairs(run)
         return
-    by = molecule.choose_predictor(run)
+    who = f"the {by}" if run.has_forest else plain(final_title(run))
     st.caption(
-        f"Apply {plain(final_title(run))} to graphs of your choice. "
-        "They are read as the run's own were, and need no classes."
+        f"Apply {who} to graphs of your choice. They are read as the run's own were, and need no "
+        "targets."
     )
-    if not (
-        reading := read_upload(f"new-{run.path.name}", run.read_new, hide=["task", "directed"])
-    ):
+    hidden = ["task", "directed", "bipartite"]
+    reading = read_upload(f"new-{run.path.name}", run.read_new, hide=hidden)
+    if not reading:
         return
     with notices() as notes, st.spinner("Applying the model"):
         embeddings = export.embeddings(run, reading.data)
@@ -215,38 +278,44 @@ def _new_graphs(run: Run) -> None:
     warn(map(for_form, notes))
     with st.container(horizontal=True):
         if run.score:
-            _offer("New predictions", lambda: table)
+            _offer("New predictions", lambda: table, _in_file_name(run, by))
         _offer("New embeddings", lambda: embeddings)
+    show_apostrophe_notice(table)
     show_table(table)
     if run.score:
-        st.caption(molecule.TRUST)
+        st.caption(try_molecules.TRUST)
 
 
 def _new_pairs(run: Run) -> None:
-    about = "Pairs to score: a CSV file with two columns of this graph's node ids"
-    if file := st.file_uploader(about, key=f"pairs-{run.path.name}", on_change=view.update):
-        with TemporaryDirectory() as folder, notices() as notes:
-            (path := Path(folder, "pairs.csv")).write_bytes(file.getvalue())
-            table = export.predictions(run, path)
+    about = "Pairs to score: a table with a column of this graph's node ids for each end"
+    file = st.file_uploader(about, key=f"pairs-{run.path.name}", on_change=view.update)
+    if file:
+        received = Received([file])
+        with notices() as notes:
+            table = export.predictions(run, received.path)
         warn(notes)
-        _offer("Scored pairs", lambda: table)
+        download_table("Scored pairs", table, "scored-pairs.csv")
         show_table(table)
 
 
-def _recipe(run: Run) -> None:
+def _recipe(run: Run, by: str) -> None:
     recipe = Recipe.of(run, models.entry(models.name_for(run)))
     st.caption("On this machine, this trains the same model on the same graphs and folds:")
     show_code(recipe)
     st.caption("Or open this very run:")
-    st.code(f"run = lab.load_run({run.path.name!r})", "python")
+    code = f"run = lab.load_run({run.path.name!r})"
+    st.code(code + f"\nrun.predictions(by={by!r})" * run.has_forest, "python")
 
 
 def show_code(recipe: Recipe) -> None:
     st.code(recipe.as_python(), "python", wrap_lines=True)
-    if command := recipe.as_command():
+    command = recipe.as_command()
+    if command:
         st.code(command, "bash", wrap_lines=True)
 
 
-def _offer(label: str, table: Callable[[], pd.DataFrame], disabled: bool = False) -> None:
-    file = f"{label.lower().replace(' ', '-')}.csv"
-    download(label, lambda: export.to_csv(table()), file, mime="text/csv", disabled=disabled)
+def _offer(
+    label: str, table: Callable[[], pd.DataFrame], suffix: str = "", disabled: bool = False
+) -> None:
+    file = f"{label.lower().replace(' ', '-')}{suffix}.csv"
+    download(label, lambda: as_csv(table()), file, mime="text/csv", disabled=disabled)

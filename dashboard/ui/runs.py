@@ -13,17 +13,12 @@ from ui import focus, view
 from ui.progress import follow
 from ui.welcome import offer_first_runs
 
-# The parameters that mean nothing in another run.
-_OF_ONE_RUN = (
-    *focus.OF_ONE_GRAPH, "graph", "fold", "only", "source", "circled", "page", "frame", "target",
-    "level", "smiles", "towards",
-)  # fmt: skip
-
 
 def open_run(run_id: str) -> Run:
-    """The run with this id in the runs folder. One object serves every tab: leave it unchanged."""
+    """Open the run with this id. One object serves every tab, so leave it unchanged."""
     path = run_path(run_id)
-    if damage := describe_run(path).damage:
+    damage = describe_run(path).damage
+    if damage:
         raise LabError(damage)
     return _open(str(path), (path / "run.json").stat().st_mtime_ns, models.stamp())
 
@@ -34,15 +29,16 @@ def _open(path: str, *stamps: object) -> Run:
 
 
 def choose_run(where: DeltaGenerator) -> Run:
-    """The finished run that the address names, with a select box in `where`.
+    """Open the finished run that the address names, and draw a select box in `where`.
 
     Until there is one, this offers the way there and ends the page.
     """
     titles = {run.id: run.title for run in list_runs() if not run.damage}
     if titles:
         with where:
-            view.select_or_none("Run", "run", titles, clears=_OF_ONE_RUN)
-    if (wanted := view.get("run")) is None:
+            view.select_or_none("Run", "run", titles, clears=focus.OF_ONE_RUN)
+    wanted = view.get("run")
+    if wanted is None:
         if not titles:
             with st.container(border=True):
                 st.subheader("No runs yet", anchor=False)

@@ -18,7 +18,7 @@ _IN_PYTHON = ("own",)  # choices that need a function, which a form cannot give
 _OF_ONE_DATASET = {
     *("splits", "file", "target", "gallery", "models"),
     *("task", "mode", "metric", "features", "max_labels", "class_weights", "label_share"),
-    *("non_edges", "self_training", "freeze"),
+    *("non_edges", "log_scale", "self_training", "freeze"),
     *(name for name, option in OPTIONS.items() if option.only == "unsupervised"),
 }
 
@@ -37,7 +37,7 @@ def read(data: GraphDataset, parameters: Mapping[str, str], hide: Collection[str
     """Pick the settings out of these parameters, as typed. `Config` refuses the wrong ones."""
     chosen = {n: view.typed(parameters[n], OPTIONS[n].type) for n in OPTIONS if n in parameters}
     if data.y is None and chosen.get("task") != "links":
-        if len(data) == 1 and "task" not in chosen and chosen.get("mode") != "unsupervised":
+        if data.suits_links and "task" not in chosen and chosen.get("mode") != "unsupervised":
             chosen["task"] = "links"
         elif "init" not in parameters:
             chosen.setdefault("mode", "unsupervised")

@@ -26,8 +26,8 @@ AUTOMATIC, NONE = "(automatic)", "(none)"
 Load = Callable[..., GraphDataset]
 _FORMATS = (
     "A zip, or the files themselves: edges.csv with optional nodes.csv and graphs.csv; edge lists "
-    "or adjacency matrices; GraphML, GML, GEXF or node-link JSON; SMILES or SDF; .npz; a DGL .bin; "
-    "the TU or GIN format. A zip may have a folder for each class"
+    "or adjacency matrices (also .mtx); GraphML, GML, GEXF or node-link JSON; SMILES or SDF; "
+    ".npz; a DGL .bin; the TU or GIN format. A zip may have a folder for each class"
 )
 
 
@@ -50,7 +50,8 @@ class Received:
         self.skipped = Path(self._scratch.name, "skipped.csv")
         starts = {re.split(r"\W|_", file.name)[0] for file in files}  # as in office_edges.csv
         name = starts.pop() if len(starts) == 1 else ""
-        (folder := Path(self._scratch.name, name or "untitled")).mkdir()
+        folder = Path(self._scratch.name, name or "untitled")
+        folder.mkdir()
         for file in files:
             path = folder / PureWindowsPath(file.name).name  # splits at both kinds of slash
             if path.exists():
@@ -66,7 +67,7 @@ class Received:
         return self._tables
 
     def read(self, load: Load, options: dict[str, Any]) -> GraphDataset:
-        """Pages rerun at every click, so the last outcome is kept, a refusal too."""
+        """Read the files. Keep the last outcome, even a refusal, as every click reruns the page."""
         if self._last is None or self._last[0] != options:
             self.skipped.unlink(missing_ok=True)
             arguments = dict(options)
@@ -79,13 +80,14 @@ class Received:
                 self._last = options, data.with_task(task) if task else data
             except LabError as error:
                 self._last = options, error
-        if isinstance(outcome := self._last[1], LabError):
+        outcome = self._last[1]
+        if isinstance(outcome, LabError):
             raise outcome
         return outcome
 
 
 def read_upload(key: str, load: Load = load_dataset, hide: Sequence[str] = ()) -> Reading | None:
-    """A place to drop files, then the form, less the options in `hide`."""
+    """Draw a place to drop files, then the form without the options in `hide`. Read them."""
     files = st.file_uploader(_FORMATS, accept_multiple_files=True, key=key, on_change=view.update)
     received = st.session_state.pop(f"{key}-received", None)
     if not files:
@@ -110,8 +112,8 @@ def read_upload(key: str, load: Load = load_dataset, hide: Sequence[str] = ()) -
 def _form(key: str, received: Received, hide: Sequence[str]) -> dict[str, Any]:
     tables, chosen = received.tables(), received.chosen
     st.markdown("**Which column is which?** The usual names are found automatically.")
-    found = [f"**{plain(file)}:** {plain(listed(header, 20))}" for file, header in tables.items()]
-    st.caption(" &emsp; ".join(found[:8]) or "These files have no columns, but may have keys.")
+    headers = [f"**{plain(file)}:** {plain(listed(row, 20))}" for file, row in tables.items()]
+    st.caption(" &emsp; ".join(headers[:8]) or "These files have no columns, but may have keys.")
     names = [name for header in tables.values() for name in header]
     cells = (cell for _ in itertools.count() for cell in st.columns(5, vertical_alignment="bottom"))
 
@@ -121,14 +123,17 @@ def _form(key: str, received: Received, hide: Sequence[str]) -> dict[str, Any]:
             return {}
 
         value = chosen.setdefault(name, control.usual)
-        how = view.bind(f"{key}-{name}", value, changes)
+        arguments = view.bind(f"{key}-{name}", value, changes)
         with next(cells):
-            return control.draw(names, value, label=advice.control(name), help=control.help, **how)
+            return control.draw(
+                names, value, label=advice.control(name), help=control.help, **arguments
+            )
 
     columns = {}
     for role, meaning in COLUMN_ROLES.items():
         about = f"The column or key that holds {meaning}. You may also type a name."
-        if (name := ask(role, Control(_one_column, AUTOMATIC, about))) != AUTOMATIC:
+        name = ask(role, Control(_one_column, AUTOMATIC, about))
+        if name != AUTOMATIC:
             columns[role] = None if name == NONE else name
     options = {name: ask(name, control) for name, control in OPTIONS.items() if name not in hide}
     options["columns"] = columns or None
@@ -141,30 +146,32 @@ class Control(NamedTuple):
     help: str
 
 
-def _one_column(names: list[str], value: str, **how: Any) -> str:
+def _one_column(names: list[str], value: str, **arguments: Any) -> str:
     st.selectbox(
-        options=dict.fromkeys([AUTOMATIC, NONE, *names, value]), accept_new_options=True, **how
+        options=dict.fromkeys([AUTOMATIC, NONE, *names, value]),
+        accept_new_options=True,
+        **arguments,
     )
     return value
 
 
-def _columns(names: list[str], value: list[str], **how: Any) -> list[str] | None:
+def _columns(names: list[str], value: list[str], **arguments: Any) -> list[str] | None:
     offered = dict.fromkeys([NONE, *names, *value])
-    st.multiselect(options=offered, placeholder=AUTOMATIC, accept_new_options=True, **how)
+    st.multiselect(options=offered, placeholder=AUTOMATIC, accept_new_options=True, **arguments)
     return [name for name in value if name != NONE] if value else None
 
 
-def _attributes(names: list[str], value: list[str], **how: Any) -> list[str] | None:
-    return _columns([*names, *ATOM_ATTRIBUTES], value, **how)
+def _attributes(names: list[str], value: list[str], **arguments: Any) -> list[str] | None:
+    return _columns([*names, *ATOM_ATTRIBUTES], value, **arguments)
 
 
-def _one_of(options: dict[str, Any], _: list[str], value: str, **how: Any) -> Any:
-    st.selectbox(options=[AUTOMATIC, *options], **how)
+def _one_of(options: dict[str, Any], _: list[str], value: str, **arguments: Any) -> Any:
+    st.selectbox(options=[AUTOMATIC, *options], **arguments)
     return options.get(value)
 
 
-def _switch(_: list[str], value: bool, **how: Any) -> bool | None:
-    st.toggle(**how)
+def _switch(_: list[str], value: bool, **arguments: Any) -> bool | None:
+    st.toggle(**arguments)
     return value or None
 
 
@@ -183,13 +190,18 @@ OPTIONS = {
         "Whole numbers, such as counts or grades, can be either.",
     ),
     "missing": Control(
-        lambda _, value, **how: _columns([], value, **how),
+        lambda _, value, **arguments: _columns([], value, **arguments),
         [],
         "Type what stands for an unknown target, such as -1 or nd. (none) keeps every value.",
     ),
     "keep_bounds": Control(_switch, False, "Read a target such as >64 as the number 64."),
     "directed": Control(
         partial(_one_of, {"yes": True, "no": False}), AUTOMATIC, "Whether edges keep a direction."
+    ),
+    "bipartite": Control(
+        partial(_one_of, {"yes": True, "no": False}),
+        AUTOMATIC,
+        "Whether an edge's two ends are different kinds of thing, such as users and films.",
     ),
     "skip_invalid": Control(_switch, False, "Go on past molecules that cannot be read."),
 }

@@ -9,12 +9,13 @@ def offer_first_runs() -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium", wrap=False):
         asked = view.pressed("Train both on MUTAG", "play_arrow", type="primary")
         st.markdown(
-            "The paper's model (`paper`) and our default (`full`), on 188 small molecules. "
-            "That takes a minute or so, and ends at a molecule whose attention is worth a look.",
+            "The paper's model (`paper`) and our default (`full`) learn which of 188 molecules "
+            "cause mutations. Each is tested on molecules that it has not seen, beside simple "
+            "baselines. Then you see one molecule's attention.",
             width="stretch",
         )
     if asked:
-        # Only now, as they import torch, and the first page is shown before that is loaded.
+        # These import torch, which the first page does not wait for.
         from u2gnn_lab.app.jobs.control import start_presets
         from ui.datasets import open_data
 

@@ -10,8 +10,8 @@ import streamlit as st
 from u2gnn_lab.app.jobs import control
 from u2gnn_lab.app.jobs.experiment import rename
 from u2gnn_lab.app.uploads import export_run
+from u2gnn_lab.runs.folder import LONGEST_NAME
 from u2gnn_lab.runs.manage import Listing
-from u2gnn_lab.runs.train import LONGEST_NAME
 from ui import view
 from ui.text import download, guard, plain
 
@@ -39,18 +39,18 @@ def open_result(start: Callable[[], Path]) -> None:
 
 
 def link(name: str, work_id: str) -> None:
-    """A name that leads to its result."""
+    """Link a name to its result."""
     view.link(f"**{plain(name)}**", "result", {"id": work_id})
 
 
 def show_warnings(warnings: Iterable[str]) -> None:
-    """Why a score is too high, in the small print beside it."""
+    """Say why a score is too high, in small print beside it."""
     for warning in warnings:
         st.caption(f":orange[:material/warning: {plain(warning)}]")
 
 
 def opener(dialog: str) -> dict[str, Any]:
-    """The arguments for a button that opens a dialog. Reruns leave it open, and Back closes it."""
+    """Return the arguments for a button that opens a dialog. Back closes the dialog."""
 
     def note() -> None:
         view.update()
@@ -68,50 +68,53 @@ def close() -> None:
     view.passing().pop("dialog", None)
 
 
-def actions(one: Listing, then: str | None = None) -> None:
-    """Rename, Export and Delete. After deleting, the page `then` opens."""
+def actions(listing: Listing, then: str | None = None) -> None:
+    """Draw Rename, Export and Delete. After deleting, the page `then` opens."""
 
-    def how(label: str) -> dict[str, Any]:
-        return {"label": label, "key": f"{label}-{one.id}", "type": "tertiary"}
+    def button(label: str) -> dict[str, Any]:
+        return {"label": label, "key": f"{label}-{listing.id}", "type": "tertiary"}
 
-    if not one.damage:
-        st.button(**how("Rename"), **opener(f"rename {one.id}"))
-    if not one.damage and one.kind == "run":
-        busy = control.status(one.path).active  # a queued run may start before the click
-        file = f"{one.id}.zip"
-        download(**how("Export"), data=lambda: _zipped(one), file=file, icon=None, disabled=busy)
-    st.button(**how("Delete"), **opener(f"delete {one.id}"))
-    if is_open(f"rename {one.id}"):
-        _rename(one)
-    if is_open(f"delete {one.id}"):
-        _delete(one, then)
+    if not listing.damage:
+        st.button(**button("Rename"), **opener(f"rename {listing.id}"))
+    if not listing.damage and listing.kind == "run":
+        busy = control.status(listing.path).active  # a queued run may start before the click
+        file = f"{listing.id}.zip"
+        download(
+            **button("Export"), data=lambda: _zipped(listing), file=file, icon=None, disabled=busy
+        )
+    st.button(**button("Delete"), **opener(f"delete {listing.id}"))
+    if is_open(f"rename {listing.id}"):
+        _rename(listing)
+    if is_open(f"delete {listing.id}"):
+        _delete(listing, then)
 
 
-def _zipped(one: Listing) -> bytes:
-    export_run(one.path, packed := io.BytesIO())
+def _zipped(listing: Listing) -> bytes:
+    packed = io.BytesIO()
+    export_run(listing.path, packed)
     return packed.getvalue()
 
 
 @st.dialog("Rename", on_dismiss=close)
 @guard()
-def _rename(one: Listing) -> None:
+def _rename(listing: Listing) -> None:
     with st.form("rename", border=False):
-        name = st.text_input("Name", one.name, max_chars=LONGEST_NAME)
+        name = st.text_input("Name", listing.name, max_chars=LONGEST_NAME)
         if st.form_submit_button("Save", type="primary"):
-            rename(one.path, name)
+            rename(listing.path, name)
             close()
             view.refresh()
 
 
 @st.dialog("Delete it?", on_dismiss=close)
 @guard()
-def _delete(one: Listing, then: str | None) -> None:
-    st.markdown(f"{plain(one.title)} will be stopped and removed. This cannot be undone.")
+def _delete(listing: Listing, then: str | None) -> None:
+    st.markdown(f"{plain(listing.title)} will be stopped and removed. This cannot be undone.")
     row = st.container(horizontal=True)
     deleting, keeping = row.button("Delete for good", type="primary"), row.button("Keep it")
-    if deleting and one.path.exists():
+    if deleting and listing.path.exists():
         with st.spinner("Stopping and deleting"):
-            control.delete(one.path)
+            control.delete(listing.path)
     if deleting or keeping:
         close()
         view.passing()["then"] = then if deleting else None

@@ -67,7 +67,7 @@ def pick(page, label, option):
 def type_setting(page, label, value):
     """Without Enter, and without waiting: the next click is what commits it."""
     settle(page)
-    page.get_by_role("spinbutton", name=label).fill(str(value))
+    page.get_by_role("textbox", name=label).fill(str(value))
 
 
 def download(page, name, within=None):

@@ -7,10 +7,12 @@ import signal
 import zipfile
 from dataclasses import replace
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import torch
 from playwright.sync_api import expect
 
 import u2gnn_lab as lab
@@ -30,8 +32,10 @@ from tests.browser.actions import (
     type_setting,
     url,
 )
+from tests.notices import may_warn
 from u2gnn_lab.app.jobs import control
 from u2gnn_lab.app.jobs.experiment import list_work
+from u2gnn_lab.app.review import score_of
 from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.runs.manage import list_runs
 
@@ -55,6 +59,32 @@ def submit(page):
     part(page, "submit").get_by_role("button").click()
 
 
+def upload(page, name, text):
+    """Give the Upload page one file."""
+    page.goto("/upload")
+    file = {"name": name, "mimeType": "text/csv", "buffer": text.encode()}
+    page.locator("input[type=file]").set_input_files(file)
+
+
+def train_upload(page, **settings):
+    """Keep the upload in view, train on it with these settings, and wait for the run."""
+    button(page, "Use these graphs").click()
+    link(page, "Choose settings").click()
+    arrived(page, "Train")
+    for name, value in settings.items():
+        type_setting(page, name.capitalize(), value)
+    submit(page)
+    path = result_id(page)
+    expect(link(page, "See attention")).to_be_visible()
+    return lab.load_run(path)
+
+
+def molecules_with(heading, cell):
+    """Write the example molecules as CSV, with one column that `cell` fills from each SMILES."""
+    smiles = pd.read_csv(lab.example_path("molecules"))["smiles"]
+    return f"smiles,{heading}\n" + "".join(f"{text},{cell(text)}\n" for text in smiles)
+
+
 def test_what_is_typed_is_what_trains_and_is_shown(page, teams):
     old = lab.train(teams.open(), progress=False, **QUICK)
     page.goto(f"/result?id={old.path.name}")
@@ -64,9 +94,12 @@ def test_what_is_typed_is_what_trains_and_is_shown(page, teams):
     submit(page)
     refusal = page.get_by_test_id("stAlertContentError")
     expect(refusal).to_contain_text(re.compile("Nothing was started.*from 1 to 128; got 200"))
+    type_setting(page, "Neighbors", 3)
+    type_setting(page, "Epochs", "2,5")
+    submit(page)
+    expect(refusal).to_contain_text(re.compile("epochs must be a whole number.*got '2,5'"))
     assert len(list_work()) == 1
 
-    type_setting(page, "Neighbors", 3)
     type_setting(page, "Epochs", 2)
     page.get_by_role("textbox", name="Learning rate").fill("0,001")
     part(page, "submit").get_by_role("button").dblclick()
@@ -74,12 +107,12 @@ def test_what_is_typed_is_what_trains_and_is_shown(page, teams):
     assert new.chosen == old.chosen.replace(epochs=2, neighbors=3, learning_rate=0.001)
     arrived(page, new.name)
     expect(page.get_by_test_id("stMetricValue").first).to_be_visible()
-    expect(page.get_by_test_id("stMetricValue").first).to_have_text(new.score.brief)
+    expect(page.get_by_test_id("stMetricValue").first).to_have_text(score_of(new, new.best).brief)
     assert url(page) == {"id": new.path.name} and len(list_work()) == 2
 
-    page.restore_best_weights()
+    page.go_back()
     expect(part(page, "changed")).to_contain_text(re.compile("neighbors = 3.*epochs = 2"))
-    expect(page.get_by_role("spinbutton", name="Neighbors")).to_have_value("3")
+    expect(page.get_by_role("textbox", name="Neighbors")).to_have_value("3")
     with delayed_answers(page):  # the second click still carries the settings of before the first
         button(page, "Reset").click()
         page.wait_for_function("held.length > 100")
@@ -137,7 +170,7 @@ def test_a_sweep_is_stopped_resumed_and_its_best_is_trained_on_its_folds(page, t
     best = max(found["table"], key=lambda row: (row["validation"], -row["loss"]))
     button(page, "Train the best on validation").first.click()
     run = lab.load_run(result_id(page, other_than=swept))
-    expect(page.get_by_test_id("stMetricValue").first).to_contain_text(f"{best['test']:.1f} ")
+    expect(part(page, "scores")).to_contain_text(f"{best['test']:.1f} ")
     assert run.config.steps == best["steps"]
     assert run.splits.to_json() == grouped.splits.to_json()
 
@@ -227,7 +260,7 @@ def test_an_upload_is_mapped_trained_repeated_and_applied_to_new_graphs(page, tm
     arrived(page, "Train")
     switch(page, "preset", "plus")
     type_setting(page, "Epochs", 2)
-    page.get_by_role("spinbutton", name="Folds").fill("2")
+    page.get_by_role("textbox", name="Folds").fill("2")
     button(page, "Train on mine").click()
     run = lab.load_run(result_id(page))
 
@@ -237,7 +270,7 @@ def test_an_upload_is_mapped_trained_repeated_and_applied_to_new_graphs(page, tm
 
     page.get_by_role("tab", name="Downloads").click()
     table = pd.read_csv(download(page, "Predictions"))
-    pd.testing.assert_frame_equal(table, run.predictions(), check_dtype=False)
+    pd.testing.assert_frame_equal(table, run.predictions(by=run.best), check_dtype=False)
     assert (table["graph"][0], table["label"][0]) == ("team-01", MARKUP)
     assert len(pd.read_csv(download(page, "Node embeddings"))) == run.data.num_nodes
 
@@ -251,8 +284,9 @@ def test_an_upload_is_mapped_trained_repeated_and_applied_to_new_graphs(page, tm
     expect(page.get_by_text("read as no label: intern")).to_have_count(1)
     table = pd.read_csv(download(page, "New predictions"))
     with pytest.warns(lab.LabWarning):
-        expected = run.predict(new)[0]
+        expected = run.predict(new, by=run.best)[0]
     assert table[["graph", "predicted"]].to_numpy().tolist() == [["'=new", expected]]
+    expect(page.get_by_text("text such as =new has an apostrophe in front")).to_be_visible()
 
 
 def test_one_uploads_choices_do_not_pass_to_the_next(page, tmp_path):
@@ -299,7 +333,7 @@ def test_the_list_leads_to_an_import_and_to_two_runs_side_by_side(page, teams, t
     navigate(page, "Results")
     button(row, "Delete").click()
     expect(button(page, "Delete for good")).to_be_visible()
-    page.restore_best_weights()
+    page.go_back()
     arrived(page, "Side by side")
     navigate(page, "Results")
     expect(page.get_by_role("dialog")).to_have_count(0)  # one that was left by Back stays closed
@@ -309,5 +343,115 @@ def test_the_list_leads_to_an_import_and_to_two_runs_side_by_side(page, teams, t
     page.locator("input[type=file]").set_input_files(exported)
     button(page, "Import the run").click()
     assert result_id(page) not in before
-    expect(page.get_by_test_id("stMetricValue").first).to_have_text(grouped.score.brief)
+    expect(page.get_by_test_id("stMetricValue").first).to_have_text(
+        score_of(grouped, grouped.best).brief
+    )
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_classes_that_are_signs_are_downloaded_as_they_were_uploaded(page):
+    upload(page, "assay.csv", molecules_with("class", lambda smiles: "+-"[len(smiles) % 2]))
+    run = train_upload(page, epochs=1, folds=2)
+    page.get_by_role("tab", name="Downloads").click()
+    table = pd.read_csv(download(page, "Predictions"))
+    assert list(table["label"]) == ["+-"[len(smiles) % 2] for smiles in run.data.smiles]
+    assert set(table["predicted"]) <= {"+", "-"}
+    expect(page.get_by_text("apostrophe")).to_have_count(0)
+
+
+@may_warn("nothing like")
+def test_pasted_molecules_are_predicted_in_the_targets_unit_by_the_chosen_predictor(page):
+    upload(page, "assay.csv", molecules_with("IC50", lambda smiles: f"{len(smiles) + 0.3} nM"))
+    run = train_upload(page, epochs=1, folds=2)
+    expect(part(page, "switch-by").get_by_role("radio", checked=True)).to_contain_text(
+        f"{run.best.title()} (recommended)"
+    )
+    expect(page.get_by_text(re.compile("Scores are rmse in nM"))).to_be_visible()
+    expect(part(page, "parity")).to_contain_text("true IC50 (nM)")
+
+    page.goto(f"/result?id={run.path.name}&by=blend&tab=Try a molecule")
+    for text, names in [
+        ("CCO, CCN, xyz", None),
+        ("ethanol\tCCO\nethylamine\tCCN", ["ethanol", "ethylamine"]),
+    ]:
+        settle(page)
+        page.get_by_role("textbox", name="SMILES").fill(text)
+        button(page, "Predict").click()
+        expect(page.get_by_text(re.compile("Left out: 'xyz'"))).to_have_count(0 if names else 1)
+        table = pd.read_csv(download(page, "Download the predictions"))
+        assert list(table["smiles"]) == ["CCO", "CCN"]
+        assert names is None or list(table["graph"]) == names
+    expected = run.predict(["CCO", "CCN"], by="blend")
+    np.testing.assert_allclose(table["predicted"], expected, 1e-5)
+    expect(part(page, "verdict")).to_contain_text(f"{expected[0]:#.3g} nM by the blend")
+
+    page.get_by_role("tab", name="Downloads").click()
+    model = lab.load_model(download(page, "Model file"))
+    np.testing.assert_allclose(model.predict(["CCO", "CCN"]), expected, 1e-5)
+
+
+def test_a_bare_edge_list_trains_a_link_run_and_shared_ids_need_an_answer(page):
+    edges = "".join(f"{a},{b}\n" for a, b in nx.gnm_random_graph(40, 160, seed=0).edges)
+    upload(page, "ratings.csv", f"userId,movieId\n{edges}")
+    expect(page.get_by_test_id("stAlertContentError")).to_contain_text("“Two-sided” box")
+    pick(page, "Two-sided", "yes")
+    ends = np.array([line.split(",") for line in edges.split()])
+    nodes = len(set(ends[:, 0])) + len(set(ends[:, 1]))
+    expect(page.get_by_test_id("stMetricDelta").first).to_have_text(f"{nodes} nodes")
+
+    upload(page, "friends.csv", f"source,target\n{edges}")
+    run = train_upload(page, epochs=1, folds=2)
+    assert (run.config.task, run.config.mode) == ("links", "supervised")
+    expect(page.get_by_test_id("stMetricValue").first).to_have_text(run.score.brief)
+
+
+class NodesOnly(torch.nn.Module):
+    def __init__(self, features, outputs):
+        super().__init__()
+        self.layer = torch.nn.Linear(features, outputs)
+
+    def forward(self, batch):
+        x = self.layer(batch.x)
+        return x.new_zeros(batch.num_graphs, x.shape[1]).index_add(0, batch.batch, x)
+
+
+@may_warn("predicts one", "scaffold")
+def test_pages_say_what_is_really_read(page):
+    page.goto("/datasets?dataset=MUTAG")
+    default = page.get_by_text("By default:").locator("..")
+    expect(default).to_contain_text(re.compile("its label .*its degree.*random walks"))
+    molecules = lab.example_path("molecules")
+    run = lab.train(molecules, model=NodesOnly, epochs=1, folds=2, progress=False)
+    page.goto(f"/result?id={run.path.name}")
+    expect(part(page, "produced-by")).to_contain_text("its atom's features")
+    expect(part(page, "produced-by")).not_to_contain_text("of each edge")
+
+
+@may_warn("predicts one")
+def test_a_fine_tuned_run_differs_from_its_twin_and_outlives_its_parent(page, teams):
+    settings = {"preset": "plus", "epochs": 1, "folds": 2, "seed": 3, "progress": False}
+    parent = lab.train(teams.open(), mode="unsupervised", **settings)
+    page.goto(f"/result?id={parent.path.name}")
+    link(page, "Fine-tune from this").click()
+    arrived(page, "Train")
+    type_setting(page, "Epochs", 1)
+    submit(page)
+    tuned = lab.load_run(result_id(page, other_than=parent.path.name))
+    expect(link(page, "See attention")).to_be_visible()
+    tests = [[list(fold.test) for fold in run.splits.folds] for run in (parent, tuned)]
+    assert tests[0] == tests[1] and tuned.config.seed == 3
+
+    twin = lab.train(teams.open(), tuned.config, progress=False)
+    page.goto(f"/side_by_side?runs={tuned.path.name},{twin.path.name}")
+    expect(page.get_by_test_id("stTable")).to_contain_text(
+        re.compile(f"starts from.*{parent.path.name}.*random weights")
+    )
+
+    control.delete(parent.path)
+    page.goto(f"/result?id={tuned.path.name}&tab=Repeat it")
+    exec(page.locator("code", has_text="lab.train(").inner_text(), names := {})
+    pd.testing.assert_frame_equal(names["run"].history(), tuned.history(), atol=1e-4)
+    link(page, "Change and run again").click()
+    arrived(page, "Train")
+    submit(page)
+    assert lab.load_run(result_id(page, other_than=tuned.path.name)).record["init"]

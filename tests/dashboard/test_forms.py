@@ -12,12 +12,13 @@ from tests.dashboard.pages import address, charts, follow, open_link, press, sai
 from tests.dashboard.pages import control as field
 from tests.notices import may_warn, warns
 from u2gnn_lab._util.files import runs_folder
-from u2gnn_lab.app.jobs import control
+from u2gnn_lab.app.jobs import control, experiment
 from u2gnn_lab.app.jobs.experiment import Experiment, list_work
 from u2gnn_lab.app.uploads import keep_splits, keep_upload, list_uploads
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.data.load import example_path
 from u2gnn_lab.runs.manage import list_runs
+from u2gnn_lab.runs.train import create_run
 
 pytestmark = short_runs
 
@@ -65,19 +66,19 @@ def test_every_setting_is_on_the_form_with_its_help():
 
 def test_the_form_follows_the_preset_except_where_it_was_changed():
     app = visit("train", preset="paper")
-    app.number_input(key="setting-hidden").set_value(24).run()
+    app.text_input(key="setting-hidden").set_value("24").run()
     app.button_group(key="switch-preset").set_value("plus").run()
     plus = lab.Config(preset="plus").resolve()
-    assert field(app, "number_input", "setting-hops").value == plus.hops
+    assert field(app, "text_input", "setting-hops").value == str(plus.hops)
     assert app.code[1].value == "u2gnn-lab train MUTAG --preset plus --hidden 24"
     assert in_view(press(app, "Train on")).chosen == lab.Config(preset="plus", hidden=24)
     press(visit("train", app), "Reset")
-    assert field(app, "number_input", "setting-hidden").value == plus.hidden
+    assert field(app, "text_input", "setting-hidden").value == str(plus.hidden)
 
 
 def test_an_action_that_arrives_with_an_old_address_loses_no_earlier_one():
     app = visit("train", dataset="MUTAG")
-    app.number_input(key="setting-epochs").set_value(3).run()
+    app.text_input(key="setting-epochs").set_value("3").run()
     del app.query_params["epochs"]  # the browser has not heard of that change yet
     assert in_view(press(app, "Train on")).config.epochs == 3
 
@@ -85,6 +86,7 @@ def test_an_action_that_arrives_with_an_old_address_loses_no_earlier_one():
 @pytest.mark.parametrize(
     ("page", "wrong", "message"),
     [
+        ("train", {"epochs": "2,5"}, "got '2,5'"),
         ("train", {"width": "2"}, "width must be"),
         ("train", {"epochs": "9" * 30}, "epochs must be"),
         ("train", {"dropout": "nan", "schedule": "x"}, "schedule must be"),
@@ -184,9 +186,10 @@ def test_every_part_of_a_result_opens(teams, kind):
     data = replace(teams, y=None, classes=()) if kind == "no classes" else teams
     mode = "supervised" if kind == "supervised" else "unsupervised"
     run = lab.train(data, QUICK, mode=mode, repeats=2, progress=False)
-    fair = [score for score in run.scores.values() if score.kind != "optimistic"]
-    app = visit("result", id=run.path.name)
-    assert all(f"{s.mean:.1f} ± {s.std:.1f}%" in said(app.metric) for s in fair[:4])
+    app = visit("result", id=run.path.name, by="network")
+    shown = {said([card]) for card in app.metric}
+    assert shown <= {f"{s.mean:.1f} ± {s.std:.1f}%" for s in run.scores.values()}
+    assert kind == "no classes" or said(app.metric[:1]) == run.score.brief
     assert "**Changed:**&nbsp;epochs = 2, folds = 2, hidden = 8" in said(app.markdown)
     for tab in "Result", "Downloads", "New graphs", "Repeat it":
         app = visit("result", id=run.path.name, tab=tab)
@@ -204,11 +207,11 @@ def test_the_next_run_has_the_same_graphs_and_folds(folding, way):
     data = lab.GraphDataset.from_edges([2] * 30, edges, labels[::2], node_labels=labels)
     with pytest.warns(lab.LabWarning, match="read straight off the features"):
         run = lab.train(data, QUICK, progress=False, **FOLDINGS[folding])
-    app = visit("result", id=run.path.name)
+    app = visit("result", id=run.path.name, by="network")
     if way == "full":
         tried = in_view(press(app, "Try the full"))
     else:
-        open_link(app, "Change and run again").number_input(key="setting-epochs").set_value(5).run()
+        open_link(app, "Change and run again").text_input(key="setting-epochs").set_value("5").run()
         tried = in_view(press(app, "Train on"))
         assert tried.config == run.config.replace(epochs=5)
     assert tried.path != run.path and tried.splits.to_json() == run.splits.to_json()
@@ -253,9 +256,10 @@ def test_a_verdict_stays_with_the_run_that_was_audited():
     app = visit("audit")
     audit = address(follow(app.button(key="submit").click().run()))[1]["id"]
     Experiment(list_work()[0].path).perform()
+    score = run.score
     control.delete(run.path)
     app = visit("result", id=audit)
-    assert f"Is {run.score.mean:.1f}% accuracy on NOISE real?" in said(app.subheader)
+    assert f"Is {score.mean:.1f}% accuracy on NOISE real?" in said(app.subheader)
     assert "Use negatives=uniform" in said(app.error)
     assert "Leaky" in said(app.markdown) and "has since been deleted" in said(app.caption)
 
@@ -310,3 +314,47 @@ def test_an_unexpected_failure_shows_no_traceback(monkeypatch, caplog):
     message = said(visit("datasets").error)
     assert "TypeError" in message and ".py" not in message
     assert "Traceback" in caplog.text
+
+
+@pytest.mark.parametrize("way", ["box", "bar"])
+def test_one_datasets_task_and_mode_do_not_pass_to_the_next(way):
+    app = visit("train", dataset="KARATE", task="links", mode="unsupervised", epochs="3")
+    if way == "box":
+        field(app, "selectbox", "select-dataset").set_value("MUTAG").run()
+    else:
+        visit("train", visit("datasets", app, dataset="MUTAG"))
+    assert address(app) == ("train", {"dataset": "MUTAG", "epochs": "3"})
+
+
+def test_fine_tuning_from_a_run_without_labels_asks_for_graphs_with_some(teams):
+    labelled = keep_upload(teams, example_path("teams"), {})
+    unlabelled = replace(teams, y=None, classes=())
+    run = lab.train(unlabelled, preset="plus", mode="unsupervised", epochs=1, progress=False)
+    app = open_link(visit("result", id=run.path.name), "Fine-tune from this")
+    assert "has no targets to learn" in said(app.info)
+    field(app, "selectbox", "select-dataset").set_value(labelled.id).run()
+    tuned = in_view(press(app, "Train on"))
+    assert (tuned.config.mode, tuned.record["init"]["id"]) == ("supervised", run.path.name)
+    visit("train", visit("datasets", app, dataset="MUTAG"))
+    assert address(app) == ("train", {"dataset": "MUTAG"})
+
+
+def test_a_run_that_ends_while_its_page_is_drawn_gets_its_buttons(teams, monkeypatch):
+    run = lab.load_run(create_run(teams, QUICK))
+    describe = experiment.describe_run
+
+    def describe_then_finish(path):
+        listing = describe(path)
+        run.resume(progress=False)
+        return listing
+
+    monkeypatch.setattr(experiment, "describe_run", describe_then_finish)
+    app = visit("result", id=run.path.name)
+    assert app.metric and "See attention" in [link.proto.label for link in app.get("page_link")]
+
+
+def test_a_sweep_that_can_only_fail_is_refused_on_its_form():
+    grid = {"grid": "own", "vary": "heads", "heads.values": "2, 3"}  # MUTAG has 7 features
+    app = visit("sweep", dataset="MUTAG", preset="paper", **grid)
+    follow(app.button(key="submit").click().run())
+    assert "must divide the width" in said(app.error) and list_work() == []

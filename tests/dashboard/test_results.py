@@ -1,15 +1,24 @@
 """The pages of experiments and results say what their downloads say, and lead nowhere dead."""
 
 import json
+import shlex
 
 import pytest
 
 import u2gnn_lab as lab
-from tests.dashboard.pages import address, press, said, visit
+from tests.dashboard.pages import address, charts, press, said, visit
 from tests.notices import may_warn, warns
+from u2gnn_lab.app.cli import main
 from u2gnn_lab.app.jobs import control, models, worker
-from u2gnn_lab.app.jobs.experiment import Request, create_experiment, list_work
+from u2gnn_lab.app.jobs.experiment import (
+    Experiment,
+    Request,
+    create_experiment,
+    find_work,
+    list_work,
+)
 from u2gnn_lab.app.jobs.workers import Queue
+from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.runs.train import create_run
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 4}
@@ -62,6 +71,7 @@ def test_a_comparisons_downloads_have_its_reference_and_its_leak_warning(files):
     with pytest.warns(lab.LabWarning, match="will be inflated"):
         run = lab.train(noise, **LEAKY, progress=False)
     assert "will be inflated" in files["comparison.tex"]
+    assert "will be inflated" in files["comparison.csv"]
     assert stored["notices"] == run.notices[:1] == [said(app.warning)]
     assert said(visit("results").caption).count("will be inflated") == 2
     assert "will be inflated" in said(visit("side_by_side", runs=run.path.name).caption)
@@ -74,7 +84,28 @@ def test_a_sweep_lists_no_value_that_it_overrode_and_its_best_run_owns_up(teams)
     assert "steps = 5" not in said(app.markdown) and "steps=5" not in said(app.header)
     app = press(app, "Train the best")
     assert "score is optimistic" in said(app.warning)
-    assert "score is optimistic" in lab.load_run(address(app)[1]["id"]).notices[0]
+    best = lab.load_run(address(app)[1]["id"])
+    assert "score is optimistic" in best.notices[0]
+
+    worker.do(best.path.name, "cpu")
+    audit = address(press(visit("audit", run=best.path.name, dataset="MUTAG"), "Audit"))[1]["id"]
+    worker.do(audit, "cpu")
+    app = visit("result", id=audit)
+    assert "optimistic" in said(app.warning) and not app.success
+
+
+def test_an_experiment_is_repeated_by_the_code_and_the_command_on_its_page(teams, tmp_path, capsys):
+    (file := tmp_path / "mine.py").write_text(MINE)
+    models.offer([f"{file}:GCN"])
+    keep_upload(teams, lab.example_path("teams"), {})
+    compared = done(teams, "compare", QUICK, models=["histogram", "GCN (yours)"], budget=1)
+    first = Experiment(find_work(compared).path).result["table"]
+    python, command = visit("result", id=compared).code
+    exec(python.value, names := {})
+    assert names["result"].to_json()["table"] == first
+    capsys.readouterr()
+    assert main([*shlex.split(command.value)[1:], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["table"] == first
 
 
 def test_side_by_side_judges_runs_and_says_when_their_datasets_differ(teams):
@@ -123,3 +154,28 @@ def test_an_audit_needs_its_runs_code_and_folder(teams, tmp_path):
     app = visit("result", id=audit)
     assert said(app.warning) == "Failed. The run to audit has been deleted."
     assert "Resume" not in labels(app)
+
+
+@may_warn("predicts one", "Training with autograd")
+def test_a_syntax_error_in_a_models_file_leaves_its_runs_scores(teams, tmp_path):
+    (file := tmp_path / "mine.py").write_text(MINE)
+    run = lab.train(teams, model=f"{file}:GCN", progress=False, **QUICK)
+    models.offer([f"{file}:GCN"])
+    file.write_text(MINE + "def broken(")
+    app = visit("result", id=run.path.name, by="network")
+    assert said(app.metric[:1]) == run.score.brief and not app.error
+    assert "mine.py, line 4. SyntaxError" in said(app.warning)
+
+
+@may_warn("predicts one")
+@pytest.mark.parametrize("by", ["network", "forest", "blend"])
+def test_the_score_and_the_plots_are_those_of_the_chosen_predictor(teams, by):
+    run = lab.train(teams, epochs=1, folds=2, progress=False)
+    app = visit("result", id=run.path.name, by=by)
+    table = run.predictions(by=by)
+    accuracy = 100 * table.groupby("fold")["correct"].mean().mean()
+    assert said(app.metric[:1]).startswith(f"{accuracy:.1f} ")
+    assert charts(app)["confusion"]["layout"]["title"]["text"] == f"Confusion matrix · {by}"
+    counts = lab.figures.confusion(run, by=by).data[0].text
+    assert counts.trace() == table["correct"].sum()
+    assert "Optimistic" not in json.dumps(charts(app)["scores"])

@@ -27,7 +27,7 @@ def special_splits(data: GraphDataset, config: Config, splits: Splits) -> Splits
     """Return the `splits` argument that gives these folds, or None if `config` gives them."""
     with suppress(LabError):
         data = config.read(data)
-        usual = make_splits(data, config.resolve(data))
+        usual = make_splits(data, config.resolve(data), chosen=config.chosen)
         if usual.to_json()["folds"] == splits.to_json()["folds"]:
             return None
     return splits
@@ -58,12 +58,20 @@ class Source:
     def of_upload(upload: Upload) -> Source:
         return Source(upload.id, str(upload.original) if upload.original else None, upload.options)
 
+    def as_python(self) -> str:
+        reading = [f"{name}={value!r}" for name, value in self.reading.items() if name != "task"]
+        task = f".with_task({self.reading['task']!r})" if "task" in self.reading else ""
+        return f"lab.load_dataset({', '.join([repr(self.path), *reading])}){task}"
 
-def source_of(data: GraphDataset, holder: str) -> Source:
+
+def source_of(data: GraphDataset, config: Config, holder: str) -> Source:
     """Find the catalogue set or upload with exactly these graphs, or else their `holder`."""
+    unmarked = {"log_target_names": ""}  # training marks these in its own copy
     for source, other in _namesakes(data):
-        if fingerprint(other) == fingerprint(data):
-            return source
+        with suppress(LabError):
+            first, second = (fingerprint(config.read(each)) | unmarked for each in (data, other))
+            if first == second:
+                return source
     return Source(holder)
 
 
@@ -93,7 +101,7 @@ class Recipe:
     @staticmethod
     def of(run: Run, model: str = "") -> Recipe:
         fixed = special_splits(run.data, run.chosen, run.splits) is not None
-        source = source_of(run.data, run.path.name)
+        source = source_of(run.data, run.chosen, run.path.name)
         return Recipe(source, run.chosen, run.path.name, fixed, model, run.loss_name, init_of(run))
 
     def as_python(self) -> str:
@@ -107,15 +115,7 @@ class Recipe:
             arguments.append("loss=my_loss")
         if self.own_splits or not self.source.path:
             lines.append(f"first = lab.load_run({self.run!r})")
-        if self.source.path:
-            reading = [f"{k}={value!r}" for k, value in self.source.reading.items() if k != "task"]
-            lines.append(
-                f"data = lab.load_dataset({', '.join([repr(self.source.path), *reading])})"
-            )
-            if "task" in self.source.reading:
-                lines[-1] += f".with_task({self.source.reading['task']!r})"
-        else:
-            lines.append("data = first.data")
+        lines.append(f"data = {self.source.as_python() if self.source.path else 'first.data'}")
         if self.own_splits:
             arguments.append("splits=first.splits")
         return "\n".join([*lines, f"run = lab.train({', '.join(arguments)})", "print(run.scores)"])

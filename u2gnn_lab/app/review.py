@@ -10,8 +10,7 @@ import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.storage import digest, fingerprint
-from u2gnn_lab.evaluation.scores import Score, Scores, overlap, paired_difference
-from u2gnn_lab.experiments.report import with_direction
+from u2gnn_lab.evaluation.scores import FEWEST_FOLDS, Score, Scores, overlap, paired_difference
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -39,8 +38,9 @@ def score_of(run: Run, by: str) -> Score:
     return run.score if by == "network" else run.scores[by]
 
 
-def metric_words(run: Run) -> str:
-    return with_direction(run.config.metric)
+def measure(score: Score) -> str:
+    """Name what a score measures, with its unit, and say if lower is better."""
+    return score.measure + " (lower is better)" * (METRICS[score.metric].sign < 0)
 
 
 def how_tested(run: Run) -> str:
@@ -104,7 +104,7 @@ def _against(
         side = "ahead of" if lead > 0 else "behind"
         text = f"{name} is {size}{' points' if score.unit else ''} {side} {rival}."
     gap = paired_difference(score.folds, other.folds, overlap)
-    if gap.low < gap.high:  # false for the NaN of a single fold
+    if gap.low < gap.high:  # too few folds give NaN
         low, high = (score.number(end, signed=True) for end in (gap.low, gap.high))
         lower = ", where lower is better" if METRICS[score.metric].sign < 0 else ""
         unsure = f", so these tests cannot tell it from {rival}" * (gap.low <= 0 <= gap.high)
@@ -130,7 +130,7 @@ def head_to_head(runs: Sequence[Run]) -> list[str]:
             sentences.append(f"Run {number} cannot be judged against run {first}: {why}.")
         elif run.score and other.score:
             text = _against(run.score, other.score, overlap(run.splits), *names)[1]
-            caveat = " One split gives no interval." if len(run.score.folds) == 1 else ""
+            caveat = " So few folds give no interval." * (len(run.score.folds) < FEWEST_FOLDS)
             sentences.append(text + caveat)
     return sentences
 
@@ -138,8 +138,8 @@ def head_to_head(runs: Sequence[Run]) -> list[str]:
 def _mismatch(run: Run, other: Run) -> str:
     if not same_dataset(run, other):
         return "they are of different datasets"
-    if run.config.metric != other.config.metric:
-        return "they have different metrics"
+    if score_of(run, "network").measure != score_of(other, "network").measure:
+        return "they have different metrics or scales"
     tests = [[fold.test.tolist() for fold in each.splits.folds] for each in (run, other)]
     return "" if tests[0] == tests[1] else "they were tested on different folds"
 
@@ -190,10 +190,11 @@ def differences(runs: Sequence[Run]) -> pd.DataFrame:
     rows["starts from"] = [f"{x['name']} ({x['id']})" if x else "random weights" for x in origins]
     if len({run.dataset_name for run in runs}) < len(runs):  # a name does not say it all
         contents = [fingerprint(run.data) for run in runs]
-        parts = dict.fromkeys(_PARTS.get(name, "other data") for name in contents[0])
+        fields = {name: None for hashes in contents for name in hashes}  # links have more
+        parts = dict.fromkeys(_PARTS.get(name, "other data") for name in fields)
         for part in parts:
-            names = [name for name in contents[0] if _PARTS.get(name, "other data") == part]
-            rows[part] = _lettered([digest([hashes[n] for n in names]) for hashes in contents])
+            names = [name for name in fields if _PARTS.get(name, "other data") == part]
+            rows[part] = _lettered([digest([hashes.get(n) for n in names]) for hashes in contents])
         letters = _lettered([digest(run.splits.to_json()["folds"]) for run in runs])
         if len(set(letters)) > 1:
             described = zip(letters, runs, strict=True)

@@ -11,8 +11,10 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.layout import WHOLE_GRAPH, lay_out
 from u2gnn_lab.explain.wording import output_phrases
 from u2gnn_lab.figures import theme
+from u2gnn_lab.figures.errors import value_axis
 from u2gnn_lab.figures.graphs import Trace, fitted, graph, legend, miniature, motif_rings
 from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.numbers import with_log_scale
 
 MOST_CLASSES = 6  # that get a colour or a row of their own
 MOST_BARS = 30
@@ -54,14 +56,16 @@ def target_distribution(
     data: GraphDataset, *, target: int | str = 0, height: int = 260
 ) -> go.Figure:
     """Plot one target's values: `class_balance`, or a histogram of numbers."""
-    column = Task.of(data).target.column(target)
+    column = Task.of(with_log_scale(data, allowed=True)).target.column(target)
     if data.classes:
         return class_balance(column.data, height=height)
-    counts, edges = np.histogram(column.y[column.known], MOST_BARS)
-    bars = go.Bar(x=(edges[1:] + edges[:-1]) / 2, y=counts, marker_color=theme.BLUE)
+    counts, edges = np.histogram(column.y[column.known], MOST_BARS)  # of logarithms, on that scale
+    middles = column.values((edges[1:, None] + edges[:-1, None]) / 2)
+    widths = 0.9 * np.diff(column.values(edges[:, None]))
+    bars = go.Bar(x=middles, y=counts, width=widths, marker_color=theme.BLUE)
     bars.hovertemplate = "%{y:,} near %{x:.3~g}<extra></extra>"
-    name = theme.short(column.names[0], 40)
-    return _counts(data, bars, height, "Target values", {"title": name}).update_layout(bargap=0.1)
+    axis = value_axis(theme.short(column.names[0], 40), column)
+    return _counts(data, bars, height, "Target values", axis)
 
 
 def _counts(data: GraphDataset, bars: go.Bar, height: int, title: str, axis: dict) -> go.Figure:

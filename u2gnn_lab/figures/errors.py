@@ -123,7 +123,7 @@ def residuals(
     """Plot each error against its prediction. On a log scale, the error is a ratio."""
     table, column = _tested(run, target, by, "residuals"), run.task.target.column(target)
     perfect, y = 0, value_axis("predicted − true", column)
-    if y["type"] == "log":
+    if column.log_scale:
         table["error"] = table["predicted"] / table["label"]
         perfect, y["title"] = 1, "predicted ÷ true"
     ends = [table["predicted"].min(), table["predicted"].max()]
@@ -134,7 +134,8 @@ def residuals(
 
 def value_axis(title: str, column: Target) -> dict[str, Any]:
     """Describe an axis for a target's values: in its unit, and on the scale that is learned."""
-    return {"title": title, "type": "linear"}
+    unit = f" ({theme.text(column.unit)})" if column.unit else ""
+    return {"title": title + unit, "type": "log" if column.log_scale else "linear"}
 
 
 def _two_classes(

@@ -38,7 +38,7 @@ def curves(run: Run, *, height: int = 320) -> go.Figure:
         right = _band(history, "validation_score", "validation", theme.ORANGE)
         traces += [trace | {"xaxis": "x2", "yaxis": "y2", "showlegend": False} for trace in right]
         layout["xaxis2"] = layout["xaxis"] | {"domain": [0.55, 1], "anchor": "y2"}
-        layout["yaxis2"] = {"title": f"validation {with_unit(run.config.metric)}", "anchor": "x2"}
+        layout["yaxis2"] = {"title": f"validation {metric_title(run)}", "anchor": "x2"}
         layout["xaxis"]["domain"] = [0, 0.46]
     if supervised and run.state == "finished" and run.config.burn_in < 1:
         epoch = run.chosen_epochs["final"]
@@ -60,15 +60,17 @@ def compare_curves(
         name = f"{number + 1}. {theme.short(run.name, 48)}"
         traces += _band(run.history(), curve, name, theme.color(number), 0.1)
     axis = _epochs(max((run.config.epochs for run in runs), default=1))
-    title, metrics = CURVES[curve], {run.config.metric for run in runs}
+    title, metrics = CURVES[curve], {metric_title(run) for run in runs if run.splits.folds}
     if curve == "validation_score" and len(metrics) == 1:
-        title = f"Validation {with_unit(*metrics)}"
+        title = f"Validation {metrics.pop()}"
     return theme.style(go.Figure(traces), height, xaxis=axis, yaxis_title=title, showlegend=True)
 
 
-def with_unit(metric: str) -> str:
-    unit, lower = METRICS[metric].unit, METRICS[metric].sign < 0
-    return metric + (unit and f", {unit}") + " (lower is better)" * lower
+def metric_title(run: Run) -> str:
+    """Name the run's metric for an axis: with its unit, and whether lower is better."""
+    metric = METRICS[run.config.metric]
+    name = theme.text(run.task.target.measured_as(run.config.metric))
+    return name + (metric.unit and f", {metric.unit}") + " (lower is better)" * (metric.sign < 0)
 
 
 def _epochs(count: int) -> dict[str, Any]:
@@ -110,7 +112,7 @@ def scores(run: Run, *, optimistic: bool | None = None, height: int | None = Non
     notes = [margin | {"y": row, "text": score.brief} for row, score in enumerate(shown)]
     names = [theme.text(score.label).replace(": ", ":<br>") for score in shown]
     figure = go.Figure(traces, {"annotations": notes, "showlegend": False})
-    figure.update_xaxes(title=with_unit(shown[0].metric), showgrid=True)
+    figure.update_xaxes(title=metric_title(run), showgrid=True)
     figure.update_yaxes(tickvals=list(range(len(names))), ticktext=names, showgrid=False)
     figure.update_yaxes(range=[len(names) - 0.5, -0.5], zeroline=False)
     height = height or max(320, 100 + 38 * len(names))

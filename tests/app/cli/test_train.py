@@ -1,11 +1,16 @@
 import json
+import shlex
 import subprocess
 import sys
 
 import pytest
 
 import u2gnn_lab as lab
+from tests.notices import may_warn
 from u2gnn_lab.app.cli import main
+from u2gnn_lab.app.recipe import Recipe
+from u2gnn_lab.app.uploads import keep_upload
+from u2gnn_lab.runs.manage import list_runs
 
 QUICK = ["--preset", "paper", "--epochs", "2", "--folds", "3", "--hidden", "16"]
 
@@ -22,7 +27,28 @@ def test_json_is_the_only_thing_on_standard_output(capsys):
     assert "100%" in err
 
     assert main(["resume", run.path.name]) == 0
-    assert "Label histogram" in capsys.readouterr().out
+    assert "Optimistic" in capsys.readouterr().out  # the paper's preset keeps the authors' rows
+
+
+@may_warn("predicts one")
+def test_the_output_leads_with_the_score_to_report_and_its_baselines(capsys):
+    assert main(["train", str(lab.example_path("teams")), "--epochs", "1", "--folds", "2"]) == 0
+    out = capsys.readouterr().out
+    run = lab.load_run(out.split("Saved in ")[1].strip())
+    assert out.splitlines()[2] == f"Score to report: {run.score.brief} accuracy"
+    assert "Each test is called a fold" in " ".join(out.split())
+    assert "Majority class" in out and "Optimistic" not in out
+
+
+@may_warn("predicts one", "starts to train at line 4")
+def test_a_model_file_that_trains_when_it_is_read_leaves_no_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path))
+    lines = ["import u2gnn_lab as lab", "from u2gnn_lab.model.u2gnn import U2GNN"]
+    lines += ["class Mine(U2GNN): ...", 'lab.train("NOISE", model=Mine, epochs=1, folds=2)']
+    (tmp_path / "mine.py").write_text("\n".join(lines))
+    settings = ["--epochs", "1", "--folds", "2", "--model", f"{tmp_path}/mine.py:Mine"]
+    assert main(["train", str(lab.example_path("teams")), *settings]) == 0
+    assert [run.dataset for run in list_runs()] == ["teams"]
 
 
 @pytest.mark.parametrize(
@@ -53,9 +79,30 @@ def test_help_imports_nothing_heavy():
     assert not modules & {"torch", "numpy", "pandas", "streamlit"}
 
 
+def test_the_first_page_can_start_its_worker_without_torch():
+    assert "torch" not in imported_by("from u2gnn_lab.app.jobs import workers")
+
+
 def test_training_on_local_files_needs_only_the_core_packages():
     modules = imported_by(
         "import u2gnn_lab as lab\n"
         "lab.train(lab.example_path('teams'), epochs=1, folds=2, progress=False).attention(0)"
     )
     assert not modules & {"dgl", "grakel", "streamlit", "umap", "plotly", "networkx", "pooch"}
+
+
+@may_warn("predicts one")
+def test_a_two_sided_edge_list_trains_links_and_its_recipe_repeats_it(tmp_path, capsys):
+    ratings = [(user, (3 * user + step) % 20) for user in range(30) for step in range(4)]
+    file = tmp_path / "ratings.csv"
+    file.write_text("userId,movieId\n" + "".join(f"{user},{film}\n" for user, film in ratings))
+    quick = ["--epochs", "1", "--folds", "2", "--json"]
+    assert main(["train", str(file), *quick]) == 2
+    assert "--bipartite" in capsys.readouterr().err
+    assert main(["train", str(file), "--bipartite", *quick]) == 0
+    run = lab.load_run(json.loads(capsys.readouterr().out)["run"])
+    assert (run.config.task, run.data.num_nodes) == ("links", 50)
+
+    keep_upload(lab.load_dataset(file, bipartite=True), file, {"bipartite": True})
+    assert main([*shlex.split(Recipe.of(run).as_command())[1:], "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["folds"] == run.score.folds

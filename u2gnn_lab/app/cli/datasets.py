@@ -67,6 +67,11 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fals
         help="whether edges keep their direction (default: where the format or the edges show one)",
     )
     reading.add_argument(
+        "--bipartite",
+        action=argparse.BooleanOptionalAction,
+        help="whether an edge's two ends are different kinds of thing, such as users and films",
+    )
+    reading.add_argument(
         "--missing",
         type=_names,
         metavar="VALUE,VALUE",
@@ -85,13 +90,14 @@ def load_data(args: argparse.Namespace) -> GraphDataset:
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The arguments for `load_dataset` or `as_new_graphs`."""
-    names = ("attributes", "targets", "skip_invalid", "directed", "missing", "keep_bounds")
+    """Collect the arguments for `load_dataset`."""
+    names = ["attributes", "targets", "missing", "skip_invalid", "keep_bounds"]
+    names += ["directed", "bipartite"]
     return {name: getattr(args, name) for name in names} | {"columns": dict(args.column)}
 
 
 def _names(text: str) -> list[str]:
-    """One CSV row, so that a name in quotation marks may hold a comma."""
+    """Split the text as one CSV row, so that a name in quotation marks may hold a comma."""
     cells = next(csv.reader([text], skipinitialspace=True), [])
     return [name.strip() for name in cells if name.strip()]
 

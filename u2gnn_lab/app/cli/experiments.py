@@ -1,4 +1,4 @@
-"""`compare`, `audit` and `sweep`."""
+"""`compare`, `audit`, `sweep` and `rerun`."""
 
 from __future__ import annotations
 
@@ -43,7 +43,6 @@ def register(commands: argparse._SubParsersAction) -> None:
     what.add_argument(
         "--grid",
         choices=("steps-neighbors", "paper"),
-        default="steps-neighbors",
         help="T and N one at a time, as in the paper's figures (the default), or its whole grid",
     )
     what.add_argument(
@@ -60,18 +59,24 @@ def register(commands: argparse._SubParsersAction) -> None:
     sweep.add_argument("--budget", type=int, metavar="N", help="try N candidates, at random")
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
-    for parser in audit, sweep:
+    about = "Repeat an experiment exactly, from what --json printed or the dashboard kept."
+    rerun = commands.add_parser("rerun", help=about, description=about)
+    rerun.add_argument("result", metavar="RESULT", help="the JSON file, or the experiment's id")
+    rerun.add_argument("--models", metavar="FILE.py:NAME,…", help="your own, in a comparison")
+
+    for parser in audit, sweep, rerun:
         options.add_model_argument(parser)
     for parser in compare, sweep:
         parser.add_argument("--workers", type=int, metavar="N", help="default: one for each core")
         parser.add_argument("--cache", metavar="FOLDER", help="keep finished trials here")
-    for parser, handler in (compare, _compare), (audit, _audit), (sweep, _sweep):
-        add_data_arguments(parser)
-        options.add_splits_argument(parser)
+    for parser, handler in (compare, _compare), (audit, _audit), (sweep, _sweep), (rerun, _rerun):
+        add_data_arguments(parser, optional=parser is rerun)
         options.add_output_arguments(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
-        options.add_config_arguments(parser)
         parser.set_defaults(handler=handler)
+    for parser in compare, audit, sweep:
+        options.add_splits_argument(parser)
+        options.add_config_arguments(parser)
     compare.add_argument("more", nargs="*", metavar="MORE", help="more datasets, for one table")
 
 
@@ -80,7 +85,7 @@ def _compare(args: argparse.Namespace) -> None:
     datasets = [lab.load_dataset(name, **reading_options(args)) for name in (args.data, *args.more)]
     data = datasets if args.more else datasets[0]
     given = {name: getattr(args, name) for name in ("budget", "splits", "workers", "cache")}
-    result = lab.compare(data, config, models=models, **given)
+    result = lab.compare(data, options.suited_to(datasets[0], config), models=models, **given)
     _show(result, args)
     if not result.scores:
         raise LabError("Every model failed. Each row says why.")
@@ -90,6 +95,7 @@ def _audit(args: argparse.Namespace) -> None:
     config = options.read_config(args)
     is_run = any((place / args.data / "run.json").is_file() for place in (Path(), runs_folder()))
     subject = lab.load_run(args.data, model=args.model) if is_run else load_data(args)
+    config = config if is_run else options.suited_to(subject, config)
     _show(lab.audit(subject, config, model=args.model, splits=args.splits), args)
 
 
@@ -100,10 +106,21 @@ def _sweep(args: argparse.Namespace) -> None:
     logging.getLogger("distributed.client").disabled = True
     names = "model", "one_at_a_time", "budget", "splits", "workers", "scheduler", "cache"
     given = {name: getattr(args, name) for name in names}
-    result = lab.sweep(data, config, grid=grid, **given)
+    result = lab.sweep(data, options.suited_to(data, config), grid=grid, **given)
     _show(result, args)
     if result.score is None:
         raise LabError("Every candidate failed. Each row says why.")
+
+
+def _rerun(args: argparse.Namespace) -> None:
+    from u2gnn_lab.app.jobs.experiment import open_work
+
+    path, data = Path(args.result).expanduser(), load_data(args) if args.data else None
+    if not path.is_file():
+        experiment = open_work(args.result)
+        path, data = experiment.path / "results.json", experiment.data if data is None else data
+    code = {"model": args.model, "models": args.models and entrants(args.models)}
+    _show(lab.load_result(path).rerun(data, **{k: v for k, v in code.items() if v}), args)
 
 
 def _read_vary(texts: list[str]) -> dict[str, list[Any]]:

@@ -6,9 +6,12 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from u2gnn_lab.config import OPTIONS, Config, flag
+
+if TYPE_CHECKING:
+    from u2gnn_lab.data.dataset import GraphDataset
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +33,12 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 def read_config(args: argparse.Namespace) -> Config:
     flags = Config(**{name: getattr(args, name) for name in OPTIONS})
     return Config.load(args.config).replace(**flags.to_dict()) if args.config else flags
+
+
+def suited_to(data: GraphDataset, config: Config) -> Config:
+    """Predict the links of one graph that has no target, unless the flags ask for another task."""
+    undecided = config.task is None and config.mode != "unsupervised"
+    return config.replace(task="links") if undecided and data.suits_links else config
 
 
 def add_model_argument(parser: argparse.ArgumentParser) -> None:

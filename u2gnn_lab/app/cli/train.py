@@ -6,18 +6,11 @@ import argparse
 import json
 import textwrap
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import u2gnn_lab as lab
+from u2gnn_lab.app.cli import options
 from u2gnn_lab.app.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.app.cli.options import (
-    add_config_arguments,
-    add_model_argument,
-    add_output_arguments,
-    add_splits_argument,
-    read_config,
-    write_outputs,
-)
 from u2gnn_lab.config import Config
 
 if TYPE_CHECKING:
@@ -28,11 +21,11 @@ def register(commands: argparse._SubParsersAction) -> None:
     about = "Train U2GNN, and score it beside simple baselines."
     train = commands.add_parser("train", help=about, description=about)
     add_data_arguments(train)
-    add_splits_argument(train)
+    options.add_splits_argument(train)
     train.add_argument("--init", metavar="RUN", help="start from this run's encoder")
     train.add_argument("--name", help="what the dashboard calls this run")
     train.add_argument("--path", metavar="FOLDER", help="keep the run here, not in the runs folder")
-    add_config_arguments(train)
+    options.add_config_arguments(train)
     train.set_defaults(handler=_train)
 
     about = "Continue a run that was stopped or interrupted."
@@ -42,15 +35,15 @@ def register(commands: argparse._SubParsersAction) -> None:
     resume.set_defaults(handler=_resume)
 
     for parser in train, resume:
-        add_model_argument(parser)
-        add_output_arguments(parser)
+        options.add_model_argument(parser)
+        options.add_output_arguments(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def _train(args: argparse.Namespace) -> None:
-    config, data = read_config(args), load_data(args)
-    options = {name: getattr(args, name) for name in ("model", "init", "splits", "name", "path")}
-    _report(lab.train(data, config, **options), args)
+    config, data = options.read_config(args), load_data(args)
+    given = {name: getattr(args, name) for name in ("model", "init", "splits", "name", "path")}
+    _report(lab.train(data, options.suited_to(data, config), **given), args)
 
 
 def _resume(args: argparse.Namespace) -> None:
@@ -59,17 +52,17 @@ def _resume(args: argparse.Namespace) -> None:
 
 
 def _report(run: Run, args: argparse.Namespace) -> None:
-    print(json.dumps(_as_json(run)) if args.json else _as_text(run))
+    print(_as_json(run) if args.json else _as_text(run))
     if run.state == "finished":
-        write_outputs(args, lambda: lab.figures.scores(run), run.scores)
+        options.write_outputs(args, lambda: lab.figures.scores(run), run.scores)
 
 
-def _as_json(run: Run) -> dict[str, Any]:
+def _as_json(run: Run) -> str:
     finished = run.state == "finished"
     scores = run.scores if finished else {}
     first = next(iter(scores.values()), None)
     fields = "std", "seed_std", "folds", "metric", "protocol"
-    return {
+    summary = {
         "score": first and first.mean,
         **{name: getattr(first, name, None) for name in fields},
         "train_seconds": run.train_seconds,
@@ -81,6 +74,7 @@ def _as_json(run: Run) -> dict[str, Any]:
         "scores": {name: asdict(s) | {"mean": s.mean, "std": s.std} for name, s in scores.items()},
         "notices": run.notices,
     }
+    return json.dumps(json.loads(json.dumps(summary), parse_constant=lambda nan: None))
 
 
 def _as_text(run: Run) -> str:
@@ -91,7 +85,7 @@ def _as_text(run: Run) -> str:
     verdict = review.verdict(run) if run.state == "finished" else None
     if verdict and run.score:
         parts.append(
-            f"Score to report: {run.score.brief} {review.metric_words(run)}\n"
+            f"Score to report: {run.score.brief} {review.measure(run.score)}\n"
             + _wrapped(review.how_tested(run))
         )
         parts += [str(review.main_scores(run)), _wrapped(verdict.summary)]

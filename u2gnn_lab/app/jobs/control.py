@@ -24,7 +24,9 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.evaluation.folds import Splits
+from u2gnn_lab.experiments.compare import plan_comparison
 from u2gnn_lab.experiments.runner import shared_splits
+from u2gnn_lab.experiments.sweep import plan_sweep
 from u2gnn_lab.runs.folder import INIT_WEIGHTS, RunFolder
 from u2gnn_lab.runs.manage import delete_folder, list_runs, read_status, run_path
 from u2gnn_lab.runs.run import Run
@@ -207,8 +209,11 @@ def start_experiment(data: GraphDataset, request: Request) -> Path:
     request.require_code()
 
     def create() -> Path:
-        config = Config(**request.settings)
-        shared_splits(config.read(data), config, None, request.splits)
+        config, arguments = Config(**request.settings), request.loaded_arguments()
+        if request.tool == "audit":
+            shared_splits(config.read(data), config, None, request.splits)
+        else:
+            (plan_sweep if request.tool == "sweep" else plan_comparison)(data, config, **arguments)
         return create_experiment(data, request)
 
     return _once(data, asdict(request), create)

@@ -84,6 +84,16 @@ class Request:
                 raise LabError("The run to audit has been deleted.") from None
             models.require_code(Run(path))
 
+    def loaded_arguments(self) -> dict[str, Any]:
+        """Return the tool's arguments, with the users' models in place of their names."""
+        arguments = self.arguments | {"splits": self.splits}
+        if "model" in arguments:
+            arguments["model"] = models.load(arguments["model"])
+        if "models" in arguments:
+            names = arguments["models"]
+            arguments["models"] = {n: n if n in LABELS else models.load(n) for n in names}
+        return arguments
+
     def default_name(self, dataset: str) -> str:
         if self.audited:
             return self.audited["name"]
@@ -171,22 +181,14 @@ class Experiment:
             if request.audited:
                 result = tool(models.open_run(run_path(request.audited["id"])), progress=report)
             else:
-                result = tool(self.data, self._config, progress=report, **self._arguments())
+                result = tool(
+                    self.data, self._config, progress=report, **request.loaded_arguments()
+                )
             said = [Notice("other", str(w.message)) for w in caught if w.category is LabWarning]
             notices = list(dict.fromkeys([*result.notices, *said]))
             stored = result.to_json() | notices_to_json(notices)
             report(1.0)
             folder.write_json("results.json", {"result": stored})  # its presence means finished
-
-    def _arguments(self) -> dict[str, Any]:
-        """Return the request's arguments, with the users' models in place of their names."""
-        arguments = self.request.arguments | {"splits": self.request.splits}
-        if "model" in arguments:
-            arguments["model"] = models.load(arguments["model"])
-        if "models" in arguments:
-            names = arguments["models"]
-            arguments["models"] = {n: n if n in LABELS else models.load(n) for n in names}
-        return arguments
 
 
 # One list of all the work: runs, comparisons, audits and sweeps.

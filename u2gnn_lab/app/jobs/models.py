@@ -43,7 +43,7 @@ def offered() -> dict[str, str]:
 
 def choices() -> dict[str, str]:
     """Return the title of each model that can be trained here, by its name. "" is U2GNN."""
-    bundled = {name: place.partition(".")[2] for name, place in BUNDLED.items()}
+    bundled = {name: LABELS.get(name, name) for name in BUNDLED}
     return {"": "U2GNN", **bundled, **{name: name for name in _offered}}
 
 
@@ -70,8 +70,9 @@ def name_for(run: Run) -> str:
     """Name the model that a run trained, whether or not it is on offer."""
     if run.bundled_model:
         return "" if run.bundled_model == "u2gnn" else run.bundled_model
-    if run.model_name in _offered:
-        return run.model_name
+    for name, text in _offered.items():
+        if text.endswith(f":{run.model_name}"):
+            return name
     for name in _offered:  # a `partial` has another name in its file than its class has
         if name_of(_load_or_defer(name)) == run.model_name:
             return name

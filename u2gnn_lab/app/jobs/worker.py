@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 from u2gnn_lab._util import edits
@@ -24,6 +25,8 @@ from u2gnn_lab.runs.run import Run
 
 def serve(parent: int, lane: str) -> None:
     queue = Queue(devices()[0] if lane == "auto" else lane)
+    # A first run would wait for these, so import them while there is no work.
+    to_import = ["torch._dynamo", "sklearn.ensemble"] if lane == "auto" else []
     while True:
         orphaned = is_gone(parent)  # read before the queue, or a last ticket could be missed
         if queue.waiting():
@@ -34,6 +37,8 @@ def serve(parent: int, lane: str) -> None:
                     do(job_id, queue.lane)
         elif orphaned:
             return
+        elif to_import:
+            import_module(to_import.pop())
         time.sleep(0.05)
 
 
