@@ -1,12 +1,14 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 import u2gnn_lab as lab
 from u2gnn_lab import parts
-from u2gnn_lab.data.closeness import Closeness
+from u2gnn_lab.data.closeness import Closeness, Powers
 from u2gnn_lab.tasks.metrics import measure
 
 PLANTED = nx.planted_partition_graph(6, 20, 0.4, 0.005, seed=0)
@@ -81,11 +83,22 @@ def test_tied_ranks_are_averaged():
     assert measure("mrr", y, np.c_[1 - scores, scores]) == pytest.approx(100 * np.mean(1 / ranks))
 
 
-def test_walks_are_the_powers_of_the_adjacency_matrix():
-    data, pairs = lab.load_dataset("KARATE"), np.array([[0, 33], [4, 5], [16, 26]])
-    links = nx.to_numpy_array(nx.karate_club_graph(), weight=None)
-    expected = [np.linalg.matrix_power(links, k)[tuple(pairs.T)] for k in (2, 3, 4)]
-    np.testing.assert_array_equal(Closeness(data).walks(pairs, 4).T, expected)
+@pytest.mark.parametrize("directed", [False, True])
+def test_walks_are_the_powers_of_the_matrix_even_through_hubs(directed):
+    random = np.random.default_rng(0)
+    matrix = (random.random((200, 200)) < 0.005) * random.random((200, 200))
+    matrix[:2], matrix[::2, 1] = random.random((2, 200)), 1
+    matrix = matrix if directed else matrix + matrix.T
+    powers, pairs = Powers(sparse.csr_array(matrix), 5), np.argwhere(np.ones((20, 20)))
+    assert 0 < (powers.hub_number >= 0).sum() < 10
+    expected = [np.linalg.matrix_power(matrix, k)[tuple(pairs.T)] for k in (2, 3, 4, 5)]
+    np.testing.assert_allclose(powers.at(pairs).T, expected)
+
+
+def test_a_hub_is_never_fanned_out():
+    star = Closeness(lab.load_dataset(nx.star_graph(3000)))
+    assert star.walks(np.array([[1, 2], [0, 1]]), 4).tolist() == [[1, 0, 3000], [0, 3000, 0]]
+    assert Powers(star.links, 4).forward.nnz == 0
 
 
 def test_suggestions_are_the_likeliest_missing_links_under_the_users_ids(run):
@@ -115,3 +128,161 @@ def test_the_other_tools_take_links(run):
     assert found.scores["u2gnn"].folds == pytest.approx(run.score.folds)
     folds = parts.folds(GRAPH, task="links", splits={"test": EDGES[:30]})
     assert [len(fold.test) for fold in folds] == [60]
+
+
+def pairs_of(table, label=None):
+    rows = table if label is None else table[table["label"] == label]
+    return list(rows[["source", "target"]].itertuples(index=False, name=None))
+
+
+def load(table, **reading):
+    with pytest.warns(lab.LabWarning):
+        return lab.load_dataset(table, **reading)
+
+
+def ratings(inside_groups):
+    """Users and films are both numbered from 0. Each is in one of four groups."""
+    odds = np.where(np.arange(120)[:, None] % 4 == np.arange(160) % 4, inside_groups, 1.0).ravel()
+    chosen = np.random.default_rng(0).choice(len(odds), 2000, replace=False, p=odds / odds.sum())
+    return pd.DataFrame({"userId": chosen // 160, "movieId": chosen % 160})
+
+
+def test_a_random_two_sided_graph_scores_as_chance_does():
+    run = lab.train(load(ratings(1), bipartite=True), folds=3, **QUICK | {"epochs": 1})
+    assert run.score.mean == pytest.approx(50, abs=5)
+
+
+def test_planted_groups_on_two_sides_beat_popularity(tmp_path):
+    table = ratings(20)
+    run = lab.train(load(table, bipartite=True), folds=2, **QUICK | {"epochs": 1})
+    assert run.score.mean > run.scores["popularity"].mean + 15
+    assert run.scores["paths-of-three"].mean > 70 and "common-neighbors" not in run.scores
+    rated = {(str(user), str(film)) for user, film in table.to_numpy()}
+    assert set(pairs_of(run.predictions(), 1)) <= rated
+    assert not set(pairs_of(run.predictions(), 0)) & rated
+
+    films, users = run.suggest(3, 5), run.suggest("movieId:3", 5)
+    assert [int(film) % 4 for film in films["target"]] == [3] * 5
+    assert users["target"].str.startswith("userId:").all()
+    graph = run.data.to_networkx()[0]
+    paths = nx.all_simple_paths(graph, "userId:3", f"movieId:{films['target'][0]}", 3)
+    assert films["paths_of_three"][0] == len(list(paths))
+    np.testing.assert_allclose(run.predict(users), users["score"], atol=1e-5)
+    swapped = films.rename(columns={"source": "userId", "target": "movieId"}).iloc[:, ::-1]
+    swapped.to_csv(tmp_path / "asked.csv", index=False)
+    np.testing.assert_allclose(run.predict(tmp_path / "asked.csv"), films["score"], atol=1e-5)
+    with pytest.raises(lab.LabError, match="on one side"):
+        run.predict([("userId:1", "userId:2")])
+
+
+def test_two_sides_that_nothing_marks_are_pointed_out():
+    graph = nx.Graph(list(nx.davis_southern_women_graph().edges))
+    with pytest.warns(lab.LabWarning, match="fall into two sides"):
+        lab.train(graph, folds=2, **QUICK | {"epochs": 1})
+
+
+def test_a_citation_outranks_its_reverse():
+    random = np.random.default_rng(0)
+    ids = random.permutation(200)
+    cites = [(ids[u], ids[v]) for u in range(5, 200) for v in random.choice(u, 4, replace=False)]
+    run = lab.train(nx.DiGraph(cites), folds=2, **QUICK)
+    tested = np.array(pairs_of(run.predictions().query("fold == 0"), 1))
+    assert set(map(tuple, tested)) <= set(cites)
+    assert np.mean(run.predict(tested, fold=0) > run.predict(tested[:, ::-1], fold=0)) > 0.75
+
+
+def test_an_edge_never_trains_while_its_reverse_is_held_out():
+    graph = nx.DiGraph(EDGES + [(v, u) for u, v in EDGES[:200]])
+    run = lab.train(graph, folds=2, **QUICK | {"epochs": 1})
+    with pytest.warns(lab.LabWarning, match="leaves out 30 edges whose reverse is held out"):
+        splits = {"test": EDGES[:30], "validation": EDGES[-20:]}
+        given = lab.train(graph, splits=splits, **QUICK | {"epochs": 1})
+    for result in run, given:
+        level = result.task.level
+        seen = level.seen_by(result.splits.folds[0].train).to_networkx()[0].to_undirected()
+        tested = pairs_of(result.predictions().query("fold == 0"), 1)
+        assert not any(seen.has_edge(*pair) for pair in tested)
+
+
+ABSENT = sorted(map(sorted, nx.non_edges(GRAPH)))[::15]
+LABELLED = pd.DataFrame(EDGES + ABSENT, columns=["source", "target"]).assign(
+    label=[1] * len(EDGES) + [0] * len(ABSENT)
+)
+
+
+def test_the_users_own_non_edges_train_and_are_tested():
+    def loss(outputs, batch):
+        taught.update(map(frozenset, batch.target_nodes[batch.pairs][batch.y == 0].tolist()))
+        return torch.nn.functional.cross_entropy(outputs, batch.y)
+
+    taught, data = set(), load(LABELLED)
+    run = lab.train(data, loss=loss, folds=2, **QUICK | {"epochs": 1})
+    tested = pairs_of(run.predictions().query("fold == 0"), 0)
+    assert len(tested) == round(0.1 * len(ABSENT)) and all(list(x) in ABSENT for x in tested)
+    names = data.node_names(0)
+    assert sum(sorted(names[end] for end in x) in ABSENT for x in taught) > 0.8 * len(ABSENT)
+    assert not isinstance(data, type(run.data)) and data.y is None
+
+
+def test_a_split_column_is_the_split():
+    table = LABELLED.assign(part=np.resize(["train"] * 6 + ["valid", "Test"], len(LABELLED)))
+    rows = lab.train(load(table), **QUICK | {"epochs": 1}).predictions()
+    for label in 0, 1:
+        given = pairs_of(table.query("part == 'Test'"), label)
+        assert pairs_of(rows, label) == given
+
+
+def test_pygs_link_split_is_the_split():
+    from torch_geometric.transforms import RandomLinkSplit
+    from torch_geometric.utils import from_networkx
+
+    torch.manual_seed(0)
+    three = RandomLinkSplit(is_undirected=True)(from_networkx(GRAPH))
+    test = three[2].edge_label_index.T.tolist()
+    for given in three, three[2]:
+        rows = lab.train(given, **QUICK | {"epochs": 1}).predictions()
+        assert set(map(frozenset, pairs_of(rows))) == set(map(frozenset, test))
+        assert rows["label"].sum() == three[2].edge_label.sum()
+
+
+def test_zeros_on_edges_must_be_explained():
+    graph = nx.from_pandas_edgelist(LABELLED, edge_attr="label")
+    with pytest.raises(lab.LabError, match="If one means no link"):
+        lab.train(graph, **QUICK)
+    assert len(lab.load_dataset(graph, columns={"link": "label"}).indices) == 2 * len(EDGES)
+
+
+def test_validation_and_test_share_no_non_edge_and_too_few_are_counted():
+    data = lab.Config(task="links").read(lab.load_dataset(nx.gnm_random_graph(20, 150, seed=0)))
+    for marks in data.own_splits:
+        non_edges = data.pairs[(marks > 0) & (data.y == 0)]
+        assert len(set(map(frozenset, non_edges.tolist()))) == len(non_edges) == 8 + 15
+    with pytest.raises(lab.LabError, match="it has 3 non-edges"):
+        lab.train(nx.gnm_random_graph(20, 187, seed=0), **QUICK)
+    with pytest.raises(lab.LabError, match="more than 20 non-edges.* 9 for the test"):
+        lab.train(nx.gnm_random_graph(30, 90, seed=0), metric="hits@20", **QUICK)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,source,target\nn1,n2,n30\nn4,n5,n6\n",
+        "To;From\nn30;n2\n\nn6;n5\n",
+        "# to score\nn2 n30\nn5 n6\n",
+        "left\tright\nn2\tn30\nn5\tn6\n",
+    ],
+)
+def test_a_pairs_file_is_read_as_an_edge_table_is(run, tmp_path, text):
+    (tmp_path / "asked.csv").write_text(text)
+    expected = run.predict([("n2", "n30"), ("n5", "n6")])
+    np.testing.assert_array_equal(run.predict(tmp_path / "asked.csv"), expected)
+
+
+def test_a_table_of_pairs_keeps_its_other_columns(run):
+    table = pd.DataFrame({"note": ["007"], "x": ["n1"], "y": ["n2"]})
+    asked = run.read_new(table, columns={"source": "x", "target": "y"})
+    assert asked.other_columns == {"note": ["007"]}
+    with pytest.raises(lab.LabError, match="row 0: 'to' is empty"):
+        run.predict(pd.DataFrame({"from": ["n1"], "to": [None]}))
+    with pytest.raises(lab.LabError, match="directed says how to read"):
+        run.predict([("n1", "n2")], directed=True)

@@ -1,4 +1,4 @@
-"""The ways out that notes and refusals offer. Each is a fixed phrase that can follow "with".
+"""The remedies that notes and refusals offer. Each is a fixed phrase that can follow "with".
 
 A message names the flag and the Python argument. `for_form` names the upload form's control.
 """
@@ -18,12 +18,12 @@ _CONTROLS = {
 
 
 def control(role: str) -> str:
-    """What the upload form calls the box for a role, or for an argument of `load_dataset`."""
+    """Name the upload form's box for a role, or for an argument of `load_dataset`."""
     return _CONTROLS.get(role, role.replace("_", " ").capitalize())
 
 
 def for_form(message: str) -> str:
-    """The message, with each way out put in terms of the upload form."""
+    """Reword a message's flags and arguments as the upload form's controls."""
     for phrase, words in _IN_THE_FORM.items():
         message = message.replace(phrase, words)
     return message

@@ -1,4 +1,4 @@
-"""From lists of graphs, nodes and edges to the checked fields of a `GraphDataset`."""
+"""Turn lists of graphs, nodes and edges into the checked fields of a `GraphDataset`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +41,7 @@ DIRECTION = ("is outgoing", "is incoming")
 def assemble(
     name: str, sizes: ArrayLike, edges: ArrayLike, graph_ids: Sequence[Name] | None, **given: Any
 ) -> tuple[dict[str, Any], list[str]]:
-    """The fields, and notes on the edges. Labels are given as values, and edge data as listed."""
+    """Build the fields, and notes on the edges. Labels come as values, and edge data as listed."""
     direction = given.pop("arrows", None), given.pop("directed", False)
     sizes, pairs = np.asarray(sizes, dtype=np.int64), np.asarray(edges)
     ids = tuple(range(len(sizes)) if graph_ids is None else map(plain, graph_ids))
@@ -78,7 +78,8 @@ def assemble(
             where = place(field, fields[field].argmin())
             raise LabError(f"{where} has no label. Label every {field[:4]}, or none.")
     for field in _NUMBERS:
-        if field in fields and (bad := _first_not_finite(fields[field])):
+        bad = _first_not_finite(fields[field]) if field in fields else None
+        if bad:
             column = fields[f"{_NUMBERS[field]}_names"][bad[1]]
             way = "Fill it in, or leave that attribute out."
             raise LabError(f"{place(field, bad[0])} has no finite value for {column!r}. {way}")
@@ -115,7 +116,7 @@ def _first_not_finite(values: Any) -> tuple[int, int] | None:
 def _linked(
     pairs: np.ndarray, nodes: int, values: dict[str, Any], arrows: Any, directed: bool | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The dataset's edge fields, and notes. `values` holds each pair's labels and attributes.
+    """Build the edge fields, and notes. `values` holds each pair's labels and attributes.
 
     `arrows` is true for the pairs that the format calls directed, or None if it does not say.
     Unless `directed` settles it, direction is kept if some edge differs from its reverse.
@@ -127,9 +128,11 @@ def _linked(
     links.sort_indices()
     fields = {"indptr": links.indptr.astype(np.int64), "indices": links.indices.astype(np.int32)}
     notes = []
-    if repeats := len(pairs) - listed.nnz:
+    repeats = len(pairs) - listed.nnz
+    if repeats:
         notes.append(f"Repeated edges count once ({counted(repeats, 'repeat')}).")
-    if loops := len(proper) - len(pairs):
+    loops = len(proper) - len(pairs)
+    if loops:
         notes.append(f"Self-loops are ignored ({counted(loops, 'loop')}).")
 
     guessing = directed is None
@@ -148,29 +151,35 @@ def _linked(
         ways = np.append(keys, reverses[both_ways])
         outgoing, mirror = pd.Index(leaving).isin(ways), np.argsort(entering)
         flags = np.column_stack([outgoing, outgoing[mirror]])
-        own = {field: np.concatenate([x, x[both_ways]]) for field, x in values.items()}
-        own, merges = _merged(ways, np.where(outgoing, leaving, entering), own)
-        alike = outgoing.all() and all(np.allclose(x, x[mirror], atol=0) for x in own.values())
+        by_arrow = {field: np.concatenate([x, x[both_ways]]) for field, x in values.items()}
+        by_arrow, merges = _merged(ways, np.where(outgoing, leaving, entering), by_arrow)
+        alike = outgoing.all() and all(np.allclose(x, x[mirror], atol=0) for x in by_arrow.values())
         if directed or not alike:
             if guessing:
                 notes.append(f"Edges keep their direction. Drop it with {advice.UNDIRECTED}.")
-            numbers = np.hstack([own.get("edge_attributes", flags[:, :0]), flags], dtype=np.float32)
-            return fields | own | {"edge_attributes": numbers, "directed": True}, notes + merges
+            numbers = np.hstack(
+                [by_arrow.get("edge_attributes", flags[:, :0]), flags], dtype=np.float32
+            )
+            return fields | by_arrow | {
+                "edge_attributes": numbers,
+                "directed": True,
+            }, notes + merges
     values, merges = _merged(np.minimum(keys, reverses), np.minimum(leaving, entering), values)
     return fields | values, notes + merges
 
 
 def _merged(keys: np.ndarray, wanted: np.ndarray, values: dict[str, Any]) -> tuple[dict, list[str]]:
-    """The values at the `wanted` keys, and notes.
+    """Look up the values at the `wanted` keys, and return them with notes.
 
     An edge listed several times gets the mean of its attributes and the lowest of its label codes.
     So the order of the list leaves no trace.
     """
     distinct, first, edge = np.unique(keys, return_index=True, return_inverse=True)
-    found, notes = {}, []
+    at_wanted, notes = {}, []
     for field, listed in values.items():
         merged = listed[first]
-        if count := len(np.unique(edge[np.nonzero(listed != merged[edge])[0]])):
+        count = len(np.unique(edge[np.nonzero(listed != merged[edge])[0]]))
+        if count:
             if field == "edge_labels":
                 np.minimum.at(merged, edge, listed)
                 result = "labels keeps the first in sorted order"
@@ -178,5 +187,5 @@ def _merged(keys: np.ndarray, wanted: np.ndarray, values: dict[str, Any]) -> tup
                 merged.T[:] = [np.bincount(edge, x) / np.bincount(edge) for x in listed.T]
                 result = "values gets their mean"
             notes.append(f"An edge listed with several {result} ({counted(count, 'edge')}).")
-        found[field] = merged[distinct.searchsorted(wanted)]
-    return found, notes
+        at_wanted[field] = merged[distinct.searchsorted(wanted)]
+    return at_wanted, notes

@@ -65,9 +65,10 @@ class Entry:
         return f"{self.graphs:,} graphs{average}"
 
     def local_copy(self) -> Path | None:
-        """The first copy on this machine: under U2GNN_LAB_DATA, downloaded, or in a package."""
+        """Find a copy on this machine: under U2GNN_LAB_DATA, downloaded, or in a package."""
         folders = [home() / "downloads"]
-        if chosen := os.environ.get("U2GNN_LAB_DATA"):
+        chosen = os.environ.get("U2GNN_LAB_DATA")
+        if chosen:
             folders = [*(Path(chosen, part).expanduser() for part in _SUBFOLDERS), *folders]
         file = self.address.rsplit("/", 1)[-1]
         for folder in filter(Path.is_dir, folders):
@@ -79,8 +80,9 @@ class Entry:
                     named = simplified(path.stem) == simplified(self.name)
                     if named and path.suffix.lower() == suffix and path.is_dir() == (not suffix):
                         return path
-        if self.package and (found := find_spec(self.package)) and found.origin:
-            folder = Path(found.origin).parent / self.folder
+        spec = find_spec(self.package) if self.package else None
+        if spec and spec.origin:
+            folder = Path(spec.origin).parent / self.folder
             if self.package == "rdkit" and not folder.is_dir():  # conda keeps its data elsewhere
                 contrib = import_module("rdkit.RDConfig").RDContribDir
                 folder = Path(contrib, self.folder.removeprefix("Contrib/"))
@@ -88,20 +90,20 @@ class Entry:
         return None
 
     def options(self, chosen: Options) -> Options:
-        """The user's choices, with this set's own wherever they say nothing."""
-        own = Options(**self.reading)
-        targets = None if "class" in chosen.columns else own.targets
+        """Fill in this set's reading options wherever the user chose none."""
+        usual = Options(**self.reading)
+        targets = None if "class" in chosen.columns else usual.targets
         return replace(
             chosen,
-            columns={**own.columns, **chosen.columns},
+            columns={**usual.columns, **chosen.columns},
             targets=targets if chosen.targets is None else chosen.targets,
-            skip_invalid=own.skip_invalid or chosen.skip_invalid,
+            skip_invalid=usual.skip_invalid or chosen.skip_invalid,
             directed=bool(chosen.directed),
             missing=chosen.missing or (None if chosen.targets else ()),
         )
 
     def matches(self, data: GraphDataset) -> bool:
-        """Whether these graphs have the published size of this set."""
+        """Check that these graphs have the published size of this set."""
         mean = data.num_nodes / len(data)
         rows = len(data) + len(data.skipped)  # how many RDKit rejects depends on its version
         return self.graphs in (None, rows) and abs(mean - (self.mean_nodes or mean)) < 0.01
@@ -121,20 +123,21 @@ class Entry:
             fields |= {"usual_metric": self.metric, "class_titles": self.titles_for(data.classes)}
             if self.split_sizes and data.y is not None:
                 fields["own_splits"] = _seeded_splits(data.y, *self.split_sizes)
-        own_problem = data.y is None or "usual_metric" in fields
-        if own_problem and "node_label" not in chosen.columns:
+        is_unchanged = data.y is None or "usual_metric" in fields
+        if is_unchanged and "node_label" not in chosen.columns:
             fields["catalogue_name"] = self.name
         return replace(data, notes=tuple(dict.fromkeys([*data.notes, *self.notes])), **fields)
 
 
 def _named(data: GraphDataset, counts: Mapping[str, int], *keys: str) -> dict[str, Any]:
-    """Copies number the labels differently, but each label has its own count."""
-    found = [] if (codes := getattr(data, keys[0])) is None else np.bincount(codes).tolist()
-    if not found or sorted(found) != sorted(counts.values()):
+    """Name the labels by how often each occurs, since copies of a set number them differently."""
+    codes = getattr(data, keys[0])
+    seen = [] if codes is None else np.bincount(codes).tolist()
+    if not seen or sorted(seen) != sorted(counts.values()):
         return {}
     names = tuple(sorted(counts))
     code = {counts[name]: position for position, name in enumerate(names)}
-    return dict(zip(keys, (np.array([code[count] for count in found])[codes], names), strict=True))
+    return dict(zip(keys, (np.array([code[count] for count in seen])[codes], names), strict=True))
 
 
 def _seeded_splits(y: np.ndarray, per_class: int, validation: int, test: int) -> np.ndarray:
@@ -149,17 +152,17 @@ def _seeded_splits(y: np.ndarray, per_class: int, validation: int, test: int) ->
 
 
 def list_datasets() -> list[Entry]:
-    """The catalogue. Each entry has a `name`, a `description`, and is `available` or not."""
+    """List the catalogue. Each entry has a `name`, a `description`, and is `available` or not."""
     return [_entry(name, **facts) for name, facts in _catalogue()["sets"].items()]
 
 
 def listed_names() -> list[str]:
-    """The catalogue's names, and those of TUDataset's other sets."""
+    """List the catalogue's names, and those of TUDataset's other sets."""
     return [*_catalogue()["sets"], *_catalogue()["tu_names"].split()]
 
 
 def find_entry(name: str) -> Entry | None:
-    """The listed set that goes by this name, in any case and with any punctuation."""
+    """Find the listed set that goes by this name, in any case and with any punctuation."""
     for entry in list_datasets():
         if simplified(name) in map(simplified, [entry.name, *entry.aliases]):
             return entry
@@ -167,20 +170,21 @@ def find_entry(name: str) -> Entry | None:
 
 
 def entry_for(name: str) -> Entry:
-    """The listed set of this name, or else the set that TUDataset may have under it."""
+    """Return the listed set of this name, or else the set that TUDataset may have under it."""
     spellings = {simplified(known): known for known in listed_names()}
     return find_entry(name) or _entry(spellings.get(simplified(name), name))
 
 
 def _entry(name: str, source: str = "", **facts: Any) -> Entry:
-    """`source` names a collection, which gives the address its start and the credit its end."""
+    """Build an entry. `source` names the collection that completes its address and its credit."""
     if "generator" in facts or "files" in facts:
         return Entry(name, **facts)
     if source or "address" not in facts:
         collection = _catalogue()["sources"][source or "TUDataset"]
         facts["address"] = f"{collection['address']}/{facts.get('address', f'{name}.zip')}"
         facts["credit"] = f"{facts.get('credit', '')} {collection['credit']}".strip()
-    if mirror := os.environ.get("U2GNN_LAB_MIRROR"):
+    mirror = os.environ.get("U2GNN_LAB_MIRROR")
+    if mirror:
         facts["address"] = f"{mirror.rstrip('/')}/{facts['address'].rsplit('/', 1)[-1]}"
     return Entry(name, **facts)
 

@@ -15,7 +15,7 @@ Name = str | int | float | bool
 
 
 def plain(value: Any) -> Name:
-    """An id or a class as a plain Python value. Anything else, such as a tuple, becomes text."""
+    """Make an id or a class a plain Python value. Anything else, such as a tuple, becomes text."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list) and len(value) == 1:
         return plain(value[0])
@@ -23,27 +23,27 @@ def plain(value: Any) -> Name:
 
 
 def simplified(name: str) -> str:
-    """A name without the case, spaces and punctuation in which its spellings differ."""
+    """Strip a name of the case, spaces and punctuation in which its spellings differ."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def numbered(name: str, width: int) -> tuple[str, ...]:
-    """Names for the columns of a vector."""
+    """Name the columns of a vector."""
     return (name,) if width == 1 else tuple(f"{name}_{column}" for column in range(width))
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges `start:start + length`, joined end to end."""
+    """Join the ranges `start:start + length` end to end."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
 def objects(values: Any) -> np.ndarray:
-    """One entry for each value, even where the values are lists or tuples."""
+    """Make an array with one entry for each value, even where the values are lists or tuples."""
     return np.fromiter(values, object)
 
 
 def encode(values: Any) -> tuple[np.ndarray, tuple[Name, ...]]:
-    """Each value's position among the sorted distinct ones; -1 where it is missing."""
+    """Give each value its position among the sorted distinct ones, or -1 where it is missing."""
     array = np.asarray(values).reshape(-1) if hasattr(values, "dtype") else objects(values)
     if array.dtype == object and pd.api.types.infer_dtype(array) != "string":
         array = np.where(pd.isna(array), np.array(None), objects(map(plain, array)))
@@ -52,9 +52,9 @@ def encode(values: Any) -> tuple[np.ndarray, tuple[Name, ...]]:
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
-    """(rows, columns) as float32, or as float64 where float32 would overflow or merge values.
+    """Convert to float32, or to float64 where float32 would overflow or merge values.
 
-    Among many measurements a few always merge by chance. That is let pass.
+    Among many measurements a few always merge by chance. That is allowed.
     """
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
@@ -106,7 +106,7 @@ def check_graphs(name: str, sizes: np.ndarray, ids: Sequence[Any]) -> None:
 
 
 def check_edges(name: str, pairs: np.ndarray, owner: np.ndarray, ids: Sequence[Any]) -> None:
-    """`owner` holds the position of each node's graph."""
+    """Refuse edges that leave their graph. `owner` holds the position of each node's graph."""
     check_limit(name, len(pairs), MAX_EDGES, "edges")
     if not len(pairs):
         return
@@ -125,7 +125,7 @@ def check_edges(name: str, pairs: np.ndarray, owner: np.ndarray, ids: Sequence[A
 
 
 def listed(values: Iterable[Any], most: int = 8) -> str:
-    """The first few values, for a message."""
+    """List the first few values, for a message."""
     items = [str(value) for value in values]
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(item if len(item) <= 60 else item[:60] + "…" for item in items[:most]) + rest
@@ -136,13 +136,13 @@ def counted(count: int, noun: str) -> str:
 
 
 def ignored(what: str, names: Iterable[Any], advice: str = "") -> list[str]:
-    """A note that these columns, keys or files are not used; none if there are none."""
+    """Write a note that these columns, keys or files are not used, if there are any."""
     names = list(names)
     return [f"Ignored {what}: {listed(names)}. {advice}".strip()] if names else []
 
 
 def lookalikes(what: str, names: Iterable[Any]) -> list[str]:
-    """A note on names that may be one name typed in two ways: Lead and lead, or 1 and 1.0."""
+    """Write a note on names that may be one name typed in two ways: Lead and lead, or 1 and 1.0."""
     first: dict[str, str] = {}
     alike: list[str] = []
     for name in map(str, names):

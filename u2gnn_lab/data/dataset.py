@@ -144,7 +144,7 @@ class GraphDataset:
         columns: Mapping[str, str | None] | None = None,
         attributes: Sequence[str] | None = None,
     ) -> GraphDataset:
-        """From a NetworkX graph, a list of them, or a dict of them by id.
+        """Read a NetworkX graph, a list of them, or a dict of them by id.
 
         A node's `label` is its label, and its numbers are its attributes unless `attributes` names
         some. Without `labels`, a graph's own `label` is its class. `columns` gives other keys,
@@ -157,7 +157,7 @@ class GraphDataset:
     def from_dgl(
         graphs: Any, labels: Any = None, *, name: str = "graphs", label_names: Sequence[str] = ()
     ) -> GraphDataset:
-        """From a DGL graph, a batch, a list, a loader, or a dataset of (graph, class) pairs.
+        """Read a DGL graph, a batch, a list, a loader, or a dataset of (graph, class) pairs.
 
         `ndata["label"]` holds node labels, which `label_names` may name; beside a `train_mask` it
         holds the nodes' classes. `feat` and every floating-point field hold attributes.
@@ -168,7 +168,7 @@ class GraphDataset:
     def from_pyg(
         graphs: Any, labels: Any = None, *, name: str = "graphs", label_names: Sequence[str] = ()
     ) -> GraphDataset:
-        """From a PyG `Data`, a batch, a list, a loader or a dataset. `y` holds the targets.
+        """Read a PyG `Data`, a batch, a list, a loader or a dataset. `y` holds the targets.
 
         A one-hot `x`, or one whole number a node, holds node labels, which `label_names` may name.
         Any other `x` holds attributes. `load_dataset` can choose other fields.
@@ -176,11 +176,11 @@ class GraphDataset:
         return GraphDataset(**read_objects(graphs, labels, name, Options(label_names=label_names)))
 
     def to_networkx(self) -> list[Any]:
-        """One NetworkX graph each, under the user's ids."""
+        """Convert each graph to NetworkX, under the user's ids."""
         return convert.to_networkx(self)
 
     def to_dgl(self) -> list[Any]:
-        """One DGL graph each. An undirected edge goes both ways."""
+        """Convert each graph to DGL. An undirected edge goes both ways."""
         return convert.to_dgl(self)
 
     def to_pyg(self) -> list[Any]:
@@ -188,7 +188,7 @@ class GraphDataset:
         return convert.to_pyg(self)
 
     def with_labels(self, labels: Any, missing: Sequence[Any] | None = None) -> GraphDataset:
-        """The same graphs with these targets: classes or numbers, for the graphs or the nodes.
+        """Return the same graphs with these targets: classes or numbers, of graphs or of nodes.
 
         None or NaN is a gap. A 2-D array or a DataFrame gives several targets. A dict, or a Series
         or DataFrame whose index holds the ids, is matched by id. `missing` is `load_dataset`'s.
@@ -208,7 +208,7 @@ class GraphDataset:
         return fields
 
     def with_task(self, task: str) -> GraphDataset:
-        """The same targets, read for "classification" or for "regression" whatever the guess."""
+        """Read the targets for "classification" or for "regression", whatever the first guess."""
         if task not in ("classification", "regression"):
             raise LabError(f"task must be classification or regression; got {task!r}.")
         if self.y is None or bool(self.classes) == (task == "classification"):
@@ -225,7 +225,7 @@ class GraphDataset:
         return data
 
     def describe(self) -> dict[str, Any]:
-        """Counts and averages, as plain values. Edges are undirected, without repeats or loops."""
+        """Return counts and averages. Edges count as undirected, without repeats or loops."""
         return summary.statistics(self)
 
     def __repr__(self) -> str:
@@ -286,7 +286,7 @@ class GraphDataset:
         return pd.Series(self.classes).to_numpy()
 
     def class_title(self, value: Name) -> str:
-        """How a class is shown: in words where the catalogue has them, or else as it is."""
+        """Show a class in words if the catalogue has them, or else as it is."""
         return dict(zip(self.classes, self.class_titles, strict=False)).get(value, str(value))
 
     @property
@@ -330,19 +330,20 @@ class GraphDataset:
         start, stop = self.graph_ptr[graph : graph + 2]
         if self.positions is not None:
             return self.positions[start:stop]
-        if self.smiles_atoms is None or (xy := chemistry.drawing(self.smiles[graph])) is None:
+        if self.smiles_atoms is None:
             return None
-        return xy[self.smiles_atoms[start:stop]]
+        xy = chemistry.drawing(self.smiles[graph])
+        return None if xy is None else xy[self.smiles_atoms[start:stop]]
 
     def node_names(self, graph: int) -> list[Name]:
-        """The user's ids for the nodes of the graph at this position."""
+        """List the user's ids for the nodes of the graph at this position."""
         start, stop = self.graph_ptr[graph : graph + 2]
         if self.node_ids is None:
             return list(range(stop - start))
         return list(self.node_ids[start:stop])
 
     def position(self, graph: Name) -> int:
-        """Where a graph stands in the dataset. A whole number is a position, text is an id."""
+        """Find a graph's position. A whole number is a position already, and text is an id."""
         if isinstance(graph, int | np.integer):
             if 0 <= graph < len(self):
                 return int(graph)

@@ -12,7 +12,7 @@ from u2gnn_lab.errors import LabError
 
 @cache
 def import_dgl() -> Any:
-    """The `dgl` module, on PyTorch. Where it is absent, a `LabError` says how to get it."""
+    """Import `dgl`, on PyTorch. Where it is absent, a `LabError` says how to get it."""
     os.environ["DGLBACKEND"] = "pytorch"
     try:
         if not version("dgl").startswith("1."):

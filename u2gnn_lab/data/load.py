@@ -1,4 +1,4 @@
-"""The way in: a catalogue name, a path or graphs in memory become a `GraphDataset`."""
+"""Load a catalogue name, a path or graphs in memory as a `GraphDataset`."""
 
 import os
 import re
@@ -80,7 +80,7 @@ def load_dataset(
 
 
 def as_dataset(graphs: Any, labels: Any = None, missing: Any = None) -> GraphDataset:
-    """A dataset, or anything that `load_dataset` takes, though only a listed name is downloaded.
+    """Read a dataset, or anything that `load_dataset` takes. Only a listed name is downloaded.
 
     `labels`, if given, become its targets.
     """
@@ -96,10 +96,10 @@ def as_dataset(graphs: Any, labels: Any = None, missing: Any = None) -> GraphDat
 def as_new_graphs(
     graphs: Any, like: GraphDataset, *, needed: Sequence[str] = (), **reading: Any
 ) -> GraphDataset:
-    """Graphs for a model that was trained on `like`, read as those were.
+    """Read new graphs in the way that `like`, a model's training data, was read.
 
-    A lone text is a path, else a listed dataset's name, else a SMILES. `needed` are the attributes
-    that the model reads. `reading` holds arguments of `load_dataset`, which come before `like`'s.
+    A string is tried as a path, a listed dataset's name, and a SMILES. `needed` are the attributes
+    that the model reads. `reading` holds arguments of `load_dataset`, which override `like`'s.
     """
     _check_reading(reading, already_read=isinstance(graphs, GraphDataset))
     if isinstance(graphs, str) and not _exists(graphs):
@@ -146,8 +146,13 @@ def read_pasted(text: str) -> pd.DataFrame:
         raise LabError("Paste one or more SMILES.")
     words = [re.split(r"[,;\s]+", line.strip(",;")) for line in lines]
     is_smiles = [[chemistry.is_smiles(word) for word in line] for line in words]
-    lists_several = any(sum(line) > 1 and line[0] for line in is_smiles)
-    if lists_several and (len(lines) == 1 or all(map(all, is_smiles))):
+    if len(lines) == 1 and "\t" not in lines[0]:
+        lists_several = is_smiles[0][0] and (
+            any(is_smiles[0][1:]) or lines[0].split()[0][-1] in ",;"
+        )
+    else:
+        lists_several = all(map(all, is_smiles))
+    if lists_several:
         return pd.DataFrame({"smiles": [word for line in words for word in line]})
 
     separator = next((mark for mark in "\t;," if all(mark in line for line in lines)), None)
@@ -159,10 +164,8 @@ def read_pasted(text: str) -> pd.DataFrame:
     table = table.loc[:, (table != "").any()]
     valid = table.map(lambda cell: " " not in cell and chemistry.is_smiles(cell))
     first_row = list(table.iloc[0])
-    name = Options().find("smiles", first_row, "structure", "molecule")
+    name = Options().find("smiles", first_row, "structure")
     column = table.columns[first_row.index(name)] if name else valid.sum().idxmax()
-    if name and not valid[column].any():
-        column = valid.sum().idxmax()
     names = dict(zip(table.columns, first_row, strict=True))
     if name and len(set(first_row)) == len(first_row):
         table = table.iloc[1:].reset_index(drop=True)
@@ -173,15 +176,16 @@ def read_pasted(text: str) -> pd.DataFrame:
 
 
 def example_path(name: str) -> Path:
-    """Where an example input is: `teams` is a folder of CSV tables, `molecules` a CSV of SMILES."""
+    """Find an example input: `teams` is a folder of CSV tables, `molecules` a CSV of SMILES."""
     examples = {path.stem: path for path in sorted((bundled("data") / "examples").iterdir())}
-    if (path := examples.get(Path(name).stem)) is None:
+    path = examples.get(Path(name).stem)
+    if path is None:
         raise LabError(f"There is no example {name!r}. Choose from: {', '.join(examples)}.")
     return path
 
 
 def list_tables(path: str | os.PathLike[str]) -> dict[str, list[str]]:
-    """The column names of each table in a file, folder or zip: what `columns` can map."""
+    """List the column names of each table in a file, folder or zip, for `columns` to map."""
     if not Path(path).exists():
         raise LabError(f"There is no file or folder {path}.")
     return headers(Path(path))
@@ -217,7 +221,8 @@ def _load_entry(entry: Entry, options: Options) -> GraphDataset:
             fields = read_objects(data.to_networkx(), None, entry.name, entry.options(options))
             data = GraphDataset(**fields)
         return entry.adopt(data, options)
-    if not (path := entry.local_copy()) and not entry.address:
+    path = entry.local_copy()
+    if not path and not entry.address:
         raise LabError(f"{entry.name} comes with {entry.package}: pip install {entry.package}")
     try:
         path = path or download(entry.address, entry.download_path, entry.sha256)
@@ -230,7 +235,7 @@ def _load_entry(entry: Entry, options: Options) -> GraphDataset:
 
 
 def _read(path: Path, options: Options, entry: Entry | None = None) -> GraphDataset:
-    """`entry` is the catalogue set that the files should hold."""
+    """Read files, through the cache. `entry` is the catalogue set that they should hold."""
 
     def read() -> GraphDataset:
         chosen = entry.options(options) if entry else options
@@ -264,7 +269,7 @@ def _exists(source: str | os.PathLike[str]) -> bool:
 
 
 def _is_listed(name: str) -> bool:
-    """Whether it is in the catalogue, among TUDataset's names, or a set that is already here."""
+    """Tell whether a name is in the catalogue, among TUDataset's, or that of a local set."""
     if "/" in name or not name.strip():
         return False
     entry, plain = entry_for(name), re.fullmatch(r"[\w-]+", name)
@@ -279,7 +284,7 @@ def _unknown(text: str, kinds: str) -> str:
 
 
 def _as_in_training(like: GraphDataset, needed: Sequence[str], given: dict[str, Any]) -> Options:
-    """What is inherited from `like` may be absent from the new graphs. What is `given` may not."""
+    """Combine the options. Columns that `like` named may be absent, but not those `given`."""
     mapped = given.get("columns") or {}
     columns = dict(like.reading.get("columns", {})) | {"group": None, "split": None}
     if columns.get("class"):

@@ -71,7 +71,7 @@ def dataset_from(values: dict[str, Any]) -> GraphDataset:
 
 
 def cached(name: str, source: Path, how: object, read: Callable[[], GraphDataset]) -> GraphDataset:
-    """What `read` gives, from the cache unless the files, the options or the readers have changed.
+    """Return what `read` gives, from the cache if the files, options and readers are unchanged.
 
     `name` is a catalogue set's, of which one copy is kept, or else "". `how` holds the options.
     A cache that is damaged or cannot be written costs only time.
@@ -100,7 +100,7 @@ def cached(name: str, source: Path, how: object, read: Callable[[], GraphDataset
 
 @cache
 def _readers() -> str:
-    """A digest of the code and the catalogue that decide what a file becomes."""
+    """Hash the code and the catalogue that decide what a file becomes."""
     files = [*sorted(Path(__file__).parent.rglob("*.py")), bundled("data") / "catalogue.toml"]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
@@ -121,9 +121,9 @@ _fingerprints: WeakKeyDictionary[GraphDataset, dict[str, str]] = WeakKeyDictiona
 
 
 def fingerprint(data: GraphDataset) -> dict[str, str]:
-    """A short digest of each field that can change a result."""
+    """Hash each field that can change a result."""
     if data not in _fingerprints:
-        names = [one.name for one in fields(data) if one.name not in _DESCRIPTIVE]
+        names = [field.name for field in fields(data) if field.name not in _DESCRIPTIVE]
         _fingerprints[data] = {name: digest(getattr(data, name)) for name in names}
     return _fingerprints[data]
 

@@ -59,7 +59,7 @@ def _spread(values: np.ndarray) -> dict[str, float]:
 
 
 def homophily(data: GraphDataset) -> float | None:
-    """Of the edges between two nodes with a class, the percentage whose ends share it."""
+    """Return the percentage of the edges between labelled nodes whose ends share a class."""
     if data.level != "nodes" or data.y is None or not data.classes:
         return None
     here, there = np.repeat(data.y, data.degrees, axis=0), data.y[data.indices]
@@ -82,7 +82,7 @@ def headline(data: GraphDataset) -> str:
 
 
 def rows(data: GraphDataset) -> list[tuple[str, str]]:
-    """The statistics as headings and sentences."""
+    """Write the statistics as headings and sentences."""
     facts = statistics(data)
     lines = {
         "Graphs": "{graphs:,}",
@@ -118,7 +118,7 @@ def rows(data: GraphDataset) -> list[tuple[str, str]]:
 
 
 def model_reads(data: GraphDataset) -> str:
-    """What a model reads of these graphs with the default settings."""
+    """Say what a model reads of these graphs with the default settings."""
     try:
         sentence = Vocabulary.fit(data, Everything()).sentence.replace("reads only ", "reads ")
     except LabError as error:

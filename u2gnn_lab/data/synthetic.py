@@ -22,12 +22,12 @@ class _Graph(NamedTuple):
 
 
 def motif_1hop(seed: int = 0) -> GraphDataset:
-    """Trees with one A and three B nodes. The motif is the A with the three Bs as neighbours."""
+    """Make trees with one A and three Bs. The motif is the A with the three Bs as neighbours."""
     return _motif_set("MOTIF-1HOP", _tree_with_star, seed)
 
 
 def motif_3hop(seed: int = 0) -> GraphDataset:
-    """Rings with one A and one B node. The motif is a path of three edges from A to B.
+    """Make rings with one A and one B node. The motif is a path of three edges from A to B.
 
     No node is next to two of A, B and the side branches. So a graph's one-hop views, degrees
     included, depend only on its size and its number of branches, never on its class.
@@ -36,7 +36,7 @@ def motif_3hop(seed: int = 0) -> GraphDataset:
 
 
 def noise(seed: int = 0) -> GraphDataset:
-    """400 rings of 25 randomly labelled nodes. A graph's class is only its half of the file."""
+    """Make 400 rings of 25 randomly labelled nodes. A graph's class is its half of the file."""
     graphs, size = 400, 25
     return GraphDataset.from_edges(
         [size] * graphs,
@@ -48,7 +48,7 @@ def noise(seed: int = 0) -> GraphDataset:
 
 
 def motif_nodes(seed: int = 0, size: int = 1600) -> GraphDataset:
-    """One graph of `size` nodes. Each is part of a planted star, of a planted chain, or of neither.
+    """Make one graph of `size` nodes, each in a planted star, in a planted chain, or in neither.
 
     Of every sixteen nodes, four are a star (an A with three Bs), four a chain (A–B–A–B), and four
     are As and Bs in no motif. The others are Cs, which lie in a ring and hold everything together.
@@ -80,7 +80,7 @@ def motif_nodes(seed: int = 0, size: int = 1600) -> GraphDataset:
 
 
 def karate() -> GraphDataset:
-    """Zachary's karate club, from NetworkX. A member has no features, so is its own label."""
+    """Load Zachary's karate club. Members have no features, so each has its own label."""
     import networkx as nx
 
     club = nx.karate_club_graph()
@@ -122,7 +122,7 @@ def _motif_set(
 
 
 def _tree_with_star(rng: np.random.Generator, shape: int, present: bool) -> _Graph:
-    """Two hubs stand apart. The Bs surround the first; the A is the first or the second."""
+    """Make a tree with two distant hubs. The Bs surround the first, and either is the A."""
     size = 12 + shape // 2
     while True:
         edges = np.array([(rng.integers(node), node) for node in range(1, size)])
@@ -141,7 +141,7 @@ def _tree_with_star(rng: np.random.Generator, shape: int, present: bool) -> _Gra
 
 
 def _ring_with_path(rng: np.random.Generator, shape: int, present: bool) -> _Graph:
-    """A is node 0. B is three edges away, or at least six. D nodes hang from the ring."""
+    """Make a ring on which B is three edges from A, or at least six. Ds hang from it."""
     size, branches = 16 + shape // 3, 1 + shape % 3
     while True:
         b = 3 if present else int(rng.integers(6, size - 5))

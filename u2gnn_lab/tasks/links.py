@@ -117,7 +117,6 @@ class Links(Level):
     noun, pooled, read_out_as, maps, transductive = "link", False, "", ("nodes",), True
     no_shares = "A link's score comes from two nodes together, and does not split into shares."
     row_width = 64
-    baselines = "cosine", "common-neighbors", "adamic-adar", "katz"
     data: PairDataset
 
     def __init__(self, data: GraphDataset) -> None:
@@ -127,11 +126,6 @@ class Links(Level):
         self.pairs = data.pairs
         self.two_sided = data.sides is not None
         self.evidence = "paths_of_three" if self.two_sided else "common_neighbors"
-        if self.two_sided:
-            self.baselines = "cosine", "paths-of-three", "popularity"
-        elif data.ordered:
-            self.baselines = *self.baselines, "popularity"
-        self.compared = *self.baselines, "gcn", "graphsage", "gat", "u2gnn"
 
     def __len__(self) -> int:
         return len(self.pairs)

@@ -52,7 +52,8 @@ def read_tu(files: list[Path], options: Options) -> Tables:
     tables = Tables(name, list(map(str, ids)), owner.astype(np.int32), pairs, node_ids)
     tables.benchmark, tables.notes = True, tables.cut_short(parts["a"].name)
     first = min(int(ids[0]), 1)
-    if empty := int(ids[-1]) - first + 1 - len(ids):
+    empty = int(ids[-1]) - first + 1 - len(ids)
+    if empty:
         count = checks.counted(empty, "graph")
         tables.notes.append(f"Graphs without nodes are left out ({count}).")
 
@@ -89,11 +90,11 @@ def read_tu(files: list[Path], options: Options) -> Tables:
 
 
 def _parts(files: list[Path]) -> tuple[str, dict[str, Path]]:
-    """The dataset's name, and its files by what they hold."""
-    found = [(match, file) for file in files if (match := _PART.fullmatch(unzipped(file).name))]
-    parts = {match[2].lower(): file for match, file in found}
-    names = sorted({match[1] for match, _ in found})
-    if len(parts) < len(found) or len({name.lower() for name in names}) > 1:
+    """Return the dataset's name, and its files by what they hold."""
+    matches = [(_PART.fullmatch(unzipped(file).name), file) for file in files]
+    parts = {match[2].lower(): file for match, file in matches if match}
+    names = sorted({match[1] for match, _ in matches if match})
+    if len(parts) < len(files) or len({name.lower() for name in names}) > 1:
         raise LabError(f"There is more than one TU dataset ({checks.listed(names)}). Choose one.")
     for part in ("A", "graph_indicator"):
         if part.lower() not in parts:
@@ -104,16 +105,18 @@ def _parts(files: list[Path]) -> tuple[str, dict[str, Path]]:
 
 
 def _edges(parts: dict[str, Path], owner: np.ndarray) -> np.ndarray:
-    """The edges as node numbers from 0."""
+    """Read the edges as node numbers from 0."""
     path, indicator = parts["a"], parts["graph_indicator"].name
     pairs = _numbers(path, np.int32, width=2)
     pairs -= 1
-    if (outside := (pairs < 0) | (pairs >= len(owner))).any():
+    outside = (pairs < 0) | (pairs >= len(owner))
+    if outside.any():
         row, end = np.argwhere(outside)[0]
         known = f"Node ids start at 1, and {indicator} lists {checks.counted(len(owner), 'node')}."
         raise _fault(path, row, f"there is no node {pairs[row, end] + 1}. {known}")
     graphs, run_on = owner[pairs], "Node ids must run on through the whole dataset."
-    if (crossing := graphs[:, 0] != graphs[:, 1]).any():
+    crossing = graphs[:, 0] != graphs[:, 1]
+    if crossing.any():
         (u, v), (g, h) = pairs[crossing.argmax()] + 1, graphs[crossing.argmax()]
         message = f"the edge joins node {u} of graph {g} to node {v} of graph {h}. {run_on}"
         raise _fault(path, crossing.argmax(), message)
@@ -131,7 +134,7 @@ def _edges(parts: dict[str, Path], owner: np.ndarray) -> np.ndarray:
 
 
 def _numbers(path: Path, dtype: type, width: int | None) -> np.ndarray:
-    """A file of finite numbers, one row a line."""
+    """Read a file of finite numbers, one row a line."""
     first = next(numbered_lines(path), (0, ""))[1]
     separator = next((mark for mark in ";\t," if mark in first), None)
     if not first:
@@ -139,7 +142,8 @@ def _numbers(path: Path, dtype: type, width: int | None) -> np.ndarray:
     strictly = catch_warnings(action="error", category=DeprecationWarning)  # old NumPy rounds 1.5
     with parsed_as("TU text", path), open_text(path) as file, strictly:
         values: Any = np.loadtxt(filter(str.strip, file), dtype, None, separator, ndmin=2)
-    if (bad := ~np.isfinite(values).all(1) | (width not in (None, values.shape[1]))).any():
+    bad = ~np.isfinite(values).all(1) | (width not in (None, values.shape[1]))
+    if bad.any():
         raise _fault(path, bad.argmax(), f"expected {checks.counted(width or 1, 'finite number')}.")
     return values
 
@@ -187,7 +191,8 @@ def read_gin(path: Path) -> Tables:
             degrees.append(len(neighbors))
             targets += [start + neighbor for neighbor in neighbors]
             attributes.append(values)
-    if extra := next(lines, None):
+    extra = next(lines, None)
+    if extra:
         raise fault(path, extra[0], f"the file goes on after the {count} graphs that line 1 names.")
     sources = np.repeat(np.arange(len(degrees)), degrees)
     pairs = np.column_stack([sources, np.array(targets, np.int64)])
@@ -200,7 +205,7 @@ def read_gin(path: Path) -> Tables:
 
 
 def _node(path: Path, number: int, cells: list[str], size: int) -> tuple[list[int], list[float]]:
-    """A node's neighbours and attributes."""
+    """Read a node's neighbours and attributes."""
     try:
         degree = int(cells[1])
         neighbors = [int(cell) for cell in cells[2 : 2 + degree]]

@@ -32,9 +32,9 @@ _KINDS_OF_NODE = re.compile(r"(?i)user|item|drug|gene|protein|author|node")
 
 
 def read_edges(
-    edges: Sheet, nodes: list[Sheet], name: str, options: Options, alone: bool = False
+    edges: Sheet, nodes: list[Sheet], name: str, options: Options, one_graph: bool = False
 ) -> Tables:
-    """Read an edge table. With no graph column it is one graph, which `alone` says to expect."""
+    """Read an edge table. With no graph column it is one graph, which `one_graph` says to expect."""
     notes: list[str] = []
     edges, source, target = find_ends(edges, options, notes)
     spare = [column for column in edges.header if column not in (source, target)]
@@ -43,7 +43,7 @@ def read_edges(
     by_graph = any(options.find("graph", {*sheet.header} - {*ids}) for sheet in nodes)
     unknown = [column for column in spare if not _is_edge_data(edges, column, options)]
     unknown = [column for column in unknown if not column.startswith((f"{source}_", f"{target}_"))]
-    unclear = unknown and not (alone or nodes or options.bipartite)
+    unclear = unknown and not (one_graph or nodes or options.bipartite)
     if edges.headed and not graph and not options.switched_off("graph") and (by_graph or unclear):
         way = f"If it is all one graph, say so with {advice.NO_COLUMN['graph']}."
         edges.require("graph", options, other_way=way)
@@ -53,7 +53,9 @@ def read_edges(
     cells = list(map(Sheet.filled, nodes, ids))
     end_ids = np.column_stack([edges.filled(source), edges.filled(target)])
     if not nodes:
-        end_ids = _told_apart(edges, end_ids, (source, target), options, ask=not (graph or alone))
+        end_ids = _told_apart(
+            edges, end_ids, (source, target), options, ask=not (graph or one_graph)
+        )
     cells.append(end_ids.ravel())
     name_codes, names = pd.factorize(np.concatenate(cells))
     graph_codes, graph_ids = 0, objects([name])

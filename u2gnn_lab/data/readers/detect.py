@@ -35,6 +35,7 @@ _BY_ENDING = {
     ".npy": "matrix",
     ".mtx": "market",
 }
+_BEST_FIRST = "tu smiles sdf dgl edges networkx gin smi pairs matrix market npz"  # kinds of file
 _SHEETS = (".csv", ".tsv")
 _TEXTS = (".txt", ".dat", *EDGE_LISTS)
 # Each kind of table, with the words that give it away in a file name.
@@ -45,7 +46,7 @@ _PAPERWORK = re.compile(r"readme|licen[cs]e|citation", re.IGNORECASE)
 
 
 def read_path(path: Path, options: Options, only: Collection[str] = ()) -> Tables:
-    """`only` names the files to read, where a folder holds others too."""
+    """Read a file, a folder or a zip. `only` names the files to read, if it holds others too."""
     name = path.resolve().name if path.is_dir() else unzipped(path).stem
     if _is_konect(path):
         name = unzipped(path).name.removeprefix("out.")
@@ -72,7 +73,7 @@ def read_path(path: Path, options: Options, only: Collection[str] = ()) -> Table
 
 
 def headers(path: Path) -> dict[str, list[str]]:
-    """The column names of each table."""
+    """List the column names of each table."""
     with opened(path) as files:
         folder = _Folder(path, files, Options())
         tables = folder.of("edges", "nodes", "graphs", "smiles", "table", "pairs")
@@ -89,17 +90,17 @@ class _Folder:
         self.kinds = {file: "tu" for file in files if is_tu(file)}
         for file in [] if self.kinds else files:
             try:
-                self.kinds[file] = self._kind(file, alone=len(files) == 1)
+                self.kinds[file] = self._kind(file, only_file=len(files) == 1)
             except LabError:
                 if len(files) == 1 or ending(file) in _SHEETS or _by_name(file):
                     raise
                 self.kinds[file] = "unknown"  # any text may lie about
             display.reached(len(self.kinds), "files", len(files))
 
-    def _kind(self, file: Path, alone: bool) -> str:
-        """Beside the formats: "pairs" is an edge list with no header, and "table" is any other."""
+    def _kind(self, file: Path, only_file: bool) -> str:
+        """Name a file's format. "pairs" is an edge list with no header, and "table" any other."""
         options, stem = self.options, simplified(unzipped(file).stem)
-        if ending(file) == ".json" and not alone and not networkx_graphs.has_nodes(file):
+        if ending(file) == ".json" and not only_file and not networkx_graphs.has_nodes(file):
             return "unknown"
         if ending(file) not in (*_SHEETS, *_TEXTS):
             return _BY_ENDING.get(ending(file), "edges" if _is_konect(file) else "unknown")
@@ -109,18 +110,19 @@ class _Folder:
             return "gin"
         if networkx_graphs.has_edge_dicts(file):
             return "networkx"
-        if stem in _WORDS and not alone:
+        if stem in _WORDS and not only_file:
             return stem
         layout = layout_of(file, options.mapped)
         header, headed = layout.header, layout.headed
-        if molecules.has_smiles(header, options) and (alone or ending(file) in _SHEETS):
+        if molecules.has_smiles(header, options) and (only_file or ending(file) in _SHEETS):
             return "smiles"
-        if matrix := matrices.read_matrix(file, layout, options):
+        matrix = matrices.read_matrix(file, layout, options)
+        if matrix:
             self.matrices[file] = matrix
             return "matrix"
         if all(options.find(end, header) for end in ("source", "target")):
             return "edges"
-        if alone:
+        if only_file:
             table = ending(file) in _SHEETS and len(header) > 1
             return "smi" if not table and molecules.is_smiles_list(file) else "edges"
         if not headed and not re.search("node|label|class", stem):
@@ -135,8 +137,8 @@ class _Folder:
     def of(self, *kinds: str) -> list[Path]:
         return [file for file, kind in self.kinds.items() if kind in kinds]
 
-    def one(self, files: list[Path]) -> Path:
-        """The only one of these files, or the only one with a plain name such as edges.csv."""
+    def single(self, files: list[Path]) -> Path:
+        """Pick the only one of these files, or the only one with a plain name such as edges.csv."""
         files = _plainly_named(files) or files
         if len(files) != 1:
             names = listed(f"{file.parent.name}/{file.name}" for file in files)
@@ -145,58 +147,69 @@ class _Folder:
         return files[0]
 
     def sheet(self, files: list[Path]) -> Sheet | None:
-        return read_sheet(self.one(files), self.options) if files else None
+        return read_sheet(self.single(files), self.options) if files else None
 
     def read(self, name: str) -> Tables:
         options = self.options
-        if files := self.of("tu"):
+        kind = next((kind for kind in _BEST_FIRST.split() if self.of(kind)), None)
+        if kind is None:
+            raise self._nothing_to_read()
+        files = self.of(kind)
+        if kind == "tu":
             self.used.update(files)
             return read_tu(files, options)
-        if files := self.of("smiles"):
-            file = self.one(files)
-            return molecules.read_smiles(read_sheet(file, options), unzipped(file).stem, options)
-        if files := self.of("sdf"):
-            return molecules.read_sdf(self.one(files), options)
-        if files := self.of("dgl"):
-            return read_dgl_file(self.one(files))
-        if files := self.of("edges"):
-            return self._edge_tables(name, files)
-        if files := self.of("networkx"):
-            tables = networkx_graphs.read_graph_files(graphs := by_id(files), name, options)
+        if kind in ("edges", "pairs"):
+            return self._edge_tables(name, files if kind == "edges" else self._with_matrices(files))
+        if kind == "networkx":
+            graphs = by_id(files)
+            tables = networkx_graphs.read_graph_files(graphs, name, options)
             return self._with_classes(tables, graphs)
-        if files := self.of("gin"):
-            return read_gin(self.one(files))
-        if files := self.of("smi"):
-            file, others = self.one(files), self.of("graphs", "nodes", "table")
+        if kind == "matrix":
+            return matrices.drop_unit_weights(self._matrices(name, by_id(files)), options)
+
+        file = self.single(files)
+        if kind == "smiles":
+            return molecules.read_smiles(read_sheet(file, options), unzipped(file).stem, options)
+        if kind == "smi":
+            others = self.of("graphs", "nodes", "table")
             other = self.sheet(others) if len(others) == 1 else None
             sheet = molecules.read_smi(file, other, options)
             return molecules.read_smiles(sheet, unzipped(file).stem, options)
-        if files := self.of("pairs"):
-            if whole := [file for file, matrix in self.matrices.items() if len(matrix.owner) > 2]:
-                raise LabError(
-                    f"{whole[0].name} is a matrix, but {files[0].name} is not a square matrix of "
-                    "numbers. Is it cut short?"
-                )
-            return self._edge_tables(name, [*files, *self.matrices])
-        if graphs := by_id(self.of("matrix")):
-            parts = [self.matrices.get(file) or matrices.read_npy(file) for file in graphs.values()]
-            for graph, part in zip(graphs, parts, strict=True):
-                count = len(part.graph_ids)
-                part.graph_ids = [f"{graph}-{n}" for n in range(count)] if count > 1 else [graph]
-            tables = self._with_classes(joined(name, parts), graphs)
-            return matrices.drop_unit_weights(tables, options)
-        if files := self.of("market"):
-            tables = matrices.read_matrix_market(self.one(files), options)
-            return matrices.drop_unit_weights(tables, options)
-        if files := self.of("npz"):
-            return matrices.drop_unit_weights(matrices.read_npz(self.one(files)), options)
+        if kind == "sdf":
+            return molecules.read_sdf(file, options)
+        if kind == "dgl":
+            return read_dgl_file(file)
+        if kind == "gin":
+            return read_gin(file)
+        if kind == "market":
+            return matrices.drop_unit_weights(matrices.read_matrix_market(file, options), options)
+        return matrices.drop_unit_weights(matrices.read_npz(file), options)
+
+    def _with_matrices(self, edge_lists: list[Path]) -> list[Path]:
+        """Add the edge lists that are so short that they passed for matrices."""
+        large = [file for file, matrix in self.matrices.items() if len(matrix.owner) > 2]
+        if large:
+            raise LabError(
+                f"{large[0].name} is a matrix, but {edge_lists[0].name} is not a square matrix of "
+                "numbers. Is it cut short?"
+            )
+        return [*edge_lists, *self.matrices]
+
+    def _matrices(self, name: str, graphs: Mapping[str, Path]) -> Tables:
+        parts = [self.matrices.get(file) or matrices.read_npy(file) for file in graphs.values()]
+        for graph, part in zip(graphs, parts, strict=True):
+            count = len(part.graph_ids)
+            part.graph_ids = [f"{graph}-{n}" for n in range(count)] if count > 1 else [graph]
+        return self._with_classes(joined(name, parts), graphs)
+
+    def _nothing_to_read(self) -> LabError:
         names = listed(file.name for file in self.kinds) or "no files"
         if self.of("graphs", "nodes", "table"):
             ends = " and ".join(advice.COLUMN[end] for end in ("source", "target"))
-            raise LabError(f"None of {names} is an edge table. Name an edge's ends with {ends}.")
-        found = "" if list(self.kinds) == [self.path] else f" It holds {names}."
-        raise LabError(
-            f"{self.path.name} is not in a format that U2GNN Lab reads.{found} Give CSV tables "
+            return LabError(f"None of {names} is an edge table. Name an edge's ends with {ends}.")
+        holds = "" if list(self.kinds) == [self.path] else f" It holds {names}."
+        return LabError(
+            f"{self.path.name} is not in a format that U2GNN Lab reads.{holds} Give CSV tables "
             "(edges.csv; from Excel, save as CSV), edge lists, adjacency matrices, .mtx, GraphML, "
             "GML, "
             "GEXF or node-link JSON files, SMILES, an SDF, an .npz, a DGL .bin, or the TU or GIN "
@@ -206,12 +219,13 @@ class _Folder:
     def _edge_tables(self, name: str, files: list[Path]) -> Tables:
         options = self.options
         if len(files) == 1 or len(_plainly_named(files)) == 1:
-            edges = read_sheet(self.one(files), options)
+            edges = read_sheet(self.single(files), options)
             if len(self.kinds) == 1 and molecules.smiles_column(edges, options):
                 return molecules.read_smiles(edges, name, options)
             nodes = self._node_sheets(one_graph=not options.find("graph", edges.header))
             tables = read_edges(edges, nodes, name, options)
-            if sheet := self.sheet([file for file in self.of("graphs") if file not in self.used]):
+            sheet = self.sheet([file for file in self.of("graphs") if file not in self.used])
+            if sheet:
                 add_sheet(tables, sheet, options, [*nodes, edges][0].name, {})
             tables.notes += tables.cut_short(edges.name)
             return tables
@@ -219,14 +233,14 @@ class _Folder:
         node_files = {_graph_path(file): [file] for file in self.of("nodes")}
         graphs, parts = by_id(list(edge_files)), []
         for graph, key in graphs.items():
-            edges = read_sheet(self.one([edge_files[key]]), options)
+            edges = read_sheet(self.single([edge_files[key]]), options)
             nodes = list(filter(None, [self.sheet(node_files.get(key, []))]))
-            parts.append(read_edges(edges, nodes, graph, options, alone=True))
+            parts.append(read_edges(edges, nodes, graph, options, one_graph=True))
             display.reached(len(parts), "graphs", len(graphs))
         return self._with_classes(joined(name, parts), graphs)
 
     def _node_sheets(self, one_graph: bool) -> list[Sheet]:
-        """The table of the nodes, then those that hold only their features, classes or split."""
+        """Read the table of the nodes, then those that hold only their features, classes or split."""
         files = self.of("nodes", "graphs") if one_graph else self.of("nodes")
         more = [file for file in files if _OF_NODES.search(file.stem)]
         groups = [[file for file in self.of("nodes") if file not in more], *([x] for x in more)]
@@ -235,11 +249,12 @@ class _Folder:
         return [replace(sheet, cells=sheet.cells.rename(columns=names)) for sheet in sheets]
 
     def _with_classes(self, tables: Tables, graphs: Mapping[str, Path]) -> Tables:
-        """For a file for each graph: classes from the folders, or from a table beside them."""
+        """Where each graph has a file, take classes from the folders or from a table there."""
         self.used.update(graphs.values())
         add_folders(tables, graphs)
         others = [file for file in self.of("graphs", "nodes", "table") if _by_name(file) != "nodes"]
-        if sheet := self.sheet(others):
+        sheet = self.sheet(others)
+        if sheet:
             add_sheet(tables, sheet, self.options, "the graph files", graphs)
         return tables
 
@@ -260,7 +275,7 @@ def _by_name(file: Path) -> str | None:
 
 
 def _graph_path(file: Path) -> Path:
-    """What a graph's edge and node files share: s1.csv, for s1-edges.csv or for s1/edges.csv."""
+    """Name what a graph's edge and node files share: s1.csv, for s1-edges.csv or s1/edges.csv."""
     stem = re.sub(r"(?i)(edge|node)(s|_?list)?|links|vertices", "", unzipped(file).stem)
     return Path(f"{file.absolute().parent / stem.strip('-_. ')}.csv")
 
@@ -270,7 +285,7 @@ _is_molecule = partial(tensors.is_from, "rdkit", "Mol")
 
 
 def read_objects(graphs: Any, labels: Any, name: str, options: Options) -> dict[str, Any]:
-    """The fields of a `GraphDataset`, after one warning with its notes."""
+    """Read graphs in memory as the fields of a `GraphDataset`, and warn of its notes."""
     with display.reading(name):
         fields = decide(_tables(graphs, name, options), options, labels)
     announce(name, fields["notes"])
@@ -311,7 +326,7 @@ def _tables(graphs: Any, name: str, options: Options) -> Tables:
 
 
 def _flattened(graphs: Any) -> tuple[list[Any], list[dict[str, Any]]]:
-    """Single graphs out of lists, datasets, loaders and batches, each with what came beside it."""
+    """Unpack lists, datasets, loaders and batches into single graphs, and each one's labels."""
     if "Random" in type(getattr(graphs, "sampler", None)).__name__.removeprefix("SubsetRandom"):
         graphs = graphs.dataset  # a loader that shuffles would give results in no known order
     if _is_graph(graphs) or not (isinstance(graphs, Iterable) or hasattr(graphs, "__getitem__")):
@@ -333,14 +348,15 @@ def _flattened(graphs: Any) -> tuple[list[Any], list[dict[str, Any]]]:
         singles += parts
         for position in range(len(parts)):
             extra = {key: _share(value, position, len(parts)) for key, value in beside.items()}
-            if hasattr(mask := extra.pop("mask", None), "shape") and mask.shape:
+            mask = extra.pop("mask", None)
+            if hasattr(mask, "shape") and mask.shape:
                 extra["label"] = np.where(mask.tolist(), extra["label"].tolist(), np.nan)
             extras.append(extra)
     return singles, extras
 
 
 def _share(value: Any, position: int, count: int) -> Any:
-    """One graph's part of what came beside a batch."""
+    """Take one graph's part of a batch's labels or masks."""
     if count > 1:
         return value[position]
     return value[0] if isinstance(value, list | tuple) and len(value) == 1 else value

@@ -27,17 +27,17 @@ _MAX_COLUMNS = 1_000_000
 
 
 def read_npy(path: Path) -> Tables:
-    """One matrix, or a stack of them."""
+    """Read one matrix, or a stack of them."""
     with parsed_as("NumPy data", path), open_bytes(path) as file:
         stack = np.load(file, allow_pickle=False).astype(float, casting="same_kind")
     if stack.ndim not in (2, 3) or stack.shape[-1] != stack.shape[-2] or not stack.size:
         raise LabError(f"{path.name} has the shape {stack.shape}, and not square matrices.")
     names = range(stack.shape[1])
-    return joined("", [_graph(one, names) for one in stack.reshape(-1, *stack.shape[-2:])])
+    return joined("", [_graph(matrix, names) for matrix in stack.reshape(-1, *stack.shape[-2:])])
 
 
 def read_matrix(path: Path, layout: Layout, options: Options) -> Tables | None:
-    """The graph in a text file, or None if the file is some other table."""
+    """Read the graph in a text file, or return None if the file is some other table."""
     separator, header, headed = layout.separator, layout.header, layout.headed
     if layout.comments.declared:
         return None
@@ -51,18 +51,18 @@ def read_matrix(path: Path, layout: Layout, options: Options) -> Tables | None:
             row.pop()
     width = max(map(len, rows[-3:]), default=0)
     rows = rows[next((n for n, row in enumerate(rows) if width - 1 <= len(row) <= width), 0) :]
-    found = _square(rows, width) if width > 1 else None
+    square = _square(rows, width) if width > 1 else None
     named = headed and width > 3 and rows[1:] and {row[0] for row in rows[1:]} < set(rows[0])
-    if named and not found:
+    if named and not square:
         raise LabError(
             f"{path.name} starts as a matrix with names, but is not a square of numbers: it has "
             f"{len(rows) - 1:,} rows of {width - 1:,}. Is it cut short?"
         )
-    return found and _graph(*found)
+    return square and _graph(*square)
 
 
 def _square(rows: list[list[str]], width: int) -> tuple[np.ndarray, Sequence[Any]] | None:
-    """The numbers and the nodes' names, which may stand above them, beside them, or both."""
+    """Find the numbers and the nodes' names, which may stand above them, beside them, or both."""
     top, side = rows[0], [row[0] for row in rows]
     above = top[1 - width :]
     corner = len(top) < width or not top[0] or _numbers([top[:1]], 1) is None
@@ -114,7 +114,7 @@ def _linked(name: str, links: sparse.coo_array, node_ids: np.ndarray | None) -> 
 
 
 def drop_unit_weights(tables: Tables, options: Options) -> Tables:
-    """A matrix of zeros and ones has no weights, unless a model expects some."""
+    """Drop the weights of a matrix of zeros and ones, unless a model expects some."""
     weight = tables.edges.get("weight")
     if weight and (weight.values == 1).all() and "weight" not in options.needed_on_edges:
         del tables.edges["weight"]
@@ -151,7 +151,7 @@ def read_matrix_market(path: Path, options: Options) -> Tables:
 
 
 def read_npz(path: Path) -> Tables:
-    """One graph: Shchur's adj_data, attr_data and labels, or Platonov's edges and node_features."""
+    """Read one graph in Shchur's layout (adj_data, attr_data) or Platonov's (edges)."""
     with parsed_as("NumPy data", path):
         with zipfile.ZipFile(path) as zipped:
             size = sum(member.file_size for member in zipped.infolist())
@@ -198,7 +198,8 @@ def _structure(path: Path, arrays: dict[str, Any]) -> Tables:
         size = sized[0] if sized else int(pairs.max()) + 1
         checks.check_limit(path.name, size, checks.MAX_NODES, "nodes")
         tables = Tables(name, [name], owners([size]), pairs)
-        if (key := match(arrays, *USUAL_NAMES["weight"])) and len(arrays[key]) == len(pairs):
+        key = match(arrays, *USUAL_NAMES["weight"])
+        if key and len(arrays[key]) == len(pairs):
             tables.edges["weight"] = Column(arrays.pop(key).astype(float), "arrays")
     else:
         raise LabError(

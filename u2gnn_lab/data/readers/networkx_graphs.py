@@ -44,9 +44,11 @@ def read_networkx(graphs: list[Any], name: str, ids: list[Name] | None = None) -
     tables.edges = record_columns(edges, "edge data")
     for key in tables.graphs.keys() & {"name", "node_default", "edge_default"}:
         tables.graphs[key] = replace(tables.graphs[key], role=KEY)
-    if (motif := tables.nodes.get("motif")) and motif.is_numeric and motif.is_single:
+    motif = tables.nodes.get("motif")
+    if motif and motif.is_numeric and motif.is_single:
         tables.nodes["motif"] = replace(motif, role=MOTIF)
-    if (weight := tables.edges.get("weight")) and weight.gaps.any():
+    weight = tables.edges.get("weight")
+    if weight and weight.gaps.any():
         tables.edges["weight"] = replace(weight, values=np.where(weight.gaps, 1, weight.values))
         tables.notes.append("An edge without a weight has the weight 1, as in NetworkX.")
     tables.arrows = np.array([graph.is_directed() for graph in graphs])[tables.graph_of("edges")]
@@ -54,7 +56,7 @@ def read_networkx(graphs: list[Any], name: str, ids: list[Name] | None = None) -
 
 
 def usable_ids(names: list[Any]) -> list[Name]:
-    """The names, if each graph has its own and they say more than positions do."""
+    """Use the graphs' names as ids if they are distinct, and otherwise their positions."""
     positions: list[Name] = list(range(len(names)))
     texts = [str(name) for name in names if name not in (None, "")]
     usable = len(set(texts)) == len(names) and texts != list(map(str, positions))
@@ -62,13 +64,13 @@ def usable_ids(names: list[Any]) -> list[Name]:
 
 
 def has_edge_dicts(path: Path) -> bool:
-    """Whether it is an edge list as NetworkX writes it by default: `a b {'weight': 2}`."""
+    """Recognise an edge list as NetworkX writes it by default: `a b {'weight': 2}`."""
     words = next((line for _, line in numbered_lines(path) if line[0] != "#"), "").split()
     return len(words) > 2 and words[2].startswith("{") and words[-1].endswith("}")
 
 
 def has_nodes(path: Path) -> bool:
-    """Whether a JSON file may be a graph, and not just a description that lies beside some."""
+    """Tell a JSON file that may be a graph from one that only describes a dataset."""
     with open_bytes(path) as file:
         return b'"nodes"' in file.read()
 
@@ -77,8 +79,9 @@ def read_graph_files(files: Mapping[str, Path], name: str, options: Options) -> 
     graphs, nodes = [], 0
     for file in files.values():
         with parsed_as(KINDS.get(ending(file), "as an edge list"), file):
-            graphs.append(graph := _parsed(file, options.columns.get("node") or "name"))
+            graph = _parsed(file, options.columns.get("node") or "name")
             _tidy(graph)
+        graphs.append(graph)
         nodes += len(graph)
         checks.check_limit(name, nodes, checks.MAX_NODES, "nodes")
         display.reached(len(graphs), "files", len(files))
@@ -119,10 +122,11 @@ def _parsed(path: Path, id_key: str) -> Any:
 
 
 def _tidy(graph: Any) -> None:
-    """Fill in the format's defaults. Of how the nodes are drawn, keep where."""
+    """Fill in the format's defaults. Keep the nodes' positions, and drop their other styling."""
     graph.graph.pop("mode", None)
     for kind, items in ("node", graph.nodes(data=True)), ("edge", graph.edges(data=True)):
-        if default := graph.graph.pop(f"{kind}_default", None):
+        default = graph.graph.pop(f"{kind}_default", None)
+        if default:
             for *_, values in items:
                 values.update(default | values)
     for _, values in graph.nodes(data=True):
@@ -147,7 +151,8 @@ def _node_link(content: Any, path: Path, id_key: str) -> Any:
             f'{path.name} is not a node-link graph. It needs a list "nodes" of objects with an '
             '"id", and a list "edges" or "links" of objects with a "source" and a "target".'
         ) from error
-    if twice := [node for node, count in Counter(map(str, ids)).items() if count > 1]:
+    twice = [node for node, count in Counter(map(str, ids)).items() if count > 1]
+    if twice:
         raise LabError(f"{path.name} lists the node {twice[0]!r} twice.")
     if len(graph) > len(ids):
         stranger = list(graph)[len(ids)]

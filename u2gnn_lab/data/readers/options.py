@@ -33,7 +33,8 @@ class Options:
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping):
             raise LabError('columns maps each role to a name, as in {"source": "from"}.')
-        if unknown := [role for role in self.columns if role not in COLUMN_ROLES]:
+        unknown = [role for role in self.columns if role not in COLUMN_ROLES]
+        if unknown:
             raise LabError(
                 f"{unknown[0]!r} is not a role that a column can play. Map a role to your "
                 f"column's name, as in source=from. The roles are {listed(COLUMN_ROLES, 20)}."
@@ -44,12 +45,13 @@ class Options:
         columns = {role: None if x in (None, "") else str(x) for role, x in self.columns.items()}
         object.__setattr__(self, "columns", columns)
         for option in ("attributes", "targets", "missing", "label_names"):
-            if (names := getattr(self, option)) is not None:
+            names = getattr(self, option)
+            if names is not None:
                 names = [names] if isinstance(names, str | int | float) else names
                 object.__setattr__(self, option, tuple(map(str, names)))
 
     def given(self) -> dict[str, Any]:
-        """The choices that differ from the defaults, as plain values."""
+        """Return the choices that differ from the defaults, as plain values."""
         chosen = {key: x for key, x in vars(self).items() if x != getattr(Options(), key)}
         chosen = {key: list(x) if isinstance(x, tuple) else x for key, x in chosen.items()}
         return {} if self.new else chosen
@@ -62,7 +64,7 @@ class Options:
         return role in self.columns and self.columns[role] is None
 
     def find(self, role: str, names: Iterable[str], *also: str) -> str | None:
-        """Which of `names` plays this role: the mapped one, else a usual one, else None."""
+        """Find which of `names` plays this role: the mapped one, or else a usual one."""
         if self.switched_off(role):
             return None
         return match(list(names), self.columns.get(role), *USUAL_NAMES[role], *also)
@@ -79,7 +81,7 @@ class Options:
 
 
 def match(names: Collection[str], *wanted: str | None) -> str | None:
-    """The first wanted name that is among `names`, exactly or in another spelling."""
+    """Find the first wanted name that is among `names`, exactly or in another spelling."""
     spellings: dict[str, str] = {}
     for name in filter(None, wanted):
         if name in names:

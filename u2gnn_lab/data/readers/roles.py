@@ -87,18 +87,22 @@ def _graph_fields(unused: Unused) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     mapped = unused.options.columns.get("group")
     for table in () if unused.find("graphs", "group") else ("edges", "nodes"):
-        if (name := unused.find(table, "group")) and len(unused.tables.graph_ids) > 1:
-            if column := per_graph(unused, table, name):  # it is repeated in each row of a graph
+        name = unused.find(table, "group")
+        if name and len(unused.tables.graph_ids) > 1:
+            column = per_graph(unused, table, name)
+            if column:  # it is repeated in each row of a graph
                 unused.graphs[name] = column
                 unused.take(table, name)
             elif mapped:
                 raise LabError(f"{name!r} differs within one graph, so it cannot group the graphs.")
-    if name := unused.find("graphs", "group"):
+    name = unused.find("graphs", "group")
+    if name:
         column = unused.take("graphs", name)
         names = [row if gap else str(column.values[row]) for row, gap in enumerate(column.gaps)]
         fields["groups"] = pd.factorize(np.array(names, object))[0]  # a graph without one is alone
         fields["grouped_by"] = name
-    if (name := unused.find("graphs", "smiles")) and not unused.graphs[name].gaps.any():
+    name = unused.find("graphs", "smiles")
+    if name and not unused.graphs[name].gaps.any():
         fields["smiles"] = map(str, unused.take("graphs", name).values)
     return fields
 
@@ -121,7 +125,7 @@ def _left_over(unused: Unused, fields: dict[str, Any]) -> list[str]:
 
 
 def _take_masks(unused: Unused, table: str) -> np.ndarray | None:
-    """(3, rows, splits): which rows of the table train, validate and test."""
+    """Take the table's split as (3, rows, splits): which rows train, validate and test."""
     columns, free = unused.of(table), unused.unclaimed(table)
     for form in ("{}_mask", "{}_masks", "is_{}", "in_{}", "{}"):
         names = [match(free, *map(form.format, words)) or "" for words in SPLIT_NAMES]
@@ -134,14 +138,16 @@ def _take_masks(unused: Unused, table: str) -> np.ndarray | None:
     # A column that holds only train, test and their like is the split, whatever its name.
     tops = {name: set(_words(columns[name].values[:50])) - {"", "none"} for name in free}
     plain = [name for name, words in tops.items() if words and words <= SPLIT_WORDS]
-    if not (name := unused.find(table, "split", *plain)):
+    name = unused.find(table, "split", *plain)
+    if not name:
         return None
     cells = _words(columns[name].values)
     if not np.isin(cells, SPLIT_NAMES[0] + SPLIT_NAMES[2]).any():
         if unused.options.columns.get("split"):
             raise LabError(f"The split {name!r} must hold train, test and optionally validation.")
         return None
-    if others := set(cells[~unused.take(table, name).gaps]) - SPLIT_WORDS:
+    others = set(cells[~unused.take(table, name).gaps]) - SPLIT_WORDS
+    if others:
         unused.notes.append(f"{listed(sorted(others))} in {name!r} is no part of a split.")
     return np.stack([np.isin(cells, words) for words in SPLIT_NAMES])[:, :, None]
 
@@ -151,12 +157,13 @@ def _words(values: Any) -> np.ndarray:
 
 
 def _own_splits(unused: Unused, marked: dict[str, Any], level: str, y: Any) -> dict[str, Any]:
-    """From each table's masks. Their parts hold labelled items only."""
+    """Turn the tables' masks into `own_splits`, whose parts hold labelled items only."""
     if marked["nodes"] is None and marked["graphs"] is not None:
         marked = marked | {"nodes": marked["graphs"][:, unused.tables.owner]}
     if marked["nodes"] is None or unused.options.switched_off("split"):
         return {}
-    if y is None or (masks := marked[level]) is None:
+    masks = marked[level]
+    if y is None or masks is None:
         unused.notes.append("The marked split is unused, since its rows have no target.")
         return {}
     labelled = known(y).reshape(len(y), -1).any(1)

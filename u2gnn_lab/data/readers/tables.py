@@ -40,7 +40,7 @@ class Tables:
         return len((self.graph_ids, self.owner, self.pairs)[TABLES.index(table)])
 
     def graph_of(self, table: str) -> np.ndarray:
-        """The graph that each row of this table belongs to."""
+        """Return the graph that each row of this table belongs to."""
         if table == "edges":
             return self.owner[self.pairs[:, 0]]
         return self.owner if table == "nodes" else np.arange(len(self.graph_ids))
@@ -54,7 +54,7 @@ class Tables:
         return f"edge {tuple(map(self._node, self.pairs[row]))} of {graph}"
 
     def placed(self, table: str) -> dict[str, Column]:
-        """A copy of the table, in which every column can name its rows."""
+        """Copy the table, so that every column can name its rows in a message."""
         columns, place = getattr(self, table).items(), partial(self.place, table)
         return {name: replace(column, place=column.place or place) for name, column in columns}
 
@@ -64,7 +64,7 @@ class Tables:
         return self.node_ids[row]
 
     def cut_short(self, file: str) -> list[str]:
-        """An edge file cut between two lines is still valid; only its last graphs give it away."""
+        """Note if the last graphs have no edges: the only sign of a file cut between lines."""
         edgeless = np.bincount(self.graph_of("edges"), minlength=len(self.graph_ids)) == 0
         if edgeless.all():
             return [f"No graph has an edge: check that {file} is complete."]
@@ -79,13 +79,13 @@ def owners(sizes: Any) -> np.ndarray:
 
 
 def record_columns(records: Sequence[Any], where: str) -> dict[str, Column]:
-    """A column for each key of these dicts."""
+    """Make a column for each key of these dicts."""
     keys = dict.fromkeys(key for record in records for key in record)
     return {str(key): Column(objects(r.get(key) for r in records), where) for key in keys}
 
 
 def stacked(blocks: Sequence[Any], counts: Iterable[int], gap: Any = None) -> Any:
-    """Blocks of rows as one column's values. A block that is None gives `count` gaps."""
+    """Stack blocks of rows as one column's values. A block that is None gives `count` gaps."""
     parts = [(block, count) for block, count in zip(blocks, counts, strict=True) if count]
     used = [block for block, _ in parts] or [next(b for b in blocks if b is not None)]
     if all(block is not None and block.shape[1:] == used[0].shape[1:] for block in used):
@@ -100,7 +100,7 @@ def stacked(blocks: Sequence[Any], counts: Iterable[int], gap: Any = None) -> An
 
 
 def joined(name: str, parts: Sequence[Tables]) -> Tables:
-    """Several files' tables as one."""
+    """Join the tables of several files."""
     graph_ids: list[Name] = []
     owner, pairs, nodes = [], [], 0
     for part in parts:
@@ -157,7 +157,7 @@ class Unused:
                     self.asked[table].setdefault(name, []).append(wanted)
 
     def of_parts(self, wanted: str) -> bool:
-        """Whether the nodes or the edges have this column. It then comes before the graphs'."""
+        """Tell whether the nodes or edges have this column, which then hides the graphs'."""
         return bool(self.locate("nodes", wanted) or self.locate("edges", wanted))
 
     def of(self, table: str) -> dict[str, Column]:
@@ -171,18 +171,19 @@ class Unused:
         self.notes.append(f"The {table}' {name!r} is left out: {reason}")
 
     def find(self, table: str, role: str, *also: str) -> str | None:
-        """The column that is mapped to this role, else the format's, else one with a usual name."""
+        """Find the column for a role: the mapped one, the format's, or one with a usual name."""
         if self.options.switched_off(role):
             return None
         columns = self.of(table)
-        if name := match(columns, self.options.columns.get(role)):
+        name = match(columns, self.options.columns.get(role))
+        if name:
             return name
         names = [name for name in self.unclaimed(table) if not columns[name].gaps.all()]
         said = next((name for name in names if columns[name].role == role), None)
         return said or match(names, *USUAL_NAMES[role], *also)
 
     def unclaimed(self, table: str) -> list[str]:
-        """The columns that neither the user nor the format has set apart for something."""
+        """List the columns to which neither the user nor the format has given a role."""
         columns = self.of(table)
         claims = [self.options.columns.get(role) for role in _ROLES[table]]
         claims += [*self.asked[table], *(self.options.targets or () if table == "graphs" else ())]
@@ -191,9 +192,10 @@ class Unused:
         return [name for name in free if name not in claimed]
 
     def locate(self, table: str, wanted: str) -> str | None:
-        """The column of this name, or the vector of which a name such as x_3 is a part."""
+        """Find the column of this name, or the vector of which a name such as x_3 is a part."""
         columns = self.of(table)
-        if name := match(columns, wanted):
+        name = match(columns, wanted)
+        if name:
             return name
         vector, _, place = wanted.rpartition("_")
         name = match(columns, vector) if place.isdecimal() else None

@@ -27,7 +27,7 @@ _PAIR_LABELS = ("edge_label", "pos_edge_label", "neg_edge_label")  # each has it
 
 
 def is_from(library: str, kind: str, item: Any) -> bool:
-    """`isinstance`, without importing the library."""
+    """Do as `isinstance` does, without importing the library."""
     return (library, kind) in {(c.__module__.split(".")[0], c.__name__) for c in type(item).__mro__}
 
 
@@ -35,7 +35,7 @@ is_dgl = partial(is_from, "dgl", "DGLGraph")
 
 
 def is_pyg(graph: Any) -> bool:
-    """A PyG dataset also answers to `edge_index`, but only a dataset has `indices`."""
+    """Recognise a PyG graph. A dataset also has `edge_index`, but only it has `indices`."""
     if hasattr(type(graph), "indices"):
         return False
     return hasattr(type(graph), "edge_types") or hasattr(graph, "edge_index")
@@ -56,7 +56,7 @@ def read_dgl_file(path: Path) -> Tables:
 
 
 def _check_whole(path: Path) -> None:
-    """DGL reads past the end of a cut file, and then crashes or returns garbage.
+    """Refuse a file that is cut short, on which DGL would crash or return garbage.
 
     A whole file ends with its index: the graph count, each graph's offset, and the index's size.
     """
@@ -130,8 +130,9 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
             record = {key: value for key, value in record.items() if "edge_label" not in key}
         size = getattr(graph, "num_nodes", None) or len(record.get("x", ()))
         pairs = _rows(record["edge_index"]).T if "edge_index" in record else np.empty((0, 2), int)
-        if "edge_index" not in record and (key := next(iter({"adj_t", "adj"} & record.keys()), "")):
-            pairs, weights = _entries(record[key])
+        matrix = record.get("adj_t", record.get("adj"))
+        if "edge_index" not in record and matrix is not None:
+            pairs, weights = _entries(matrix)
             if weights is not None and (weights != 1).any():
                 record["edge_weight" if weights.ndim == 1 else "edge_attr"] = weights
         records.append({k: v for k, v in record.items() if k not in _STRUCTURE and k[0] != "_"})
@@ -188,7 +189,7 @@ def _labelled_pairs(graphs: Sequence[Any]) -> np.ndarray | None:
 
 
 def add_graph_data(tables: Tables, extras: Sequence[Mapping[str, Any]], keys: Any) -> None:
-    """What came beside the graphs: in their tuples, or as the keys of their dict."""
+    """Add what came with the graphs: in their tuples, or as the keys of their dict."""
     records = [{key: _listed(value) for key, value in extra.items()} for extra in extras]
     tables.graphs |= record_columns(records, "graph data")
     if keys is not None:
@@ -196,7 +197,7 @@ def add_graph_data(tables: Tables, extras: Sequence[Mapping[str, Any]], keys: An
 
 
 def _role(key: str, values: Any, floats: str = EXTRA) -> str:
-    """PyG's models read x. DGL has no such rule, so there every floating-point field counts."""
+    """Give a field its role. PyG's features are x, and DGL's are all floating-point fields."""
     if key in _USUAL_FEATURES:
         return FEATURES
     if key in ("y", "weight", "edge_weight", "pos", "label"):
@@ -205,7 +206,7 @@ def _role(key: str, values: Any, floats: str = EXTRA) -> str:
 
 
 def _tables(name: str, sizes: list[int], edges: list[np.ndarray]) -> Tables:
-    """`edges` holds each graph's pairs, in its own node numbers."""
+    """Build tables from each graph's size, and its edges in its own node numbers."""
     checks.check_graphs(name, np.array(sizes, np.int64), range(len(sizes)))
     for position, (size, pairs) in enumerate(zip(sizes, edges, strict=True)):
         if pairs.size and (pairs.shape[1:] != (2,) or pairs.min() < 0 or pairs.max() >= size):
@@ -219,7 +220,7 @@ def _tables(name: str, sizes: list[int], edges: list[np.ndarray]) -> Tables:
 
 
 def _entries(matrix: Any) -> tuple[np.ndarray, Any]:
-    """The edges and values of an adjacency matrix, of torch or of torch_sparse."""
+    """List the edges and values of an adjacency matrix, of torch or of torch_sparse."""
     if hasattr(matrix, "coo"):
         row, column, x = matrix.coo()
         return np.column_stack([_rows(column), _rows(row)]), None if x is None else _rows(x)
@@ -241,7 +242,7 @@ def _listed(value: Any) -> Any:
 
 
 def _rows(tensor: Any) -> Any:
-    """A tensor as numbers with one or two axes, or as a sparse matrix; text as objects."""
+    """Convert a tensor to an array with one or two axes, or to a sparse matrix."""
     if sparse.issparse(tensor):
         return sparse.csr_array(tensor)
     if "sparse" in str(getattr(tensor, "layout", "")) and tensor.dim() == 2:

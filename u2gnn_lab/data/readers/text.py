@@ -17,7 +17,7 @@ from u2gnn_lab.errors import LabError
 
 
 def unzipped(path: Path) -> Path:
-    """The name that says what a file holds: edges.csv for edges.csv.gz."""
+    """Return the name that says what a file holds: edges.csv for edges.csv.gz."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
@@ -46,7 +46,7 @@ def open_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
 
 
 def measured(path: Path) -> int:
-    """The unpacked size. A file too large, or with more lines than edges allowed, is refused.
+    """Measure the unpacked size, and refuse a file with too many bytes or lines.
 
     Counting takes a hundredth of the time that parsing would.
     """
@@ -56,7 +56,7 @@ def measured(path: Path) -> int:
         return size
     size = lines = 0
     with open_bytes(path) as file:
-        while block := file.read(1 << 22):
+        for block in iter(lambda: file.read(1 << 22), b""):
             size, lines = size + len(block), lines + block.count(b"\n")
             if size > checks.MAX_BYTES or lines > checks.MAX_EDGES + 1:
                 raise LabError(
@@ -67,7 +67,7 @@ def measured(path: Path) -> int:
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that hold something, each with its number in the file."""
+    """Yield the lines that hold something, each with its number in the file."""
     with open_text(path) as file:
         yield from ((n, line.strip()) for n, line in enumerate(file, 1) if line.strip())
 
@@ -78,7 +78,7 @@ def fault(path: Path, line: int, message: str) -> LabError:
 
 @contextmanager
 def parsed_as(kind: str, path: Path) -> Iterator[None]:
-    """Other people's parsers raise errors of every type on a broken file."""
+    """Turn whatever another library's parser raises on a broken file into a `LabError`."""
     try:
         yield
     except LabError:
@@ -113,14 +113,15 @@ def extract(archive: Path, folder: Path) -> Path:
         raise LabError(message) from error
     except (OSError, RuntimeError) as error:  # a full disk, a password, an unknown compression
         raise LabError(f"{archive.name} could not be unpacked: {error}.") from error
-    while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
-        folder = inside[0]
+    inside = list(folder.iterdir())
+    while len(inside) == 1 and inside[0].is_dir():
+        folder, inside = inside[0], list(inside[0].iterdir())
     return folder
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[list[Path]]:
-    """The files of a zip (unpacked for the length of the block), of a folder, or the one file."""
+    """List the files of a folder, the one file, or those of a zip, unpacked for this block."""
     if path.is_file() and path.suffix.lower() == ".zip":
         with TemporaryDirectory(prefix="u2gnn-lab-") as scratch:
             yield files_in(extract(path, Path(scratch)))
@@ -129,7 +130,7 @@ def opened(path: Path) -> Iterator[list[Path]]:
 
 
 def files_in(path: Path) -> list[Path]:
-    """Every file at or below `path`, without the clutter that operating systems add."""
+    """List every file at or below `path`, without the clutter that operating systems add."""
     files = [] if path.is_dir() else [path]
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = [name for name in subfolders if not _is_clutter(name)]
