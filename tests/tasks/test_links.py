@@ -185,14 +185,14 @@ def test_a_citation_outranks_its_reverse():
     random = np.random.default_rng(0)
     ids = random.permutation(200)
     cites = [(ids[u], ids[v]) for u in range(5, 200) for v in random.choice(u, 4, replace=False)]
-    run = lab.train(nx.DiGraph(cites), folds=2, **QUICK)
+    run = lab.train(load(nx.DiGraph(cites)), folds=2, **QUICK)
     tested = np.array(pairs_of(run.predictions().query("fold == 0"), 1))
     assert set(map(tuple, tested)) <= set(cites)
     assert np.mean(run.predict(tested, fold=0) > run.predict(tested[:, ::-1], fold=0)) > 0.75
 
 
 def test_an_edge_never_trains_while_its_reverse_is_held_out():
-    graph = nx.DiGraph(EDGES + [(v, u) for u, v in EDGES[:200]])
+    graph = load(nx.DiGraph(EDGES + [(v, u) for u, v in EDGES[:200]]))
     run = lab.train(graph, folds=2, **QUICK | {"epochs": 1})
     with pytest.warns(lab.LabWarning, match="leaves out 30 edges whose reverse is held out"):
         splits = {"test": EDGES[:30], "validation": EDGES[-20:]}
@@ -259,7 +259,7 @@ def test_validation_and_test_share_no_non_edge_and_too_few_are_counted():
         assert len(set(map(frozenset, non_edges.tolist()))) == len(non_edges) == 8 + 15
     with pytest.raises(lab.LabError, match="it has 3 non-edges"):
         lab.train(nx.gnm_random_graph(20, 187, seed=0), **QUICK)
-    with pytest.raises(lab.LabError, match="more than 20 non-edges.* 9 for the test"):
+    with pytest.raises(lab.LabError, match=r"more than 20 non-edges.* 9 for the test"):
         lab.train(nx.gnm_random_graph(30, 90, seed=0), metric="hits@20", **QUICK)
 
 

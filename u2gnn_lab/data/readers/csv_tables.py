@@ -34,7 +34,7 @@ _KINDS_OF_NODE = re.compile(r"(?i)user|item|drug|gene|protein|author|node")
 def read_edges(
     edges: Sheet, nodes: list[Sheet], name: str, options: Options, one_graph: bool = False
 ) -> Tables:
-    """Read an edge table. With no graph column it is one graph, which `one_graph` says to expect."""
+    """Read an edge table. `one_graph` says to expect no column of graph ids."""
     notes: list[str] = []
     edges, source, target = find_ends(edges, options, notes)
     spare = [column for column in edges.header if column not in (source, target)]

@@ -240,7 +240,7 @@ class _Folder:
         return self._with_classes(joined(name, parts), graphs)
 
     def _node_sheets(self, one_graph: bool) -> list[Sheet]:
-        """Read the table of the nodes, then those that hold only their features, classes or split."""
+        """Read the table of the nodes, then those with only their features, classes or split."""
         files = self.of("nodes", "graphs") if one_graph else self.of("nodes")
         more = [file for file in files if _OF_NODES.search(file.stem)]
         groups = [[file for file in self.of("nodes") if file not in more], *([x] for x in more)]
