@@ -280,8 +280,8 @@ class Config:
     objective: str = _objective(
         "table",
         "What the encoder learns to predict. table: which node it is reading (equation 7). "
-        "context: the node's kind of neighbourhood. descriptors: a molecule's computed properties. "
-        "views: the same node in a noisy copy. masked: hidden features. own: your `loss`.",
+        "context: the node's kind of neighbourhood. descriptors: that, and a molecule's computed "
+        "properties. views: the same node in a noisy copy. masked: hidden features. own: `loss`.",
         choices=("table", "context", "descriptors", "views", "masked", "own"),
     )
     probe_scaling: bool = _objective(False, "Standardise the embeddings before the linear probe.")
@@ -372,11 +372,13 @@ class Config:
 
     def read(self, data: GraphDataset) -> GraphDataset:
         # Return the data with its targets read as `task` says.
-        if self.task != "links" and data.level != "links":
-            return data if self.task in (None, "auto") else data.with_task(self.task)
-        from u2gnn_lab.tasks import links  # it is slow to import
+        from u2gnn_lab.tasks import links, numbers  # they are slow to import
 
-        return links.as_task(data, self)
+        if self.task == "links" or data.level == "links":
+            return links.as_task(data, self)
+        if self.task not in (None, "auto"):
+            data = data.with_task(self.task)
+        return numbers.with_log_scale(data, self.log_scale is not False)
 
     def replace(self, **changes: Any) -> Config:
         """Return a copy with these settings changed."""
@@ -419,19 +421,20 @@ class Config:
 
     def resolved(self, dataset: Any, model: Any, loss: Any) -> tuple[dict[str, Any], list[str]]:
         # Return every value, and the variants of `full` used. Each step overrides those before.
+        from u2gnn_lab.model.loading import is_u2gnn, load_model, network_defaults
+
         chosen = self.chosen.to_dict()
         mode, preset = (chosen.get(name, OPTIONS[name].default) for name in ("mode", "preset"))
         if loss is not None and mode == "unsupervised":
             chosen["objective"] = "own"
         values = {name: option.default for name, option in OPTIONS.items()} | PRESETS[preset][mode]
-        variants, name = [], _not_downloaded(dataset)
+        variants, name, item = [], _not_downloaded(dataset), "graph"
         if dataset is not None and not name:
             from u2gnn_lab.data.load import as_dataset  # these are slow to import
-            from u2gnn_lab.model.loading import is_u2gnn, load_model
             from u2gnn_lab.tasks import Task
 
             task = Task.of(self.read(as_dataset(dataset, None)))
-            name = task.level.data.catalogue_name or ""
+            name, item = task.level.data.catalogue_name or "", task.level.noun
             if preset == "full":
                 wanted = chosen.get("objective")
                 variants = task.variants(mode, wanted, (values | chosen)["label_share"])
@@ -440,14 +443,14 @@ class Config:
             values |= task.settings(values | chosen, is_u2gnn(load_model(model)), loss is not None)
             chosen["metric"] = task.checked_metric((values | chosen)["metric"])
             if mode == "unsupervised":
-                task.check_objective((values | chosen)["objective"])
+                task.check_objective(values | chosen)
         if mode == "unsupervised" and (values | chosen)["objective"] == "table":
             values |= {"hops": 1, "batch_size": 128} | PAPER_UNSUPERVISED.get(name, {})
             if chosen.get("hops", 1) > 1:
                 raise LabError(
                     "The table objective sees one hop: set hops=1, or another objective."
                 )
-        values |= _network_defaults(model) | chosen
+        values |= network_defaults(model, item, mode) | chosen
         if 0 < values["width"] < 3:
             raise LabError("width must be 0 or at least 3: LayerNorm erases narrower vectors.")
         return values, variants
@@ -475,14 +478,3 @@ def _not_downloaded(dataset: Any) -> str:
 
     entry = find_entry(dataset)
     return entry.name if entry and not entry.available else ""
-
-
-def _network_defaults(model: Any) -> dict[str, Any]:
-    """Return another network's own defaults for the settings that its constructor takes."""
-    from u2gnn_lab.model.loading import is_u2gnn, keywords_of, load_model
-
-    builder = load_model(model)
-    if is_u2gnn(builder):
-        return {}
-    defaults = keywords_of(builder).items()
-    return {name: x for name, x in defaults if name in OPTIONS and isinstance(x, int | float)}

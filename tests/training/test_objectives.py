@@ -5,13 +5,16 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from scipy import special
+from rdkit import Chem
+from rdkit.Chem import Descriptors
+from scipy import special, stats
 from sklearn.utils.class_weight import compute_sample_weight
 
 import u2gnn_lab as lab
 from tests.notices import warns
 from tests.samples import random_graphs
 from tests.training.cases import fast, make_setup, plain, trajectory
+from u2gnn_lab.data.features import standard_descriptors
 from u2gnn_lab.model.batch import Reads
 from u2gnn_lab.training.learner import KeyedDropout
 
@@ -72,6 +75,52 @@ def test_masked_nodes_are_hidden_from_the_model_and_alone_in_the_loss():
     each += (guess[:, 4] - values) ** 2
     assert 0.3 < hidden.mean() < 0.7
     assert first_losses(plan) == pytest.approx([each[hidden].mean()] * 2, rel=1e-5)
+
+
+ENDS = "O", "N", "Cl", "C(=O)O", "c1ccccc1", "C#N"
+SMILES = ["C" * length + end for length in range(1, 6) for end in ENDS]
+
+
+def molecules(smiles):
+    return lab.load_dataset(smiles, columns={"group": None})
+
+
+def test_descriptors_are_rdkits_standardised_and_clipped():
+    smiles = [*SMILES, "C" * 90]
+    weights = stats.zscore([Descriptors.MolWt(Chem.MolFromSmiles(text)) for text in smiles])
+    columns = standard_descriptors(molecules(smiles)).T
+    assert weights.max() > 5
+    assert any(np.allclose(column, weights.clip(max=4), atol=1e-4) for column in columns)
+    assert columns.std(1).min() > 0
+
+
+def test_molecules_learn_their_descriptors_by_default():
+    data = molecules(SMILES)
+    plan = make_setup({"mode": "unsupervised", "preset": "full", "hops": 1, "batch_size": 30}, data)
+    assert plan.config.objective == "descriptors"
+    trainer = plain(plan)[0]
+
+    def explained():
+        """Return the share of the descriptors' variance that the objective's head predicts."""
+        network = trainer.trained_network()
+        sums = (network.embeddings(data) * network.sum_scale)[:, :192]
+        standard = (sums - sums.mean(0)) / np.sqrt(sums.var(0) + 1e-4)
+        predictions = trainer.objective.head(torch.tensor(standard / 4)).detach().numpy()
+        truth = standard_descriptors(data)
+        return 1 - np.mean((predictions - truth + truth.mean(0)) ** 2) / truth.var(0).mean()
+
+    assert explained() < 0.1
+    for _ in range(plan.config.epochs):
+        trainer.run_epoch()
+    assert explained() > 0.5
+
+
+def test_the_descriptors_objective_is_refused_where_it_cannot_learn():
+    config = lab.Config(mode="unsupervised", objective="descriptors")
+    with pytest.raises(lab.LabError, match="needs different molecules"):
+        config.resolve(LOPSIDED)
+    with pytest.raises(lab.LabError, match="raise batch_size"):
+        config.replace(batch_size=1).resolve(molecules(SMILES))
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

@@ -350,7 +350,9 @@ def _atom_features(data: GraphDataset) -> tuple[str, ...]:
     if data.atom_features is None:
         return ()
     columns = zip(data.atom_feature_names, data.atom_features.T, strict=True)
-    return tuple(name for name, column in columns if name != "heavy hydrogens" or column.any())
+    return tuple(
+        name for name, column in columns if name != chemistry.HEAVY_HYDROGENS or column.any()
+    )
 
 
 def _places(wanted: tuple[str, ...], names: tuple[str, ...]) -> np.ndarray:

@@ -72,9 +72,14 @@ class Task:
         changes = self.level.settings(values, self.known, u2gnn, own_loss)
         return changes | (self.known.settings(values) if self.known else {})
 
-    def check_objective(self, objective: str) -> None:
+    def check_objective(self, values: dict[str, Any]) -> None:
+        """Refuse an unsupervised objective that cannot work on this data, with these settings."""
         data = self.level.data
-        if objective == "descriptors" and not _has_descriptors(data):
+        if values["objective"] != "descriptors":
+            return
+        if values["batch_size"] < 2:
+            raise LabError("objective=descriptors compares molecules: raise batch_size above 1.")
+        if not _has_descriptors(data):
             raise LabError(
                 "objective=descriptors needs different molecules read from SMILES, with an "
                 f"embedding for each, and {data.name} is not such a set. Leave objective unset."

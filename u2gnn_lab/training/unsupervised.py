@@ -86,7 +86,10 @@ class Context(BuiltIn):
         self.table = nn.Embedding.from_pretrained(rows.to(inputs.dtype), freeze=False, sparse=True)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
-        parts, losses = model.encode(batch).tensor_split(len(self.kinds), dim=1), []
+        return self.context_loss(model.encode(batch), batch)
+
+    def context_loss(self, encodings: Tensor, batch: Batch) -> Tensor:
+        parts, losses = encodings.tensor_split(len(self.kinds), dim=1), []
         for h, kinds in zip(parts, self.kinds[:, batch.targeted(batch.nodes)], strict=True):
             present, answers = kinds[:_MOST_NODES].unique(return_inverse=True)
             scores = h[:_MOST_NODES] @ self.table(present)[:, : h.shape[1]].T
@@ -94,13 +97,15 @@ class Context(BuiltIn):
         return torch.stack(losses).mean()
 
 
-class Descriptors(BuiltIn):
-    """Predict each molecule's RDKit descriptors from its embedding, by one linear layer.
+class Descriptors(Context):
+    """Half of a molecule's embedding predicts its RDKit descriptors, and half learns `Context`.
 
-    They are computed from the structure, so no measurement is needed. The idea is CheMeleon's
-    (Burns, Zalte and Green, 2025).
+    Descriptors are computed from the structure, so they need no measurement. The idea is
+    CheMeleon's (Burns, Zalte and Green, 2025). They say little about the small differences within
+    one chemical series, which the other half keeps.
     """
 
+    context_weight = 0.3
     descriptors: Tensor  # (molecules, descriptors)
 
     def __init__(self, learner: Learner) -> None:
@@ -108,12 +113,16 @@ class Descriptors(BuiltIn):
         dtype = learner.inputs.dtype
         descriptors = torch.tensor(standard_descriptors(self.plan.data), dtype=dtype)
         self.register_buffer("descriptors", descriptors, persistent=False)
-        self.head = nn.Linear(self.plan.encoding_width, descriptors.shape[1], dtype=dtype)
+        self.head = nn.Linear(-(-self.plan.encoding_width // 2), descriptors.shape[1], dtype=dtype)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
-        sums = u2gnn.sum_pool(model.encode(batch), batch.batch, batch.num_graphs)
-        predictions = self.head(sums * model.holder.sum_scale)
-        return functional.mse_loss(predictions, self.descriptors[batch.items])
+        first_half, second_half = model.encode(batch).tensor_split(2, dim=1)
+        sums = u2gnn.sum_pool(first_half, batch.batch, batch.num_graphs) * model.holder.sum_scale
+        # The sums have much in common. Standardised, their differences are learned far sooner.
+        standard = (sums - sums.mean(0)) / (sums.var(0, correction=0) + 1e-4).sqrt()
+        descriptors = self.descriptors[batch.items]
+        loss = functional.mse_loss(self.head(standard / 4), descriptors - descriptors.mean(0))
+        return loss + self.context_weight * self.context_loss(second_half, batch)
 
 
 class Views(BuiltIn):
