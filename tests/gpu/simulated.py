@@ -6,6 +6,7 @@ memory, streams, or whether CUDA has a kernel for an operation.
 """
 
 import weakref
+from collections import Counter
 from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
 from unittest import mock
@@ -43,6 +44,18 @@ class OnCard(Tensor):
         raise RuntimeError("A simulated GPU's tensor was used outside its simulation.")
 
 
+class SparseOnCard(OnCard):
+    """A wrapper cannot have a sparse layout, so this one holds dense numbers and its entries."""
+
+    is_sparse = True
+
+    @staticmethod
+    def of(indices, values, shape, **_):
+        x = SparseOnCard(values.held.new_zeros(shape).index_put(tuple(indices.held), values.held))
+        x.indices, x.values, x.to_dense = lambda: indices, lambda: values, lambda: x * 1
+        return x
+
+
 def _is_card(device):
     return isinstance(device, str | torch.device) and str(device).startswith(("cuda", "meta"))
 
@@ -58,7 +71,7 @@ class _AdamW(torch.optim.AdamW):
     """torch keeps a list of devices with the fused kernel, and the stand-in is not on it."""
 
     def __init__(self, *arguments, fused, **keywords):
-        super().__init__(*arguments, **keywords)
+        super().__init__(*arguments, foreach=True, **keywords)
 
 
 class Graph:
@@ -82,6 +95,8 @@ class Card(TorchDispatchMode):
         super().__init__()
         self.graphs, self.capturing, self.overwritten = weakref.WeakSet(), None, []
         self.pools = []
+        self.counts = Counter()  # of copies from the host, waits for the card, and operations
+        self.bytes_sent = 0
 
     @contextmanager
     def installed(self):
@@ -146,11 +161,16 @@ class Card(TorchDispatchMode):
         if operation in _COPIES:
             if on_host or not to_card:
                 self.talk_to_host("a copy to or from the host")
+                self.counts["copies"] += to_card
+                self.bytes_sent += to_card and on_host[0].nbytes
+                self.counts["waits"] += not (to_card and kwargs.get("non_blocking"))
         elif len(on_host) < len(given) and any(x.dim() for x in on_host):
             raise RuntimeError(f"Expected all tensors to be on the same device: {operation}")
         masked = operation is not aten.index.Tensor or any(x.dtype == torch.bool for x in given[1:])
         if _READS_VALUES & set(operation.tags) and masked:
             self.talk_to_host(operation)
+            self.counts["waits"] += 1
+        self.counts["operations"] += not operation.is_view
         if kwargs.get("device") is not None:
             kwargs["device"] = torch.device("cpu")
 
@@ -192,9 +212,12 @@ class _Placing(TorchFunctionMode):
             kwargs["device"] = CARD
             if function in (torch.tensor, torch.as_tensor):
                 return function(*args, **kwargs | {"device": "cpu"}).to(CARD)
-        if args and isinstance(first := args[0], OnCard):
+        first = args[0] if args else None
+        if isinstance(first, OnCard):
             if function is torch.nn.functional.embedding and kwargs["sparse"]:
                 return function(first.cpu(), args[1].held.requires_grad_(), **kwargs).to(CARD)
+            if function is torch.sparse_coo_tensor:
+                return SparseOnCard.of(*args, **kwargs)
             if function is Tensor.new_tensor:
                 return first.held.new_tensor(*args[1:], **kwargs).to(CARD)
             if function is Tensor.tolist:

@@ -44,9 +44,9 @@ class Places:
         """List the distinct pairs of a row of `other` and one of these, and place each token."""
         if self._pairs is None or not torch.equal(self._pairs[0], other.rows):
             codes = (other.rows.numpy() << 32) + self.rows.numpy()
-            places, pairs = pd.factorize(codes.ravel())
+            places, pairs = pd.factorize(codes.T.ravel())  # the centres come first
             first, second = map(torch.from_numpy, (pairs >> 32, pairs & 0xFFFFFFFF))
-            rows = torch.from_numpy(places.reshape(codes.shape))
+            rows = torch.from_numpy(places.reshape(codes.T.shape).T)
             self._pairs = other.rows.clone(), first, second, Places(rows)
         return self._pairs[1:]
 
@@ -109,10 +109,15 @@ class Tokens(Tensor):
         ):
             return Tokens.of(function(self.table, *args, **kwargs), self.places)
         if function is Tensor.__getitem__ and _is_centre(args[0]):
-            return gather(self.table, self.places.rows[:, :1])
+            return self._centres()
         if function is Tensor.add and not kwargs:
             return self._plus(args[0])
         return None
+
+    def _centres(self) -> Tensor | None:
+        centres = self.places.rows.numpy()[:, 0]
+        in_order = (centres == np.arange(len(centres))).all()
+        return self.table[: len(centres), None].clone() if in_order else None
 
     def _plus(self, other: Any) -> Tokens | None:
         if isinstance(other, float) and other == 0:

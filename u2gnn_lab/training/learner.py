@@ -179,7 +179,9 @@ class Learner:
 
         The test outputs are set aside, to show what choosing the epoch by them would have scored.
         """
-        if self.level.transductive:  # the model sees every node anyway, so one pass serves both
+        # A layer might mix a batch's items. That is harmless if the model sees every node anyway,
+        # or if no epoch is chosen, and one pass then serves both.
+        if self.level.transductive or self.config.burn_in == 1:
             outputs = self._outputs(model, np.concatenate([self.validation, self.test]))
         else:
             outputs = torch.cat([self._outputs(model, x) for x in (self.validation, self.test)])

@@ -7,6 +7,8 @@ train together, or on whether the run was resumed.
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,18 +18,18 @@ from u2gnn_lab.data.dataset import GraphDataset
 
 
 def stream(seed: int, fold: int, epoch: int, purpose: str) -> int:
-    """The 64-bit key of a random stream."""
+    """Make the 64-bit key of a random stream."""
     return hash_text(f"{seed}/{fold}/{epoch}/{purpose}")
 
 
 def uniform(key: Tensor | int, ids: Tensor, count: int) -> Tensor:
-    """`count` numbers in [0, 1) for each id, along a new last axis."""
+    """Draw `count` numbers in [0, 1) for each id, along a new last axis."""
     places = torch.arange(count, device=ids.device)
     return uniform_at(key[..., None] if torch.is_tensor(key) else key, ids[..., None], places)
 
 
 def uniform_at(key: Tensor | int, ids: Tensor, places: Tensor) -> Tensor:
-    """Those numbers, at these places only."""
+    """Draw the same numbers as `uniform`, at these places only."""
     bits = scramble(scramble(ids + key) + places)
     return bits.bitwise_and_(2**53 - 1).double().mul_(2.0**-53)
 
@@ -37,14 +39,14 @@ def shuffled(items: Tensor, key: Tensor | int) -> Tensor:
 
 
 def kept(key: Tensor | int, ids: Tensor, width: int, rate: float, dtype: torch.dtype) -> Tensor:
-    """A dropout mask for each id: 0 with the chance `rate`, and otherwise 1 / (1 − rate)."""
+    """Draw a dropout mask for each id: 0 with the chance `rate`, or else 1 / (1 − rate)."""
     if not rate:
         return torch.ones(*ids.shape, width, dtype=dtype, device=ids.device)
     return (uniform(key, ids, width) >= rate).to(dtype) / (1 - rate)
 
 
 def negatives(key: int, batches: Tensor, count: int, nodes: int, distribution: str) -> Tensor:
-    """The negative samples V′ of equation 7: `count` for each batch number, with replacement."""
+    """Draw equation 7's negative samples V′: `count` for each batch number, with replacement."""
     u = uniform(key, batches, count)
     if distribution == "log-uniform":  # favours low ids, and so the start of the file
         return ((nodes + 1) ** u).long().sub_(1).clamp_(max=nodes - 1)
@@ -73,8 +75,16 @@ class Sampler:
         self.starts = self.degrees.cumsum(0) - self.degrees
 
     def draw(self, nodes: Tensor, key: Tensor | int) -> Tensor:
-        """(nodes, N + 1), by N uniform draws with replacement. The same `key` draws the same."""
+        """Draw N neighbours with replacement, as (nodes, N + 1). One `key` gives one draw."""
+        if self.exact and not (self.degrees[nodes] > self.neighbors).any():
+            return self._listed.index_select(0, nodes)
         return self._sequences(nodes, uniform(key, nodes, self.neighbors), self.indices)
+
+    @cached_property
+    def _listed(self) -> Tensor:
+        # The sequences of the nodes that have too few neighbours to draw from.
+        nodes = torch.arange(len(self.degrees), device=self.degrees.device)
+        return self._sequences(nodes, nodes.new_zeros(len(nodes), 1).double(), self.indices)
 
     def evenly_spaced(self, keys: Tensor, key: int, edge_keys: Tensor | None = None) -> Tensor:
         # For prediction: every node's sequence, decided by what its neighbours look like.
@@ -84,10 +94,8 @@ class Sampler:
         nodes = torch.arange(len(self.degrees), device=keys.device)
         owner = nodes.repeat_interleave(self.degrees)
         if edge_keys is None:
-            rank, seen = (
-                keys.unique(return_inverse=True)[1][self.indices],
-                scramble(keys)[self.indices],
-            )
+            seen = scramble(keys)[self.indices]
+            rank = keys.unique(return_inverse=True)[1][self.indices]
         else:  # a neighbour is then known by its edge too
             edge_keys = torch.from_numpy(np.insert(edge_keys.numpy(), self._loops, 0))
             seen = scramble(scramble(keys)[self.indices] + edge_keys)
@@ -101,10 +109,10 @@ class Sampler:
     def _sequences(self, nodes: Tensor, points: Tensor, indices: Tensor) -> Tensor:
         degrees, centres = self.degrees[nodes, None], nodes[:, None]
         picks = points.mul_(degrees).long()
-        if self.exact:
-            places = torch.arange(self.neighbors, device=nodes.device)
-            picks = picks.where(degrees > self.neighbors, places.minimum(degrees - 1))
-        drawn = indices.take(picks.add_(self.starts[nodes, None]))
-        return torch.cat(
-            [centres, drawn.where(places < degrees, centres) if self.exact else drawn], 1
-        )
+        starts = self.starts[nodes, None]
+        if not self.exact:
+            return torch.cat([centres, indices.take(starts + picks)], 1)
+        places = torch.arange(self.neighbors, device=nodes.device)
+        picks = picks.where(degrees > self.neighbors, places.minimum(degrees - 1))
+        drawn = indices.take(starts + picks).where(places < degrees, centres)
+        return torch.cat([centres, drawn], 1)
