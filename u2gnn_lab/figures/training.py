@@ -67,10 +67,13 @@ def compare_curves(
 
 
 def metric_title(run: Run) -> str:
-    """Name the run's metric for an axis: with its unit, and whether lower is better."""
-    metric = METRICS[run.config.metric]
-    name = theme.text(run.task.target.measured_as(run.config.metric))
-    return name + (metric.unit and f", {metric.unit}") + " (lower is better)" * (metric.sign < 0)
+    return with_unit(run.config.metric, run.task.target.measured_as(run.config.metric))
+
+
+def with_unit(metric: str, measure: str = "") -> str:
+    """Name a metric, or a score's `measure`, for an axis. Say if lower is better."""
+    unit, lower = METRICS[metric].unit, METRICS[metric].sign < 0
+    return theme.text(measure or metric) + (unit and f", {unit}") + " (lower is better)" * lower
 
 
 def _epochs(count: int) -> dict[str, Any]:

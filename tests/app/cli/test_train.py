@@ -92,6 +92,7 @@ def test_training_on_local_files_needs_only_the_core_packages():
 
 
 @may_warn("predicts one")
+@may_warn("read as the edges")
 def test_a_two_sided_edge_list_trains_links_and_its_recipe_repeats_it(tmp_path, capsys):
     ratings = [(user, (3 * user + step) % 20) for user in range(30) for step in range(4)]
     file = tmp_path / "ratings.csv"
