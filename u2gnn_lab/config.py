@@ -343,10 +343,10 @@ class Config:
     )
     group_size: int = _compute(
         16,
-        "Most folds to train side by side. Lower it to save memory.",
+        "Most models to train side by side. Lower it to save memory. 1 trains them in turn, in one "
+        "thread, which a debugger needs.",
         low=1,
         high=128,
-        only="supervised",
     )
 
     # The fields that `resolve` filled without seeing the data. Training fills them again.

@@ -105,7 +105,7 @@ class Descriptors(Context):
     one chemical series, which the other half keeps.
     """
 
-    context_weight = 0.3
+    context_weight = 0.5
     descriptors: Tensor  # (molecules, descriptors)
 
     def __init__(self, learner: Learner) -> None:
