@@ -52,7 +52,7 @@ def folds(
     """Make the folds that `train` would use. Each has `train`, `validation` and `test`."""
     data, config = data_and_config(data, config, settings)
     data, splits = with_splits(data, config, splits)
-    return make_splits(data, config.resolve(data), groups, splits).folds
+    return make_splits(data, config.resolve(data), groups, splits, config.chosen).folds
 
 
 def measure(metric: str, y: ArrayLike, predictions: ArrayLike) -> float:

@@ -5,9 +5,11 @@ import pytest
 
 import u2gnn_lab as lab
 from tests.notices import may_warn
+from u2gnn_lab.errors import Notice
 from u2gnn_lab.evaluation.folds import Fold, Splits
 from u2gnn_lab.experiments import audit as checks
 from u2gnn_lab.experiments.audit import ORDER_CHECKS, Audit, audit
+from u2gnn_lab.runs.train import create_run
 
 PAPER = {"preset": "paper", "progress": False}
 TABLE = PAPER | {"mode": "unsupervised", "steps": 1, "hidden": 32, "epochs": 10}
@@ -26,6 +28,10 @@ def test_log_uniform_negatives_are_flagged_on_noise():
     assert by_name(found)["shuffled_order"].control < 60
     assert by_name(found)["baseline"].measured < 60  # the leak is not counted as a win
     assert found.summary().startswith("No:")
+    simple = by_name(found)["baseline"]
+    assert ("as good as the shuffled score" in found.summary()) == (
+        simple.control >= simple.measured
+    )
     assert found.summary().endswith("Use negatives=uniform.")
 
 
@@ -96,6 +102,25 @@ def test_a_check_that_cannot_decide_says_so():
     readings = (55, 100), (65, 100), (71, 100), (100, 9)
     statuses = [checks.block_labels(*reading).status for reading in readings]
     assert statuses == ["passed", "inconclusive", "flagged", "inconclusive"]
+
+
+@may_warn("optimistic", "predicts one")
+def test_settings_that_were_chosen_on_these_folds_are_flagged(molecules):
+    notice = Notice("chosen-on-test", "A sweep chose these settings, so the score is optimistic.")
+    config = lab.Config(preset="paper", folds=3, epochs=1, hidden=8, batch_size=16)
+    run = lab.load_run(create_run(molecules, config, notices=[notice])).resume(progress=False)
+    result = audit(run, progress=False)
+    assert "settings_choice" in result.flagged and result.summary().startswith("It is optimistic")
+    assert notice in result.to_csv()
+    with pytest.raises(lab.LabError, match=r"rerun\(run\)"):
+        result.rerun(molecules)
+
+
+def test_the_progress_of_a_link_audit_ends_at_one():
+    shares = []
+    result = audit("KARATE", task="links", folds=2, epochs=1, progress=shares.append)
+    assert shares == [0.5, 1]
+    assert result.rerun(progress=False) == result
 
 
 def test_too_few_graphs_are_refused(molecules):

@@ -34,7 +34,7 @@ needs_baselines = pytest.mark.skipif(not find_spec("grakel"), reason="GraKeL is 
 def test_a_folds_test_labels_change_nothing_that_any_model_chooses(
     molecules, scrambled, quick, monkeypatch
 ):
-    with_grid(monkeypatch, "graphlet", [{"size": k, "samples": 20} for k in (5, 4)])
+    with_grid(monkeypatch, "graphlet", {"size": [5, 4], "samples": [20, 20]})
     splits, changed = scrambled
     before, after = (compare(data, splits=splits, **quick) for data in (molecules, changed))
     assert list(before.scores) == RELEASED_MODELS.split()
@@ -111,7 +111,7 @@ class Fatal(int):
 
 
 def test_a_killed_process_costs_only_its_own_model(molecules, quick, monkeypatch):
-    with_grid(monkeypatch, "wl", [{"iterations": Fatal()}])
+    with_grid(monkeypatch, "wl", {"iterations": [Fatal()]})
     found = compare(molecules, models="wl,majority", **quick | {"workers": 1})
     assert list(found.scores) == ["majority"]
     assert "killed" in found.entries["wl"].error
@@ -142,7 +142,7 @@ def test_every_network_reads_the_bonds_or_its_row_says_that_it_does_not(quick):
     assert table["mean"].tolist() == [100] * 5 + [50]
     assert table["inputs"].str.endswith("node and 2 edge features").tolist() == [True] * 5 + [False]
     assert table.loc["gfn", "inputs"].endswith("node features only")
-    assert set(table["verdict"]) == {"reference", "no interval"}
+    assert set(table["verdict"]) == {"reference", "unclear", "no verdict"}
 
 
 def test_a_row_says_how_its_training_differs_and_unequal_budgets_are_named(molecules, quick):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 import u2gnn_lab as lab
@@ -46,8 +48,21 @@ def test_a_comparison_shows_folds_means_and_intervals():
 
 def test_one_split_is_drawn_without_a_verdict():
     found = comparison(gin=[90], u2gnn=[60])
-    assert [trace.x[0] for trace in found.figure().data[1:3]] == [90, 30]
-    assert "One split gives no interval" in found.summary()
+    assert [trace.x[0] for trace in found.figure().select_traces({"name": "No verdict"})] == [
+        90,
+        30,
+    ]
+    assert "No verdict, as these folds are too few" in found.summary()
+
+
+def test_one_model_has_no_panel_for_differences():
+    assert "xaxis2" not in comparison(gin=[80, 81, 82]).figure().layout.to_plotly_json()
+
+
+def test_a_fold_without_a_score_is_stored_as_null():
+    result = comparison(gin=[80, float("nan"), 82], u2gnn=[70, 71, 73])
+    stored = json.loads(json.dumps(result.to_json(), allow_nan=False))
+    assert Comparison.from_json(stored).table().loc["gin", "difference"] == 9.5
 
 
 def test_an_audit_sets_each_value_beside_its_control():

@@ -167,3 +167,15 @@ class PerNode(nn.Linear):
 def test_mistakes_say_what_to_write(arguments, message):
     with pytest.raises(lab.LabError, match=message):
         lab.train(DATA, **arguments, **QUICK)
+
+
+@may_warn("predicts one")
+@pytest.mark.parametrize(
+    ("name", "task"), [("gin", "auto"), ("gcn", "auto"), ("graphsage", "links"), ("gat", "links")]
+)
+def test_the_bundled_convolutions_train_on_nodes_and_links_and_open_again(name, task):
+    run = lab.train("KARATE", model=name, task=task, folds=2, epochs=15, progress=False)
+    assert run.score.mean > 60
+    assert type(lab.load_run(run.path).model().network).kind == name
+    with pytest.raises(lab.LabError, match=r"GFN predicts whole graphs.*gcn, graphsage, gat, gin"):
+        lab.train("KARATE", model="gfn", task=task)

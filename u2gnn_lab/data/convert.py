@@ -114,9 +114,10 @@ def to_pyg(data: GraphDataset) -> list[Any]:
     on_nodes = {"x": np.ones((data.num_nodes, 1), np.float32) if x is None else x}
     on_nodes |= _node_fields(data)
     edge_attr = _features(data.edge_labels, data.edge_label_names, edge_attributes)
-    names = {
-        "x": [data.label_names, data.attribute_names + data.sparse_attribute_names],
-        "edge_attr": [data.edge_label_names, edge_names],
+    attribute_names = data.attribute_names + data.sparse_attribute_names
+    names = {  # of the columns, so that the graphs read back as they were
+        "x": [data.label_names, attribute_names, data.atom_feature_names],
+        "edge_attr": [data.edge_label_names, edge_names, ()],
         "classes": data.classes,
     }
     graphs = []

@@ -128,9 +128,18 @@ def random_forest(
     settings = {"n_estimators": trees, "min_samples_leaf": leaf, "random_state": config.seed}
     model = RandomForestRegressor(max_features=0.3, **settings)
     if target.classes:
-        weights = "balanced" if config.class_weights else None
-        model = RandomForestClassifier(class_weight=weights, **settings)
-    return lambda train, items: estimator_outputs(model, x.__getitem__, target, train, items)
+        model = RandomForestClassifier(**settings)
+
+    def predict(train: np.ndarray, items: np.ndarray) -> np.ndarray:
+        predictions = estimator_outputs(model, x.__getitem__, target, train, items)
+        if not (target.classes and config.class_weights):
+            return predictions
+        # Most leaves hold one class, so weights on the items would barely move the trees.
+        odds = predictions / target.constant(train).clip(1e-12)
+        odds = odds.reshape(len(items), target.columns, -1)
+        return (odds / odds.sum(-1, keepdims=True)).reshape(predictions.shape)
+
+    return predict
 
 
 def fingerprint_forest(target: Target, config: Config, **settings: int) -> Predictor:

@@ -22,11 +22,12 @@ from u2gnn_lab.evaluation.probe import probe_folds
 from u2gnn_lab.evaluation.scores import Score, Scores, overlap, paired_difference, score_folds
 from u2gnn_lab.experiments.report import Report, describe_call, with_direction
 from u2gnn_lab.experiments.runner import Progress, reporting, shared_splits
+from u2gnn_lab.experiments.trials import with_nan
 from u2gnn_lab.runs.execute import session_for
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
-from u2gnn_lab.tasks.metrics import METRICS, measure
+from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined, measure
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.outcome import Outcome, outcome
 from u2gnn_lab.training.plan import Plan, data_and_config, prepare, with_splits
@@ -56,11 +57,8 @@ def audit(
 
     Args:
         subject: A finished `Run`, which brings its own settings and folds; or data, as for `train`.
-        config: As for `train`. Any field, such as `folds=5`, may also be given by keyword.
-        model: As for `train`. For a run of your own network, give its class again.
-        loss: As for `train`.
-        groups: As for `train`.
-        splits: As for `train`.
+        config, groups, splits: As for `train`. Any setting may also be given by keyword.
+        model, loss: As for `train`. For a run of your own code, give that code again.
         progress: Whether to show a progress bar, or a function to call with the share done.
 
     Example:
@@ -142,6 +140,7 @@ def _as_filed(
         readings = [scores[name].mean for name in names]
     else:
         merit = sign * np.array(curve)
+        merit = merit[:, ~np.isnan(merit).any(0)]  # without the folds that cannot be scored
         readings = [sign * x for x in (merit[-1].mean(), merit.mean(1).max(), merit.max(0).mean())]
     models = run.ensemble().members if run else list(trained.models.values())
     epochs = epoch_choice(_first(scores), *map(float, readings))
@@ -179,7 +178,7 @@ def _order_checks(
     return _first(trained.scores), [
         survives,
         position(embeddings, config.seed, level.noun),
-        block_labels(float(np.mean(blocks)), len(tested)),
+        block_labels(mean_of_defined(blocks), len(tested)),
     ]
 
 
@@ -199,7 +198,7 @@ def _edges_left_in(
         predict(np.flatnonzero(task.target.y[:, 0] == 1), fold.test) for fold in splits.folds
     ]
     first, second = (
-        float(np.mean(score_folds(x, task, splits, config))) for x in (leaked, untrained)
+        mean_of_defined(score_folds(x, task, splits, config)) for x in (leaked, untrained)
     )
     return edges_left_in(score, first, simple, second)
 
@@ -248,8 +247,8 @@ class Audit(Report):
 
     @property
     def title(self) -> str:
-        score = f"{self.score.text(self.score.mean)} {with_direction(self.score.metric)}"
-        return f"Is {score} on {self.dataset} real?"
+        measure = with_direction(self.score.metric, self.score.measure)
+        return f"Is {self.score.text(self.score.mean)} {measure} on {self.dataset} real?"
 
     def summary(self) -> str:
         checks = {check.name: check for check in self.checks}
@@ -310,8 +309,9 @@ class Audit(Report):
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
+        scores = {part: with_nan(stored["score"].get(part, [])) for part in ("folds", "repeats")}
         checks = [Check(**check) for check in stored["checks"]]
-        return {"score": Score(**stored["score"]), "checks": checks}
+        return {"score": Score(**stored["score"] | scores), "checks": checks}
 
     def __repr__(self) -> str:
         parts = [
@@ -330,6 +330,17 @@ DOUBTFUL_SIGMAS = 2.5  # from which it is inconclusive
 LEAST_DROP = 3.0  # points, or percent of a score that is no percentage
 MOST_DUPLICATES = 5.0  # percent of test items
 _PERMUTATIONS, _MOST_PLACED = 100, 6000
+_QUESTIONS = {
+    "shuffled_order": "Does the score survive shuffling the file?",
+    "position": "Are the embeddings blind to position in the file?",
+    "block_labels": "Do meaningless labels score at chance?",
+    "duplicates": "Are the test items new to the model?",
+    "edges_left_in": "What would leaving the test edges in the graph add?",
+    "revealing_features": "Are the features blind to the target?",
+    "settings_choice": "Were the settings chosen without these test folds?",
+    "epoch_choice": "What would choosing the epoch on test folds add?",
+    "baseline": "Does it beat the simplest baseline?",
+}
 
 
 @dataclass(frozen=True)
@@ -347,6 +358,13 @@ class Check:
     metric: str = "accuracy"  # whose unit the two values have
 
 
+def _check(
+    name: str, status: str, finding: str, measured: tuple, control: tuple, metric: str = "accuracy"
+) -> Check:
+    """Make a check. `measured` and `control` are each a value and the words for it."""
+    return Check(name, _QUESTIONS[name], status, finding, *measured, *control, metric)
+
+
 def shuffled_order(filed: Score, shuffled: Score, splits: Splits, noun: str = "graph") -> Check:
     gap = paired_difference(filed.folds, shuffled.folds, overlap(splits), level=0.99)
     lost = filed.merit - shuffled.merit
@@ -359,18 +377,12 @@ def shuffled_order(filed: Score, shuffled: Score, splits: Splits, noun: str = "g
     elif large:
         status = "inconclusive"
         meaning = "These folds are too few or too varied to tell that drop from luck."
-    return Check(
-        "shuffled_order",
-        "Does the score survive shuffling the file?",
-        status,
+    finding = (
         f"Retrained on the same folds with the {noun}s in random order, the score goes from "
-        f"{filed.text(filed.mean)} to {filed.text(shuffled.mean)}. {meaning}",
-        filed.mean,
-        "as filed",
-        shuffled.mean,
-        "shuffled",
-        filed.metric,
+        f"{filed.text(filed.mean)} to {filed.text(shuffled.mean)}. {meaning}"
     )
+    measured, control = (filed.mean, "as filed"), (shuffled.mean, "shuffled")
+    return _check("shuffled_order", status, finding, measured, control, filed.metric)
 
 
 def position(embeddings: np.ndarray, seed: int, noun: str = "graph") -> Check:
@@ -395,32 +407,22 @@ def position(embeddings: np.ndarray, seed: int, noun: str = "graph") -> Check:
         taus.append([stats.kendalltau(*pair).statistic for pair in pairs])
     real, *null = CHANCE * (1 + np.nan_to_num(taus).mean(0))
     status, meaning = _against_chance(real, float(np.std(null)))
-    return Check(
-        "position",
-        "Are the embeddings blind to position in the file?",
-        status,
+    finding = (
         f"From the embeddings of two held-out {noun}s of the shuffled file, a linear model tells "
-        f"which came first {real:.1f}% of the time. {meaning}",
-        float(real),
-        "pairs put in order",
-        CHANCE,
-        "chance",
+        f"which came first {real:.1f}% of the time. {meaning}"
     )
+    measured, control = (float(real), "pairs put in order"), (CHANCE, "chance")
+    return _check("position", status, finding, measured, control)
 
 
 def block_labels(accuracy: float, tested: int) -> Check:
     status, meaning = _against_chance(accuracy, CHANCE / np.sqrt(tested))
-    return Check(
-        "block_labels",
-        "Do meaningless labels score at chance?",
-        status,
+    finding = (
         f"With the first half of the shuffled file called one class and the second half another, "
-        f"the method scores {accuracy:.1f}%. {meaning}",
-        accuracy,
-        "on meaningless labels",
-        CHANCE,
-        "chance",
+        f"the method scores {accuracy:.1f}%. {meaning}"
     )
+    measured, control = (accuracy, "on meaningless labels"), (CHANCE, "chance")
+    return _check("block_labels", status, finding, measured, control)
 
 
 def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score) -> Check:
@@ -449,102 +451,62 @@ def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score
             finding += f" {name} is {those} on those, and {rest} on the rest."
         finding += f" Remove the copies, or give them one group, to score only unseen {things}."
     status = "flagged" if flagged else "passed"
-    return Check(
-        "duplicates",
-        f"Are the test {things} new to the model?",
-        status,
-        finding,
-        share,
-        f"test {things} seen before",
-        0.0,
-        "none",
-    )
+    measured, control = (share, f"test {things} seen before"), (0.0, "none")
+    return _check("duplicates", status, finding, measured, control)
 
 
 def edges_left_in(score: Score, leaked: float, simple: Score, simple_leaked: float) -> Check:
-    return Check(
-        "edges_left_in",
-        "What would leaving the test edges in the graph add?",
-        "note",
+    finding = (
         f"Given the whole graph, test edges too, the same models would read {score.text(leaked)} "
         f"({score.gap(leaked, score.mean)}), and the untrained {simple.label.lower()} "
         f"{score.text(simple_leaked)} ({score.gap(simple_leaked, simple.mean)}). The audited "
-        f"score, {score.text(score.mean)}, comes from graphs without them.",
-        leaked,
-        "test edges left in",
-        score.mean,
-        "as audited",
-        score.metric,
+        f"score, {score.text(score.mean)}, comes from graphs without them."
     )
+    measured, control = (leaked, "test edges left in"), (score.mean, "as audited")
+    return _check("edges_left_in", "note", finding, measured, control, score.metric)
 
 
 def revealing_features(names: list[str]) -> Check:
-    return Check(
-        "revealing_features",
-        "Are the features blind to the target?",
-        "flagged",
-        revealing_notice(names),
-        100.0,
-        "decided by a feature",
-        0.0,
-        "none",
-    )
+    measured, control = (100.0, "decided by a feature"), (0.0, "none")
+    return _check("revealing_features", "flagged", revealing_notice(names), measured, control)
 
 
 def settings_choice(score: Score, notice: str) -> Check:
-    return Check(
-        "settings_choice",
-        "Were the settings chosen without these test folds?",
-        "flagged",
-        str(notice),
-        score.mean,
-        "as audited",
-        score.mean,
-        "",
-        score.metric,
-    )
+    measured, control = (score.mean, "as audited"), (score.mean, "")
+    return _check("settings_choice", "flagged", str(notice), measured, control, score.metric)
 
 
 def epoch_choice(score: Score, audited: float, mean_epoch: float, per_fold: float) -> Check:
     shared, each = (
         f"{score.text(value)} ({score.gap(value, audited)})" for value in (mean_epoch, per_fold)
     )
-    return Check(
-        "epoch_choice",
-        "What would choosing the epoch on test folds add?",
-        "note",
+    finding = (
         f"The one epoch with the best mean test score would read {shared}, and each fold's best "
-        f"test epoch {each}. The audited score, {score.text(audited)}, uses neither.",
-        per_fold,
-        "best test epoch per fold",
-        audited,
-        "as audited",
-        score.metric,
+        f"test epoch {each}. The audited score, {score.text(audited)}, uses neither."
     )
+    measured, control = (per_fold, "best test epoch per fold"), (audited, "as audited")
+    return _check("epoch_choice", "note", finding, measured, control, score.metric)
 
 
 def against_baseline(score: Score, simple: Score, splits: Splits, shuffled: bool) -> Check:
     """`shuffled` says that `score` is the shuffled file's, since the audited one is inflated."""
-    gap = paired_difference(score.folds, simple.folds, overlap(splits))
-    verdict = "is not clearly different"
-    if np.isnan(gap.low):
-        verdict = "gets no verdict, as these folds give no interval"
-    elif gap.verdict(score.metric) in ("better", "worse"):
-        verdict = f"is clearly {gap.verdict(score.metric)}"
+    verdict = {
+        "better": "is clearly better",
+        "worse": "is clearly worse",
+        "unclear": "is not clearly different",
+        "no verdict": "gets no verdict, as these folds are too few for an interval",
+    }[paired_difference(score.folds, simple.folds, overlap(splits)).verdict(score.metric)]
     where, name = " on the shuffled file" if shuffled else "", simple.label.lower()
-    return Check(
-        "baseline",
-        "Does it beat the simplest baseline?",
-        "note",
+    finding = (
         f"The {name} baseline, {simple.protocol.partition('; ')[2]}, scores "
         f"{score.text(simple.mean)} on these folds. At {score.text(score.mean)}{where}, the model "
-        f"{verdict}.",
-        score.mean,
-        score.label + (", shuffled" if shuffled else ""),
-        simple.mean,
-        name,
-        score.metric,
+        f"{verdict}."
     )
+    measured, control = (
+        (score.mean, score.label + (", shuffled" if shuffled else "")),
+        (simple.mean, name),
+    )
+    return _check("baseline", "note", finding, measured, control, score.metric)
 
 
 def _against_chance(value: float, deviation: float) -> tuple[str, str]:

@@ -30,7 +30,14 @@ from u2gnn_lab.experiments.roster import (
     suitable,
     usual_models,
 )
-from u2gnn_lab.experiments.runner import Progress, caution, each_once, run_trials, shared_splits
+from u2gnn_lab.experiments.runner import (
+    Progress,
+    caution,
+    each_once,
+    run_trials,
+    shared_splits,
+    with_one_scale,
+)
 from u2gnn_lab.experiments.sweep import expand, read_grid
 from u2gnn_lab.experiments.trials import Record, Trial, by_seed, choose, network_trial
 from u2gnn_lab.model.loading import BUNDLED, constructor_arguments, is_u2gnn, load_model, name_of
@@ -93,8 +100,8 @@ def compare(
     otherwise.
 
     Args:
-        data: As for `train`. A list of several datasets gives a `Ranking`.
-        config: As for `train`. Any field, such as `folds=5`, may also be given by keyword.
+        data, config, groups, splits: As for `train`. A list of datasets gives a `Ranking`. Any
+            setting, such as `folds=5`, may also be given by keyword.
         models: A list of rows, or a dict that names them. A row is a name, such as "forest" or
             "gin"; a network, as for `train`; or a scikit-learn estimator of NetworkX graphs. A
             `Config`, an objective's name or a loss is U2GNN with that change. A tuple combines
@@ -102,8 +109,6 @@ def compare(
         model: A network of your own, to stand beside `models`.
         loss: As for `train`. It trains U2GNN and your own networks, and no baseline.
         budget: How many settings each model tries. Each fold keeps its best on validation graphs.
-        groups: As for `train`.
-        splits: As for `train`.
         workers: Processes to use; by default, one for each core. 0 works in this process.
         cache: The folder for finished trials, which are never repeated.
         progress: Whether to show a progress bar, or a function to call with the share done.
@@ -157,6 +162,7 @@ def compare(
         entries,
         notices=notices,
         provenance=call,
+        measure=Task.of(data).target.measured_as(shared.metric),
     )
 
 
@@ -177,6 +183,7 @@ def plan_comparison(
     data, splits = with_splits(data, config, splits)
     rows = _rows(data, config, models, model)
     folds = shared_splits(data, config, groups, splits)
+    config = with_one_scale(config, data)
     plans = {name: candidates(row, config, budget, data, loss) for name, row in rows.items()}
     return data, folds, rows, plans
 
@@ -216,7 +223,7 @@ def _baseline_candidates(
     if row.is_estimator:
         method, usual, allowed = "estimator", [{}], row.model.get_params() if row.grid else {}
     else:
-        method, usual = row.name, BASELINES[row.name].grid
+        method, usual = row.name, BASELINES[row.name].candidates(Task.of(data).level.noun)
         allowed = usual[0]
     idle = [name for name in row.config.to_dict() if name not in _FOR_BASELINES]
     idle += [name for name in row.grid or () if name not in allowed]

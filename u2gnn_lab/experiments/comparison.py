@@ -13,13 +13,11 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import Kind, Score, Scores, paired_difference
 from u2gnn_lab.experiments.report import PathLike, Report, cell, measured_in, spread_caption
 from u2gnn_lab.experiments.roster import LABELS, Row, entrants
+from u2gnn_lab.experiments.trials import with_nan
 from u2gnn_lab.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
-
-
-NO_INTERVAL = "no interval"
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,13 @@ class Comparison(Report):
                 how += f"; best of {entry.tried} settings on validation data"
             if entry.folds:
                 scores[name] = Score(
-                    entry.label, entry.folds, self.metric, how, entry.kind, entry.repeats
+                    entry.label,
+                    entry.folds,
+                    self.metric,
+                    how,
+                    entry.kind,
+                    entry.repeats,
+                    measure=self.measure,
                 )
         return scores
 
@@ -80,8 +84,8 @@ class Comparison(Report):
     def table(self, reference: str | None = None) -> pd.DataFrame:
         """Tabulate the models. `difference` is a score minus the reference's, fold by fold.
 
-        `low` and `high` bound a 95% interval that allows for overlapping training sets. With too
-        few folds, or the same difference in each, they are NaN and the verdict is "no interval".
+        `low` and `high` bound a 95% interval that allows for overlapping training sets. With
+        fewer than three folds they are NaN, and there is "no verdict".
         """
         scores, reference, rows = self.scores, self.reference(reference), []
         for name, entry in self.entries.items():
@@ -93,7 +97,7 @@ class Comparison(Report):
                 if name != reference:
                     gap = paired_difference(score.folds, scores[reference].folds, self.overlap)
                     row |= asdict(gap) | {"mean": score.mean, "difference": gap.mean}
-                    row["verdict"] = NO_INTERVAL if np.isnan(gap.low) else gap.verdict(self.metric)
+                    row["verdict"] = gap.verdict(self.metric)
             rows.append(row)
         columns = "label mean std difference low high verdict inputs tried seconds error"
         if any(score.repeats for score in scores.values()):
@@ -108,7 +112,7 @@ class Comparison(Report):
 
     @property
     def title(self) -> str:
-        return f"{self.dataset}: {measured_in(self.metric)}, {self.splits}"
+        return f"{self.dataset}: {measured_in(self.metric, self.measure)}, {self.splits}"
 
     @property
     def best(self) -> list[str]:
@@ -160,7 +164,7 @@ class Comparison(Report):
             ("better", f"Clearly better than {label}"),
             ("worse", f"Clearly worse than {label}"),
             ("unclear", f"Not clearly different from {label}"),
-            (NO_INTERVAL, "No verdict, as these folds give no interval"),
+            ("no verdict", "No verdict, as these folds are too few for an interval"),
             ("failed", "Failed"),
         ]:
             labels = table.loc[table["verdict"] == verdict, "label"].tolist()
@@ -169,7 +173,7 @@ class Comparison(Report):
         return " ".join(sentences) or f"{label} is the only model, so nothing is compared."
 
     def _csv_table(self) -> pd.DataFrame:
-        return super()._csv_table().assign(metric=self.metric)
+        return super()._csv_table().assign(metric=self.measure or self.metric)
 
     def _rerun_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         supplied = entrants(given["models"]) if "models" in given else {}
@@ -191,4 +195,8 @@ class Comparison(Report):
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
-        return {"entries": {name: Entry(**entry) for name, entry in stored["entries"].items()}}
+        entries = {name: Entry(**entry) for name, entry in stored["entries"].items()}
+        for name, entry in entries.items():
+            folds, repeats = with_nan(entry.folds), with_nan(entry.repeats)
+            entries[name] = replace(entry, folds=folds, repeats=repeats)
+        return {"entries": entries}

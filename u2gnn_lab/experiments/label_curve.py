@@ -20,7 +20,7 @@ from u2gnn_lab.experiments.compare import candidates, entry_of
 from u2gnn_lab.experiments.comparison import Comparison
 from u2gnn_lab.experiments.report import Report, describe_call, measured_in
 from u2gnn_lab.experiments.roster import LABELS, Row
-from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits
+from u2gnn_lab.experiments.runner import Progress, run_trials, shared_splits, with_one_scale
 from u2gnn_lab.experiments.trials import Trial
 from u2gnn_lab.runs import pretrained
 from u2gnn_lab.tasks import Task
@@ -63,7 +63,7 @@ def label_curve(
     folds = whole.folds
     if len(folds) == 1:
         folds = [replace(folds[0], number=number) for number in range(_DRAWS)]
-    shaped = pretrained.inherited(config, init)
+    shaped = pretrained.inherited(with_one_scale(config, data), init)
     baseline = "forest" if task.level.pooled else names_in_runs(task, "supervised")[-1]
     weights = pretrained.start_from(init, prepare(data, shaped, model).with_folds(whole)).init
 
@@ -89,8 +89,11 @@ def label_curve(
         }
         how = whole.description + f", {_DRAWS} draws of the labels" * (len(whole.folds) == 1)
         shared = 0.0 if len(whole.folds) == 1 else overlap(whole)
+        measure = task.target.measured_as(scratch.metric)
         comparisons.append(
-            Comparison(data.name, None, scratch.metric, how, shared, entries, "scratch")
+            Comparison(
+                data.name, None, scratch.metric, how, shared, entries, "scratch", measure=measure
+            )
         )
         counts.append(round(np.mean([len(fold.train) for fold in some.folds])))
     call = describe_call(data, config, whole, {"shares": shares}, {"init": init})
@@ -110,7 +113,7 @@ class LabelCurve(Report):
     @property
     def title(self) -> str:
         first = self.comparisons[0]
-        return f"{first.dataset}: {measured_in(first.metric)}, {first.splits}"
+        return f"{first.dataset}: {measured_in(first.metric, first.measure)}, {first.splits}"
 
     def table(self) -> pd.DataFrame:
         """Tabulate each share and model. `difference`, `low` and `high` are against scratch."""

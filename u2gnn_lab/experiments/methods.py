@@ -126,31 +126,35 @@ def _fitted(predict: Predictor, task: Task, splits: Splits, config: Config) -> R
 
 def _forest(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     """Test the very forest that validation has checked, as a run does."""
-    target, config, readings = Task.of(data).target, trial.config.resolve(), []
-    predict = baselines.predictor(trial.method, target, config, **trial.settings)
+    task, config = Task.of(data), trial.config.resolve()
+    predict = baselines.predictor(trial.method, task.target, config, **trial.settings)
+    judged, tested = [], []
     for fold in splits.folds:
         predictions = predict(fold.train, np.r_[fold.validation, fold.test])
         validation, test = np.split(predictions, [len(fold.validation)])
-        judged = target.validate(target.encode(validation), fold.validation, fold.train, config)
-        readings.append(Reading(*judged, target.measure(test, fold.test, config), {}))
-    return Record(readings)
+        outputs = task.target.encode(validation)
+        judged.append(task.target.validate(outputs, fold.validation, fold.train, config))
+        tested.append(test)
+    tests = score_folds(tested, task, splits, config)
+    return Record([Reading(*pair, test, {}) for pair, test in zip(judged, tests, strict=True)])
 
 
 def _kernel(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     """Fit an SVM on a graph kernel, and choose its cost C on the validation set."""
-    config, target, readings = trial.config.resolve(), Task.of(data).target, []
+    config, task = trial.config.resolve(), Task.of(data)
     kernel = globals()[BASELINES[trial.method].code](data, config, **trial.settings)
-
-    def read(train: np.ndarray, graphs: np.ndarray, cost: float) -> tuple[float, float]:
-        outputs = svm_outputs(kernel, cost, target, train, graphs, config)
-        return target.validate(outputs, graphs, train, config)
-
+    target, readings, tested = task.target, [], []
     for fold in splits.folds:
-        judged = [read(fold.train, fold.validation, cost) for cost in SVM_COSTS]
+        judged = []
+        for cost in SVM_COSTS:
+            outputs = svm_outputs(kernel, cost, target, fold.train, fold.validation, config)
+            judged.append(target.validate(outputs, fold.validation, fold.train, config))
         best = best_of(judged, config)
-        test = read(fold.known, fold.test, SVM_COSTS[best])[0]
-        readings.append(Reading(*judged[best], test, {"C": SVM_COSTS[best]}))
-    return Record(readings)
+        readings.append(Reading(*judged[best], np.nan, {"C": SVM_COSTS[best]}))
+        outputs = svm_outputs(kernel, SVM_COSTS[best], target, fold.known, fold.test, config)
+        tested.append(target.decode(outputs))
+    tests = score_folds(tested, task, splits, config)
+    return Record([x._replace(test=test) for x, test in zip(readings, tests, strict=True)])
 
 
 def _estimator(data: GraphDataset, splits: Splits, trial: Trial) -> Record:

@@ -113,7 +113,9 @@ class Ranking(Report):
     def title(self) -> str:
         groups: dict[str, list[str]] = {}
         for dataset, result in self.comparisons.items():
-            groups.setdefault(f"{measured_in(result.metric)}, {result.splits}", []).append(dataset)
+            groups.setdefault(
+                f"{measured_in(result.metric, result.measure)}, {result.splits}", []
+            ).append(dataset)
         return ". ".join(f"{', '.join(datasets)}: {how}" for how, datasets in groups.items())
 
     def readable(self) -> pd.DataFrame:

@@ -70,6 +70,7 @@ class Report(ABC):
     notices: list[Notice] = field(default_factory=list, kw_only=True)  # what a reader should know
     # The settings, seeds, folds, versions and hashes of the data: see `describe_call`.
     provenance: dict[str, Any] = field(default_factory=dict, kw_only=True, compare=False)
+    measure: str = field(default="", kw_only=True)  # the metric with its unit, as in a `Score`
 
     _tool: ClassVar[str]  # the function that makes it
     _plain_arguments: ClassVar[tuple[str, ...]] = ()  # of that function, which the record holds
@@ -99,7 +100,7 @@ class Report(ABC):
         """Return plain values, from which `from_json` rebuilds the result."""
         rows = json.loads(self.table().reset_index().to_json(orient="records", double_precision=15))
         read = {"format": EXPERIMENT_FORMAT, "summary": self.summary(), "table": rows}
-        return read | asdict(self) | notices_to_json(self.notices)
+        return without_nan(read | asdict(self) | notices_to_json(self.notices))
 
     def save(self, path: PathLike) -> None:
         """Write the result and its record as JSON, which `lab.load_result` opens."""
@@ -149,7 +150,8 @@ class Report(ABC):
         if changed:
             warn(f"This result was made with {', '.join(changed)}, so the numbers may differ now.")
         tool = getattr(u2gnn_lab, self._tool)
-        return tool(data, config, splits=call["splits"], **self._rerun_arguments(arguments))
+        folds = Splits.from_json(call["splits"])
+        return tool(data, config, splits=folds, **self._rerun_arguments(arguments))
 
     def _rerun_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         """Complete these from the record. It may name a bundled model, and never a file to run."""
@@ -253,6 +255,11 @@ def as_plain(value: Any) -> Any:
     return getattr(value, "__name__", None) or repr(value)
 
 
+def without_nan(values: dict[str, Any]) -> dict[str, Any]:
+    """Write null for a score that is not defined, as JSON has no NaN."""
+    return json.loads(json.dumps(values), parse_constant=lambda _: None)
+
+
 def cell(score: Score) -> str:
     """Write a score with one spread: over the folds, or on a single split over the seeds."""
     over_seeds = score.over_seeds.partition(" over")[0] if len(score.folds) == 1 else ""
@@ -268,12 +275,12 @@ def spread_caption(score: Score) -> str:
     return f"Mean ± standard deviation over {len(score.folds)} folds{each}."
 
 
-def with_direction(metric: str) -> str:
-    return f"{metric} (lower is better)" if METRICS[metric].sign < 0 else metric
+def with_direction(metric: str, measure: str = "") -> str:
+    return (measure or metric) + (" (lower is better)" if METRICS[metric].sign < 0 else "")
 
 
-def measured_in(metric: str) -> str:
-    return f"{metric} in percent" if METRICS[metric].unit else with_direction(metric)
+def measured_in(metric: str, measure: str = "") -> str:
+    return f"{metric} in percent" if METRICS[metric].unit else with_direction(metric, measure)
 
 
 def spelled(settings: Mapping[str, Any]) -> str:

@@ -31,7 +31,7 @@ SAME_FOR_ALL = {
     **dict.fromkeys(("folds", "validation"), "all must face the same folds"),
     **dict.fromkeys(("task", "non_edges"), "all must face the same test items"),
     "label_share": "it changes the folds. label_curve compares several shares",
-    "metric": "all must be judged by the same rule",
+    **dict.fromkeys(("metric", "log_scale"), "all must be judged by the same rule"),
 }
 """The settings that no row of a comparison, and no candidate of a sweep, may have for itself."""
 

@@ -39,10 +39,16 @@ def shared_splits(data: GraphDataset, config: Config, groups: Any, splits: Any) 
     """Make the folds that `train` would use. If none can validate, the training items stand in."""
     if data.y is None:
         raise LabError(nothing_to_predict(data))
-    config = config.replace(mode="supervised").resolve(data)
-    made = make_splits(data, config, groups, splits)
+    resolved = config.replace(mode="supervised").resolve(data)
+    made = make_splits(data, resolved, groups, splits, config.chosen)
     folds = [f if len(f.validation) else replace(f, validation=f.train) for f in made.folds]
     return replace(made, folds=folds)
+
+
+def with_one_scale(config: Config, data: GraphDataset) -> Config:
+    """Fix how scores are measured, so that no trial's own preset can change that."""
+    resolved = config.resolve(data)
+    return config.replace(metric=resolved.metric, log_scale=resolved.log_scale)
 
 
 def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list[list[Notice]]:
@@ -56,7 +62,8 @@ def caution(data: GraphDataset, splits: Splits, trials: Iterable[Trial]) -> list
             with suppress(LabError):  # its trial fails, and says why
                 vocabulary = Vocabulary.fit(data, config)
                 by_kind[kind] = before_training(data, config, vocabulary, len(splits.folds))
-        by_trial.append(by_kind.get(kind, []) if trial.method == "u2gnn" else [])
+        about_inputs = by_kind.get(kind, []) if trial.method == "u2gnn" else []
+        by_trial.append([*splits.notices, *about_inputs])
     for notice in each_once(by_trial):
         warn(notice)
     return by_trial

@@ -32,9 +32,17 @@ from u2gnn_lab.experiments.report import (
     spelled,
     spread_caption,
     with_direction,
+    without_nan,
 )
 from u2gnn_lab.experiments.roster import SAME_FOR_ALL
-from u2gnn_lab.experiments.runner import Progress, caution, each_once, run_trials, shared_splits
+from u2gnn_lab.experiments.runner import (
+    Progress,
+    caution,
+    each_once,
+    run_trials,
+    shared_splits,
+    with_one_scale,
+)
 from u2gnn_lab.experiments.trials import (
     Record,
     Trial,
@@ -54,7 +62,8 @@ from u2gnn_lab.model.loading import (
     name_of,
 )
 from u2gnn_lab.runs.execute import choose_trainer
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined
 from u2gnn_lab.training.plan import Plan, data_and_config, prepare, require_memory, with_splits
 
 if TYPE_CHECKING:
@@ -85,10 +94,8 @@ def sweep(
     Seeds are never chosen among: `repeats`, or several values of `seed`, are averaged.
 
     Args:
-        data: As for `train`.
-        config: As for `train`. Any field, such as `folds=5`, may also be given by keyword.
-        model: As for `train`: U2GNN by default, a bundled one such as "gin", or your own.
-        loss: As for `train`.
+        data, config, model, loss, groups, splits: As for `train`. Any setting, such as `folds=5`,
+            may also be given by keyword.
         grid: The values of settings, or of the model's own constructor arguments, as in
             `{"hops": [2, 3], "width": [32, 64]}`; or "paper" for the paper's whole grid. The
             default is "steps-neighbors", of the paper's figures; for another network, its hops
@@ -96,8 +103,6 @@ def sweep(
         one_at_a_time: Vary each field with the others held, in place of every combination.
             By default, only "steps-neighbors" does.
         budget: Try only this many candidates, drawn at random.
-        groups: As for `train`.
-        splits: As for `train`.
         workers: Processes to use; by default, one for each core. 0 works in this process.
         scheduler: The address of a Dask scheduler, or a Dask client, to run on its cluster.
         cache: The folder for finished trials, which are never repeated.
@@ -146,6 +151,7 @@ def sweep(
         sorted(constructor_arguments(model) & search.grid.keys()),
         notices=each_once(notices.values()),
         provenance=describe_call(data, config, folds, arguments, code),
+        measure=Task.of(data).target.measured_as(search.base["metric"]),
     )
 
 
@@ -186,6 +192,7 @@ def plan_sweep(
     candidates = expand(searched, base, singly, budget)
     folds = shared_splits(data, config, groups, splits)
 
+    config = with_one_scale(config, data)
     trials, errors, plan = {}, {}, None
     for number, candidate in enumerate(candidates):
         try:
@@ -288,7 +295,8 @@ class Sweep(Report):
         )
         protocol = f"{self.splits}; settings chosen on each fold's validation data"
         repeats = by_seed(readings) if len(set(map(len, seeds))) == 1 else []
-        return Score(f"{self.model}, tuned", test, self.base["metric"], protocol, repeats=repeats)
+        label, metric = f"{self.model}, tuned", self.base["metric"]
+        return Score(label, test, metric, protocol, repeats=repeats, measure=self.measure)
 
     @property
     def chosen(self) -> list[dict[str, Any]]:
@@ -363,7 +371,8 @@ class Sweep(Report):
     def title(self) -> str:
         mode = "" if "mode" in self.grid else f", {self.base['mode']}"
         model = "" if self.model == "U2GNN" else f", {self.model}"
-        return f"{self.dataset}{model}{mode}: {measured_in(self.base['metric'])}, {self.splits}"
+        measure = measured_in(self.base["metric"], self.measure)
+        return f"{self.dataset}{model}{mode}: {measure}, {self.splits}"
 
     def readable(self) -> pd.DataFrame:
         table = self.table()
@@ -393,8 +402,9 @@ class Sweep(Report):
         best = score.number(sign * (sign * table["test"]).max()) + score.unit
         seeds = f", {score.over_seeds}" if score.repeats else ""
         rule = "loss" if self.base["selection"] == "loss" else "overall"
+        measure = with_direction(score.metric, self.measure)
         text = (
-            f"Report {score.brief} {with_direction(score.metric)}{seeds}: each fold chose its "
+            f"Report {score.brief} {measure}{seeds}: each fold chose its "
             f"settings on its own validation data. The best test score in the table, {best}, is "
             "no fair estimate, as picking it would be choosing on test folds. "
             f"Best on validation {rule}: {spelled(self._best)}."
@@ -427,12 +437,13 @@ class Sweep(Report):
         table, score = super()._csv_table().astype(object), self.reportable
         if score is not None:
             table.loc[len(table)] = {"candidate": _TO_REPORT, "test": score.mean, "std": score.std}
-        return table.assign(metric=self.base["metric"])
+        return table.assign(metric=self.measure or self.base["metric"])
 
     def to_json(self) -> dict[str, Any]:
         score = self.reportable
         headline = {k: getattr(score, k, None) for k in ("metric", "std", "folds", "protocol")}
-        return {"score": score and score.mean, "chosen": self.chosen} | headline | super().to_json()
+        headline |= {"score": score and score.mean, "chosen": self.chosen}
+        return without_nan(headline) | super().to_json()
 
     @staticmethod
     def _parts(stored: dict[str, Any]) -> dict[str, Any]:
@@ -445,8 +456,8 @@ def _seedless(candidate: dict[str, Any]) -> dict[str, Any]:
 
 def _means(record: Record) -> dict[str, float]:
     values = {name: record.column(name) or [np.nan] for name in ("validation", "loss", "test")}
-    means = {name: float(np.mean(column)) for name, column in values.items()}
-    return means | {"std": float(np.std(values["test"]))}
+    means = {name: mean_of_defined(column) for name, column in values.items()}
+    return means | {"std": Score("", values["test"], "", "").std}
 
 
 # From a description of a search to its list of candidates.

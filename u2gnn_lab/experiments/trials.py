@@ -84,12 +84,20 @@ class Record:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Record:
-        readings = [Reading(*values) for values in stored["readings"]]
-        readings = [reading._replace(seeds=tuple(reading.seeds)) for reading in readings]
+        readings = []
+        for reading in (Reading(*values) for values in stored["readings"]):
+            validation, loss, test = with_nan(reading[:3])
+            seeds = tuple(with_nan(reading.seeds))
+            readings.append(Reading(validation, loss, test, reading.chosen, seeds))
         return replace(cls(**stored), readings=readings)
 
     def column(self, name: str) -> list[Any]:
         return [getattr(reading, name) for reading in self.readings]
+
+
+def with_nan(scores: Any) -> Any:
+    """Read stored scores, in which null stands for one that is not defined."""
+    return np.array(scores, float).tolist()
 
 
 def averaged(records: Sequence[Record]) -> Record:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _VERDICTS = {
     "better": ("Clearly better", theme.GREEN, "triangle-up"),
     "unclear": ("Not clearly different", theme.GREY, "circle"),
-    "no interval": ("No interval", theme.GREY, "circle-open"),
+    "no verdict": ("No verdict", theme.GREY, "circle-open"),
     "worse": ("Clearly worse", theme.RED, "triangle-down"),
     "reference": ("Reference", theme.BLUE, "diamond"),
 }
@@ -75,7 +75,9 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
     for row in table.loc[table["verdict"] == "failed", "row"]:
         figure.add_annotation(text="failed", x=0.5, xref="x domain", y=row, showarrow=False)
     # Each title has short lines, so that the two stay apart on a phone.
-    figure.update_xaxes(title=_lines(f"Test {with_unit(comparison.metric)}", 14), col=1)
+    figure.update_xaxes(
+        title=_lines(f"Test {with_unit(comparison.metric, comparison.measure)}", 14), col=1
+    )
     if has_differences:
         figure.update_xaxes(title="Difference,<br>95% interval", col=2)
         figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
@@ -222,7 +224,7 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
                 title += f" ({OPTIONS[field].symbol})"
             axis = {"title": {"text": title, "standoff": 6}, "type": "category"}
             figure.update_xaxes(axis, row=row, col=column)
-        figure.update_yaxes(title=with_unit(sweep.base["metric"]), row=row, col=1)
+        figure.update_yaxes(title=with_unit(sweep.base["metric"], sweep.measure), row=row, col=1)
         if first:
             figure.add_annotation(
                 text=f"{theme.text(sweep.title)}<br><sup>{_finding(sweep)}</sup>",

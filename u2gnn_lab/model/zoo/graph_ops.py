@@ -93,6 +93,7 @@ class PairNetwork(nn.Module):
     """Layers on that tensor. The head reads each channel's mean: on the diagonal, and in all."""
 
     most_nodes, most_pairs = 700, 5_000_000  # in a graph, and in a batch
+    reads_edge_features = True
 
     def __init__(
         self,
@@ -108,7 +109,7 @@ class PairNetwork(nn.Module):
         self.project, self.layers = nn.Linear(features, width - 1), nn.ModuleList(layers)
         self.nodes = nn.Identity()  # a layer, so that its output is found as the nodes' encodings
         self.head = dense_head(2 * width, hidden, outputs, dropout)
-        self.embed_edges = edge_embedding(edge_features, width - 1)
+        self.embed_edges = edge_embedding(edge_features * self.reads_edge_features, width - 1)
 
     @classmethod
     def require_small(cls, sizes: list[int]) -> None:

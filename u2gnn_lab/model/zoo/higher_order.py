@@ -16,6 +16,9 @@ from u2gnn_lab.model.zoo.graph_ops import PairNetwork, Pairs, mean_pool
 # Departures: three layers of one width, not of 16, 32 and 256, and a smaller head. The features are
 # first projected to that width. The adjacency matrix is given as it is, where the authors' code
 # normalises it by the degrees. A graph is read out by means, not maxima.
+#
+# Nothing normalises its layers. At a constant learning rate of 0.01, most of a layer's 16 units can
+# stop firing, and it then predicts the commonest class. Keep the default's warm-up and clipping.
 
 
 class Equivariant(nn.Module):
@@ -127,26 +130,8 @@ class PPGN(PairNetwork):
 
 
 class FirstIEGN(IEGN):
-    def __init__(
-        self,
-        features: int,
-        outputs: int,
-        width: int = 16,
-        hops: int = 3,
-        hidden: int = 64,
-        dropout: float = 0.5,
-    ) -> None:
-        super().__init__(features, outputs, width, hops, hidden, dropout)
+    reads_edge_features = False
 
 
 class FirstPPGN(PPGN):
-    def __init__(
-        self,
-        features: int,
-        outputs: int,
-        width: int = 8,
-        hops: int = 3,
-        hidden: int = 64,
-        dropout: float = 0.5,
-    ) -> None:
-        super().__init__(features, outputs, width, hops, hidden, dropout)
+    reads_edge_features = False
