@@ -11,10 +11,13 @@ from u2gnn_lab.errors import LabError
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.results", description=__doc__)
+    sections = plan.sections()
+    parser.add_argument("section", nargs="?", choices=sections, help="by default, all of them")
     parser.add_argument("--only", default="", help="a regular expression for the commands")
     parser.add_argument("--list", action="store_true", help="print the commands, and run none")
     args = parser.parse_args()
-    for command in filter(re.compile(args.only).search, plan.commands()):
+    commands = sections[args.section] if args.section else plan.commands()
+    for command in filter(re.compile(args.only).search, commands):
         if args.list:
             print(command)
         elif command not in records.read():

@@ -16,15 +16,17 @@ ROOT = Path(__file__).parents[2]
 def write() -> None:
     for path, text in render().items():
         write_output(path, text)
-    save(tables.ranking().figure(), ROOT / "docs/images/table-2.svg", width=820)
+    ranking = tables.ranking()
+    if ranking.comparisons:
+        save(ranking.figure(), ROOT / "docs/images/table-2.svg", width=820)
 
 
 def render() -> dict[Path, str]:
     template = Template(Path(__file__).with_name("page.md").read_text(encoding="utf-8"))
-    page = template.substitute({one: getattr(tables, one)() for one in template.get_identifiers()})
+    page = template.substitute({key: getattr(tables, key)() for key in template.get_identifiers()})
     readme = re.sub(
         r"(?s)(<!-- results: (\w+) -->\n).*?(?=<!-- end -->)",
-        lambda found: f"{found[1]}{getattr(tables, found[2])()}\n",
+        lambda match: f"{match[1]}{getattr(tables, match[2])()}\n",
         (ROOT / "README.md").read_text(encoding="utf-8"),
     )
     return {ROOT / "docs/results.md": page, ROOT / "README.md": readme}

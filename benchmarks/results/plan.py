@@ -9,17 +9,24 @@ MOLECULES = ["ESOL", "FreeSolv", "BACE", "BBBP", "Tox21", "HIV"]
 NODES = ["Cora", "Citeseer", "minesweeper", "chameleon"]
 CITATIONS = NODES[:2]
 EXPLAINED = ["MUTAG", "MOTIF-1HOP", "ESOL"]
-UNLABELLED = [*SMALL, "NCI1", "SULFONAMIDES", *CITATIONS]
+UNLABELLED = [
+    *("FreeSolv", "ESOL", "BACE", "BBBP", "ClinTox", "SULFONAMIDES"),
+    *("MUTAG", "IMDB-MULTI", "NCI1", "Cora", "Citeseer", "PTC", "PROTEINS", "IMDB-BINARY"),
+]
+OF_THE_PAPER = [*SMALL, *LARGE[1:]]
 
 # They informed a preset's design, or an earlier test score on them was known by then.
 DEVELOPMENT = [*SMALL[:4], "NCI1", "SULFONAMIDES", *MOLECULES[:4], *NODES]
 
+# The paper's systems but for DSGC, which we lack, and then the default.
 TABLE_2 = [
-    "graphlet", "wl", "dgk", "awe", "pscn", "gcn", "graphsage", "dgcnn", "gcaps", "capsgnn",
-    "iegn", "ppgn", "dsgc", "gfn", "gin",
-]  # fmt: skip
+    *("graphlet", "wl", "dgk", "awe", "pscn", "gcn", "graphsage", "dgcnn", "gcaps", "capsgnn"),
+    *("iegn", "ppgn", "gfn", "gin", "u2gnn"),
+]
 CONVOLUTIONS = ["gcn", "graphsage", "gat"]
-PRESETS = ["paper", "plus", "full"]
+OLDER_PRESETS = ["paper", "plus"]
+NON_EDGES = ["random", "two-hop"]
+NEGATIVES = ["log-uniform", "uniform"]
 
 # The best that we know of on Errica's splits, and others' figures elsewhere.
 BEST_PUBLISHED = {
@@ -34,13 +41,15 @@ BEST_PUBLISHED = {
 }
 PUBLISHED_GIN = {"Tox21": 74.9, "HIV": 75.6}  # Hu et al., Open Graph Benchmark, 2020
 PUBLISHED_UNLABELLED = {  # GraphMAE's on graphs, and DGI's on nodes
-    "MUTAG": 88.2, "PROTEINS": 75.3, "IMDB-BINARY": 75.5, "NCI1": 80.4, "Cora": 82.3,
+    "MUTAG": 88.2,
+    "PROTEINS": 75.3,
+    "IMDB-BINARY": 75.5,
+    "NCI1": 80.4,
+    "Cora": 82.3,
     "Citeseer": 71.8,
-}  # fmt: skip
+}
 
 CHEAP = "--steps 1 --hidden 32"  # the cheap end of the paper's grid
-SHORTER = dict.fromkeys(SMALL[2:], 20)  # the epochs of Table 2's networks on the three larger sets
-NARROWED = {("PROTEINS", "iegn"): 5, ("PROTEINS", "ppgn"): 5}
 
 
 def _command(verb: str, dataset: str, *flags: str) -> str:
@@ -55,7 +64,9 @@ def supervised(dataset: str, preset: str = "full") -> str:
 
 
 def unsupervised(dataset: str) -> str:
-    return _command("train", dataset, "--mode unsupervised")
+    """Molecules keep their ten folds by scaffold, as one split would give no verdict."""
+    splits = " --splits errica" if dataset in ERRICA else ""
+    return f"train {dataset}{splits} --mode unsupervised --repeats {5 if dataset in NODES else 3}"
 
 
 def node_table(dataset: str, negatives: str) -> str:
@@ -69,11 +80,11 @@ def links(dataset: str, non_edges: str = "random") -> str:
     )
 
 
-def other(dataset: str, model: str, task: str = "") -> str:
-    budget = 2 if dataset in NODES and not task else 1
-    epochs = NARROWED.get((dataset, model), SHORTER.get(dataset))
-    flags = f"--models {model} --budget {budget}", f"--epochs {epochs}" if epochs else ""
-    return _command("compare", dataset, task and f"--task {task}", *flags)
+def compared(dataset: str, model: str, non_edges: str = "") -> str:
+    """With `non_edges`, the task is links."""
+    budget = 2 if dataset in NODES and not non_edges else 1
+    task = links(dataset, non_edges).partition(f"{dataset} ")[2] if non_edges else ""
+    return _command("compare", dataset, task, f"--models {model} --budget {budget}")
 
 
 def chemprop(dataset: str) -> str:
@@ -88,22 +99,39 @@ def faithfulness(dataset: str) -> str:
     return _command("faithfulness", dataset)
 
 
+def sections() -> dict[str, list[str]]:
+    """List each section's commands. The sections and their commands are measured in this order."""
+    return {
+        "paper": [
+            *(supervised(name, "paper") for name in OF_THE_PAPER),
+            *(node_table(name, kind) for name in OF_THE_PAPER for kind in NEGATIVES),
+        ],
+        "table-2": [
+            command
+            for name in SMALL
+            for command in [
+                *(compared(name, model) for model in TABLE_2),
+                *(supervised(name, preset) for preset in OLDER_PRESETS),
+            ]
+        ],
+        "nodes": [
+            *(supervised(name) for name in NODES),
+            *(compared(name, model) for model in CONVOLUTIONS for name in NODES),
+        ],
+        "links": [
+            *(links(name, kind) for kind in NON_EDGES for name in CITATIONS),
+            *(compared(name, "gcn", kind) for kind in NON_EDGES for name in CITATIONS),
+        ],
+        "unlabelled": [unsupervised(name) for name in UNLABELLED],
+        "explanations": [faithfulness(name) for name in EXPLAINED],
+        "molecules": [
+            *(supervised(name) for name in MOLECULES),
+            *(intervals(name, how) for how in ("random", "scaffold") for name in MOLECULES[:2]),
+            *(chemprop(name) for name in MOLECULES[:4]),
+        ],
+        "graphs": [supervised(name) for name in ERRICA],
+    }
+
+
 def commands() -> list[str]:
-    """In the order that they are measured."""
-    return [
-        *(supervised(name) for name in [*MOLECULES[:4], *SMALL, *CITATIONS]),
-        *(intervals(name, how) for how in ("random", "scaffold") for name in MOLECULES[:2]),
-        *(faithfulness(name) for name in EXPLAINED),
-        *(links(name, kind) for kind in ("random", "two-hop") for name in CITATIONS),
-        *(unsupervised(name) for name in UNLABELLED),
-        *(supervised(name, preset) for preset in ("plus", "paper") for name in SMALL),
-        *(supervised(name) for name in LARGE),
-        *(other(name, model) for name in SMALL for model in TABLE_2),
-        *(other(name, model) for name in NODES for model in CONVOLUTIONS),
-        *(other(name, "gcn", "links") for name in CITATIONS),
-        *(supervised(name) for name in [*NODES[2:], *MOLECULES[4:]]),
-        *(node_table(name, kind) for name in SMALL for kind in ("uniform", "log-uniform")),
-        *(supervised(name, preset) for preset in ("paper", "plus") for name in LARGE),
-        *(node_table(name, kind) for name in LARGE for kind in ("uniform", "log-uniform")),
-        *(chemprop(name) for name in MOLECULES[:4]),
-    ]
+    return list(dict.fromkeys(command for several in sections().values() for command in several))

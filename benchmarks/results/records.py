@@ -22,35 +22,40 @@ _OF_A_SCORE = "label", "folds", "metric", "protocol", "kind", "repeats", "also"
 
 
 def read() -> dict[str, dict[str, Any]]:
-    """By command."""
-    return {one["command"]: one for one in map(json.loads, FILE.read_text().splitlines())}
+    """Return the records by command."""
+    records = map(json.loads, FILE.read_text().splitlines())
+    return {record["command"]: record for record in records}
 
 
 def measure(command: str) -> None:
-    """A stopped `train` goes on from its last epoch, and a `compare` from its last trial."""
+    """Run a command. A stopped `train` goes on from its last epoch, a `compare` from its trials."""
     verb, *words = command.split()
     before = _cpu_seconds()
-    found: dict[str, Any]
+    result: dict[str, Any]
     if verb == "chemprop":
-        found = {"scores": {"chemprop": chemprop.score(words[0])}}
+        result = {"scores": {"chemprop": chemprop.score(words[0])}}
     elif verb == "intervals":
-        found = intervals.coverage(*words)
+        result = intervals.coverage(*words)
     elif verb == "faithfulness":
         with threads(1):
             tested = explain.faithfulness(load_run(_trained(["train", *words])[0]))
-        found = {"table": tested.readable().to_dict("split", index=False)}
+        result = {"table": tested.readable().to_dict("split", index=False)}
     elif verb == "compare":
-        found = {"comparison": _printed(verb, *words, "--workers", "0")}
-        del found["comparison"]["table"], found["comparison"]["summary"]
-        if errors := [
-            one["error"] for one in found["comparison"]["entries"].values() if one["error"]
-        ]:
-            raise LabError(errors[0])
+        comparison = _printed(verb, *words, "--workers", "0")
+        for entry in comparison["entries"].values():
+            if entry["error"]:
+                raise LabError(entry["error"])
+        del comparison["table"], comparison["summary"]
+        comparison["provenance"] = {}  # the command says as much, in far less room
+        result = {"comparison": comparison}
     else:
-        scores = _trained([verb, *words])[1]["scores"].items()
-        found = {"scores": {name: {k: one[k] for k in _OF_A_SCORE} for name, one in scores}}
+        folder, printed = _trained([verb, *words])
+        scores = printed["scores"].items()
+        result = {"scores": {name: {k: score[k] for k in _OF_A_SCORE} for name, score in scores}}
+        if "untrained" in printed["scores"]:
+            result["training"] = load_run(folder).training_verdict
     about = {"command": command, "cpu_seconds": round(_cpu_seconds() - before)}
-    line = json.dumps(about | found | {"hardware": hardware()}, separators=(",", ":"))
+    line = json.dumps(about | result | {"hardware": hardware()}, separators=(",", ":"))
     with FILE.open("a") as file:
         file.write(re.sub(r"(\.\d{4})\d+(?=[],}])", r"\1", line) + "\n")
 
@@ -62,11 +67,13 @@ def _trained(words: list[str]) -> tuple[Path, dict[str, Any]]:
 
 
 def _printed(*words: str) -> dict[str, Any]:
-    """On one thread, since the number of threads can change the rounding."""
+    """Use one thread, since the number of threads can change the rounding."""
     done = subprocess.run(
         [sys.executable, "-m", "u2gnn_lab", *words, "--device", "cpu", "--json"],
-        env=os.environ | {"OMP_NUM_THREADS": "1"}, capture_output=True, text=True,
-    )  # fmt: skip
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+    )
     if done.returncode:
         raise LabError(done.stderr[-500:])
     return json.loads(done.stdout)

@@ -13,40 +13,47 @@ import pandas as pd
 from benchmarks.results import plan, records
 from u2gnn_lab import Comparison, Ranking, Score, published
 from u2gnn_lab.experiments.comparison import Entry
+from u2gnn_lab.experiments.report import cell
 from u2gnn_lab.experiments.roster import LABELS
+from u2gnn_lab.training.outcome import TRAINING_EFFECTS
 
-NOT_RUN = "not run"
+NOT_RUN = "not measured"
 PREDICTORS = {
     "u2gnn": "Network",
     "forest": "Forest",
     "blend": "Blend",
-    "best": "Validation's choice",
+    "best": "Each fold's choice",
 }
 _records = cache(records.read)
 
 
 def score(command: str, name: str | None = None) -> Score | None:
-    """By default, the first that the command gave."""
-    if (record := _records().get(command)) is None:
+    """Return a command's score of this name: by default, its first."""
+    record = _records().get(command)
+    if record is None:
         return None
     if "comparison" in record:
         return next(iter(Comparison.from_json(record["comparison"]).scores.values()))
-    return Score(**record["scores"][name or next(iter(record["scores"]))])
+    stored = record["scores"].get(name or next(iter(record["scores"])))
+    return stored and Score(**stored)
 
 
 def ranking() -> Ranking:
-    """What one call of `compare` gives, put together from its rows."""
-    found = {}
+    """Put together what one call of `compare` gives, on the sets where every row is measured."""
+    comparisons = {}
     for dataset in plan.SMALL:
-        kept = (_records().get(plan.other(dataset, model)) for model in plan.TABLE_2)
-        if parts := [Comparison.from_json(one["comparison"]) for one in kept if one]:
-            entries = {name: entry for one in parts for name, entry in one.entries.items()}
-            for preset in plan.PRESETS:
-                if ours := score(plan.supervised(dataset, preset)):
-                    name = f"u2gnn-{preset}"
-                    entries[name] = Entry(LABELS[name], ours.folds, [], 1, 0, "", "model")
-            found[dataset] = replace(parts[0], entries=entries)
-    return Ranking(found, "u2gnn-full")
+        stored = [_records().get(plan.compared(dataset, model)) for model in plan.TABLE_2]
+        older = {name: score(plan.supervised(dataset, name)) for name in plan.OLDER_PRESETS}
+        if not (all(stored) and all(older.values())):
+            continue
+        parts = [Comparison.from_json(record["comparison"]) for record in stored if record]
+        entries = {name: entry for part in parts for name, entry in part.entries.items()}
+        for preset, ours in older.items():
+            assert ours
+            name = f"u2gnn-{preset}"
+            entries[name] = Entry(LABELS[name], ours.folds, [], 1, 0, "", "model")
+        comparisons[dataset] = replace(parts[0], entries=entries)
+    return Ranking(comparisons, "u2gnn")
 
 
 def headline() -> str:
@@ -54,72 +61,82 @@ def headline() -> str:
 
 
 def graphs() -> str:
-    plus = {name: _text(plan.supervised(name, "plus")) for name in plan.ERRICA}
     best = {name: "{}, {}".format(*plan.BEST_PUBLISHED[name]) for name in plan.ERRICA}
-    return _predictors(plan.ERRICA, {"`plus`": plus, "Best published": best})
+    return _predictors(plan.ERRICA, {"Best published": best}, "graphs")
 
 
 def molecules() -> str:
     peers = {name: _text(plan.chemprop(name)) for name in plan.MOLECULES[:4]}
     peers |= {name: f"*{x}, published GIN*" for name, x in plan.PUBLISHED_GIN.items()}
-    return _predictors(plan.MOLECULES, {"Chemprop": peers})
+    return _predictors(plan.MOLECULES, {"Chemprop": peers}, "molecules")
 
 
 def intervals() -> str:
-    def cell(record: dict[str, Any] | None) -> str:
+    def coverage(record: dict[str, Any] | None) -> str:
         return "{coverage:.1f}%, {width:.2f}".format(**record) if record else NOT_RUN
 
     rows = [
-        [name, *(cell(_records().get(plan.intervals(name, how))) for how in ("random", "scaffold"))]
+        [
+            name,
+            *(
+                coverage(_records().get(plan.intervals(name, how)))
+                for how in ("random", "scaffold")
+            ),
+        ]
         for name in plan.MOLECULES[:2]
     ]
-    return _table(["Coverage, width", "A random fifth", "New scaffolds"], rows)
+    return _table(["Coverage, width", "A random fifth", "New scaffolds"], rows, "molecules")
 
 
 def nodes() -> str:
     rows = [
         [
             _name(name, True),
-            *(_text(plan.supervised(name), one) for one in ("u2gnn", "features", "propagation")),
-            *(_text(plan.other(name, model)) for model in plan.CONVOLUTIONS),
+            *(_text(plan.supervised(name), key) for key in ("u2gnn", "features", "propagation")),
+            *(_text(plan.compared(name, model)) for model in plan.CONVOLUTIONS),
         ]
         for name in plan.NODES
     ]
     others = ("features", "propagation", *plan.CONVOLUTIONS)
-    return _table(["Dataset", "U2GNN", *map(LABELS.get, others)], rows)
+    return _table(["Dataset", "U2GNN", *map(LABELS.get, others)], rows, "nodes")
 
 
 def links() -> str:
-    rows = []
-    for name in "u2gnn", "cosine", "katz", "adamic-adar", "common-neighbors":
-        commands = [
-            plan.links(one, kind) for kind in ("random", "two-hop") for one in plan.CITATIONS
-        ]
-        rows.append([LABELS[name], *(_text(command, name) for command in commands)])
-    gcn = [_text(plan.other(one, "gcn", "links")) for one in plan.CITATIONS]
-    rows.insert(1, ["GCN", *gcn, NOT_RUN, NOT_RUN])
-    hard = [f"{one}, two-hop" for one in plan.CITATIONS]
-    return _table(["AUC", *map(_name, plan.CITATIONS), *hard], rows)
+    columns = [(name, kind) for kind in plan.NON_EDGES for name in plan.CITATIONS]
+    rows = [
+        [LABELS[key], *(_text(plan.links(*column), key) for column in columns)]
+        for key in ("u2gnn", "cosine", "katz", "adamic-adar", "common-neighbors")
+    ]
+    rows.insert(1, ["GCN", *(_text(plan.compared(name, "gcn", kind)) for name, kind in columns)])
+    hard = [f"{name}, two-hop" for name in plan.CITATIONS]
+    return _table(["AUC", *map(_name, plan.CITATIONS), *hard], rows, "links")
 
 
 def unlabelled() -> str:
-    rows = [
-        [
-            _name(name, True),
-            *(_text(plan.unsupervised(name), one) for one in ("untrained", "encoder")),
-            _gain(plan.unsupervised(name)),
-            plan.PUBLISHED_UNLABELLED.get(name, "none"),
-        ]
-        for name in plan.UNLABELLED
-    ]
-    return _table(["Dataset", "Untrained", "Trained", "Training", "Published"], rows)
+    def over_seeds(command: str, key: str) -> str:
+        measured = score(command, key)
+        if measured is None:
+            return "–" if command in _records() else NOT_RUN
+        return (
+            f"{measured.number(measured.mean)} {measured.over_seeds.partition(' over')[0]}".strip()
+        )
+
+    rows = []
+    for name in plan.UNLABELLED:
+        command = plan.unsupervised(name)
+        scores = [over_seeds(command, key) for key in ("untrained", "encoder", "descriptors")]
+        effect = TRAINING_EFFECTS.get(_records().get(command, {}).get("training", ""), NOT_RUN)
+        rows.append([_name(name, True), *scores, effect, plan.PUBLISHED_UNLABELLED.get(name, "–")])
+    header = "Dataset", "Untrained", "Trained", "Descriptors alone", "Training", "Published"
+    return _table(header, rows, "unlabelled")
 
 
 def faithfulness() -> str:
     """Each cell is the gain on a random order when the top nodes are removed, then when kept."""
     columns: dict[str, dict[str, str]] = {}
     for name in plan.EXPLAINED:
-        if record := _records().get(plan.faithfulness(name)):
+        record = _records().get(plan.faithfulness(name))
+        if record:
             table = pd.DataFrame(**record["table"]).set_index("Signal").drop(index="random order")
             columns[f"{name}: removed"] = dict(table["Removed: gain on random"])
             columns[f"{name}: kept"] = dict(table["Kept: gain on random"].str.split().str[0])
@@ -129,22 +146,20 @@ def faithfulness() -> str:
     return _table([*table], table.to_numpy()) if columns else NOT_RUN
 
 
-def paper(sets: Iterable[str] = (*plan.SMALL, *plan.LARGE)) -> str:
+def paper(sets: Iterable[str] = plan.OF_THE_PAPER) -> str:
     rows = [
         [
             name,
             _published(name, "supervised"),
-            *(
-                _text(plan.supervised(name, "paper"), one)
-                for one in ("optimistic_mean_epoch", None)
-            ),
+            _text(plan.supervised(name, "paper"), "optimistic_mean_epoch"),
+            _text(plan.supervised(name, "paper")),
             _published(name, "unsupervised"),
-            *(_text(plan.node_table(name, kind)) for kind in ("log-uniform", "uniform")),
+            *(_text(plan.node_table(name, kind)) for kind in plan.NEGATIVES),
         ]
         for name in sets
     ]
     header = "Supervised: published", "Epoch chosen on test", "Fair", "Unsupervised: published"
-    return _table(["Dataset", *header, "Log-uniform negatives", "Fair"], rows, main=3)
+    return _table(["Dataset", *header, "Log-uniform negatives", "Fair"], rows, "paper", main=3)
 
 
 def small_paper() -> str:
@@ -152,15 +167,23 @@ def small_paper() -> str:
 
 
 def table_2() -> str:
-    if not (found := ranking()).comparisons:
-        return NOT_RUN
-    table = found.readable().loc[found.table()["mean_rank"].sort_values(kind="stable").index]
-    for dataset, one in found.comparisons.items():
-        table.loc[one.best, dataset] = "**" + table.loc[one.best, dataset] + "**"
-    for dataset, model in plan.NARROWED:
-        if dataset in table and model in table.index:
-            table.loc[model, dataset] += " ‡"
-    return f"{_table([*map(_name, table)], table.to_numpy())}\n\n{found.summary()}"
+    result = ranking()
+    absent = _absent([name for name in plan.SMALL if name not in result.comparisons], "table-2")
+    if not result.comparisons:
+        return absent
+    table = result.readable().loc[result.table()["mean_rank"].sort_values(kind="stable").index]
+    sentences = [result.summary()]
+    for dataset, comparison in result.comparisons.items():
+        table.loc[comparison.best, dataset] = "**" + table.loc[comparison.best, dataset] + "**"
+    blind = [
+        entry.label
+        for entry in next(iter(result.comparisons.values())).entries.values()
+        if entry.inputs.endswith("node features only")
+    ]
+    sentences.append(f"These networks cannot read edge labels: {', '.join(blind)}.")
+    picture = "![Each model's difference from the default, and its mean rank](images/table-2.svg)"
+    parts = _table([*map(_name, table)], table.to_numpy()), " ".join(sentences), picture, absent
+    return "\n\n".join(filter(None, parts))
 
 
 def names() -> str:
@@ -171,33 +194,26 @@ def hardware() -> str:
     return "; ".join(sorted({record["hardware"] for record in _records().values()}))
 
 
-def _predictors(sets: list[str], more: dict[str, dict[str, str]]) -> str:
+def _predictors(sets: list[str], more: dict[str, dict[str, str]], section: str = "") -> str:
     rows = [
         [
             _name(name, True),
-            *(_text(plan.supervised(name), one) for one in PREDICTORS),
+            *(_text(plan.supervised(name), key) for key in PREDICTORS),
             *(column[name] for column in more.values()),
         ]
         for name in sets
     ]
-    return _table(["Dataset", *PREDICTORS.values(), *more], rows)
+    return _table(["Dataset", *PREDICTORS.values(), *more], rows, section)
 
 
 def _text(command: str, name: str | None = None) -> str:
-    if (found := score(command, name)) is None:
-        return NOT_RUN
-    spread = found.over_seeds.partition(" over")[0] if len(found.folds) == 1 else ""
-    return f"{found.brief.rstrip('%')} {spread}".strip()
-
-
-def _gain(command: str) -> str:
-    found = score(command, "untrained")
-    return found.protocol.partition("Training ")[2].partition(":")[0] if found else NOT_RUN
+    measured = score(command, name)
+    return NOT_RUN if measured is None else cell(measured)
 
 
 def _name(dataset: str, with_metric: bool = False) -> str:
     metric = "RMSE ↓" if dataset in ("ESOL", "FreeSolv", "SULFONAMIDES") else ""
-    metric = "AUC" if dataset in (*plan.MOLECULES[2:], "minesweeper") else metric
+    metric = "AUC" if dataset in (*plan.MOLECULES[2:], "ClinTox", "minesweeper") else metric
     mark = " †" * (dataset in plan.DEVELOPMENT)
     return f"{dataset}{mark}, {metric}" if with_metric and metric else dataset + mark
 
@@ -207,9 +223,24 @@ def _published(dataset: str, setting: str) -> str:
     return "{mean:.1f} ± {std:.1f}".format(**rows.iloc[0]) if len(rows) else "none"
 
 
-def _table(header: list[Any], rows: Iterable[Sequence[Any]], main: int = 1) -> str:
-    """A row whose `main` cell was not run is only named, below."""
+def _table(
+    header: Sequence[Any], rows: Iterable[Sequence[Any]], section: str = "", main: int = 1
+) -> str:
+    """Write Markdown. A row without its `main` cell, or an empty column, is only named below."""
+    rows = list(rows)
+    absent = [re.split(" †|,", row[0])[0] for row in rows if row[main] == NOT_RUN]
+    rows = [row for row in rows if row[main] != NOT_RUN]
+    if not rows:
+        return _absent(absent, section)
+    kept = [k for k in range(len(header)) if any(row[k] != NOT_RUN for row in rows)]
+    absent += [name for k, name in enumerate(header) if k not in kept]
+    if any(row[k] == NOT_RUN for row in rows for k in kept):
+        absent.append("the cells that say so")
     lines = [header, ["---"] * len(header), *rows]
-    text = "\n".join(f"| {' | '.join(map(str, x))} |" for x in lines if x[main] != NOT_RUN)
-    absent = [re.split(" †|,", line[0])[0] for line in lines if line[main] == NOT_RUN]
-    return text + (f"\n\nNot run: {', '.join(absent)}." if absent else "")
+    text = "\n".join(f"| {' | '.join(str(line[k]) for k in kept)} |" for line in lines)
+    return f"{text}\n\n{_absent(absent, section)}" if absent else text
+
+
+def _absent(names: list[str], section: str) -> str:
+    command = f"python -m benchmarks.results {section}".strip()
+    return f"Not measured: {', '.join(names)}. `{command}` adds what is missing." if names else ""
