@@ -109,6 +109,11 @@ def test_the_stock_model_gets_the_engine(name):
     assert engine.why_unsupported(make_setup(SETTINGS[name]))[0] == "", "run `make engine`"
 
 
+def test_targets_with_different_classes_do_not_get_the_engine():
+    data = random_graphs(12).with_labels(np.column_stack([np.arange(12) % 2, np.arange(12) % 3]))
+    assert "classes of their own" in engine.why_unsupported(make_setup({}, data))[0]
+
+
 @st.composite
 def small_datasets(draw):
     """With lone nodes, hubs, graphs of one node and graphs without an edge."""

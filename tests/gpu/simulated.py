@@ -96,7 +96,6 @@ class Card(TorchDispatchMode):
         self.graphs, self.capturing, self.overwritten = weakref.WeakSet(), None, []
         self.pools = []
         self.counts = Counter()  # of copies from the host, waits for the card, and operations
-        self.bytes_sent = 0
 
     @contextmanager
     def installed(self):
@@ -162,7 +161,6 @@ class Card(TorchDispatchMode):
             if on_host or not to_card:
                 self.talk_to_host("a copy to or from the host")
                 self.counts["copies"] += to_card
-                self.bytes_sent += to_card and on_host[0].nbytes
                 self.counts["waits"] += not (to_card and kwargs.get("non_blocking"))
         elif len(on_host) < len(given) and any(x.dim() for x in on_host):
             raise RuntimeError(f"Expected all tensors to be on the same device: {operation}")

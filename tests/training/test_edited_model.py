@@ -52,6 +52,7 @@ def stock():
 
 
 @warns("will look better on them")
+@may_warn("is guessing")
 @pytest.mark.parametrize("name", EDITS)
 def test_an_edit_in_place_and_a_subclass_change_everything_alike(name, stock, monkeypatch):
     subclass, edit = EDITS[name]
@@ -169,7 +170,6 @@ def test_a_run_says_when_the_code_is_no_longer_its_own(stock, monkeypatch):
     assert len(lab.explain.project(run, level="nodes").xy) == DATA.num_nodes
 
 
-@warns("Training with autograd")
 def test_a_stopped_run_is_not_resumed_by_another_model(monkeypatch, tmp_path):
     with pytest.raises(ZeroDivisionError):
         lab.train(DATA, path=tmp_path, callback=lambda row: 1 / 0, **QUICK)

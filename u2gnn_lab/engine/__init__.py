@@ -16,39 +16,34 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from u2gnn_lab._util import edits
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.engine.stack import embeddings
 from u2gnn_lab.engine.trainer import trainers
+from u2gnn_lab.tasks.classes import Classes
 from u2gnn_lab.training.plan import Plan
 
 __all__ = ["trainers", "why_unsupported"]
 
 
-# When the engine may stand in for the model and its loop: only for the code that was shipped.
-#
 # Running two programs on a sample cannot prove that they agree. So the engine asks for the stock
 # class, and for the very source that its tests compared it with. After changing one of those files
 # on purpose, `make engine` runs those tests and notes the new source.
-
 SHIPPED = Path(__file__).with_name("shipped.txt")
 STANDS_IN_FOR = [
-    *(f"model.{name}" for name in ("u2gnn", "wrapped", "batch")),
+    *(f"model.{name}" for name in ("u2gnn", "tokens", "wrapped", "batch")),
     *(f"tasks.{name}" for name in ("levels", "targets", "classes", "numbers")),
     *(f"training.{name}" for name in ("loop", "trainer", "learner", "objectives")),
     *(f"training.{name}" for name in ("unsupervised", "inputs", "sampler", "network")),
 ]
-_NOT_IN_ENGINE = (
-    "edges", "exact_neighbors", "prenorm", "residual", "readout", "mean_pool", "input_dropout",
-    "freeze",
-)  # fmt: skip
+_MODEL_SETTINGS = "edges", "exact_neighbors", "prenorm", "residual", "readout", "mean_pool"
+_NOT_IN_ENGINE = *_MODEL_SETTINGS, "input_dropout", "freeze"
 
 
 def why_unsupported(plan: Plan) -> tuple[str, bool]:
-    """The reason, or "". And whether it is the user's code, without which the engine would do."""
+    """Return why the engine cannot train this plan, or "", and whether the user's code is why."""
     config = plan.config
     lacks = [name for name in _NOT_IN_ENGINE if getattr(config, name) != OPTIONS[name].default]
     if config.schedule == "one-cycle":
@@ -57,15 +52,15 @@ def why_unsupported(plan: Plan) -> tuple[str, bool]:
         lacks.append(f"{config.objective} objective")
     if plan.task.level.noun != "graph" or plan.vocabulary.sparse_attributes:
         lacks.append("support for this data")
-    if not np.all(getattr(plan.task.known, "own", True)):
+    if isinstance(plan.task.known, Classes) and not plan.task.known.has_class.all():
         lacks.append("targets with classes of their own")
     if plan.init:
         lacks.append("init")
     if lacks:
         return f"the engine has no {lacks[0]}", False
     if plan.builder or plan.loss:
-        own = plan.name if plan.builder else "a loss of your own"
-        return f"the engine knows only stock U2GNN, and not {own}", plan.is_u2gnn
+        name = plan.name if plan.builder else "a loss of your own"
+        return f"the engine knows only stock U2GNN, and not {name}", plan.is_u2gnn
     if edits.source_digest(STANDS_IN_FOR) != SHIPPED.read_text().strip():
         return "the files of the model or of its training have been edited", True
     changed = "the model or its training has been changed in this process"

@@ -14,39 +14,40 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-# Sparse products along a list of links, each from a source row to a target row.
-#
-# Attention, pooling and picking rows are all such products. Rows are numbered through all models.
-
 _paired_dots = torch.ops.aten._embedding_bag_per_sample_weights_backward.default
 
 
 @dataclass
 class Links:
+    """Each link leads from a source row to a target row. Rows are numbered through all models.
+
+    Attention, pooling and picking rows are all sparse products along such links.
+    """
+
     sources: int
     targets: int
     source: Tensor
     target: Tensor
 
     def dots(self, at_targets: Tensor, at_sources: Tensor) -> Tensor:
-        """For each link, the dot product of the rows at its two ends."""
+        """Compute the dot product of the rows at the two ends of each link."""
         raise NotImplementedError
 
     def forward(self, x: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Each target's weighted sum of its sources' rows."""
+        """Sum each target's source rows, with these weights."""
         raise NotImplementedError
 
     def backward(self, x: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Each source's weighted sum of its targets' rows."""
+        """Sum each source's target rows, with these weights."""
         raise NotImplementedError
 
     def totals(self, values: Tensor) -> Tensor:
-        """For each link, the sum of the values of all links with its target."""
+        """Give each link the sum of the values of all links that share its target."""
         sums = values.new_zeros(self.targets).scatter_add_(0, self.target, values)
         return sums.index_select(0, self.target)
 
     def softmax_(self, scores: Tensor) -> Tensor:
-        """Over the links that share a target, in place."""
+        """Take the softmax over the links that share a target, in place."""
         top = scores.new_full((self.targets,), -torch.inf)
         top.scatter_reduce_(0, self.target, scores, "amax")
         scores.sub_(top.index_select(0, self.target)).exp_()
@@ -114,7 +115,7 @@ class Linear(NamedTuple):
     bias: Weight | None = None  # (models, 1, out)
 
     def __call__(self, x: Tensor, input_gradient: bool = True) -> tuple[Tensor, Back]:
-        """Without `input_gradient`, the way back returns the gradient that it was given."""
+        """Apply the layer. Without `input_gradient`, its `Back` skips the input's gradient."""
         weight, bias = self
 
         def back(g: Tensor) -> Tensor:
@@ -174,14 +175,14 @@ class Transition:
         return y.add_(self.bias.value), back
 
     def _together(self, x: Tensor) -> tuple[Tensor, Back]:
-        w1, w1_alone, w2, into_w1, into_w2 = self.all
+        w1, w1_no_bias, w2, into_w1, into_w2 = self.all
         hidden = torch.bmm(x, w1).relu_()
 
         def back(g: Tensor) -> Tensor:
             into_w2.add_(torch.bmm(g.mT, hidden))
             inner = _relu_gradient(torch.bmm(g, w2), hidden, 0, grad_input=hidden)
             into_w1.add_(torch.bmm(x.mT, inner))
-            return torch.bmm(w1_alone, inner.mT).mT
+            return torch.bmm(w1_no_bias, inner.mT).mT
 
         return torch.bmm(w2, hidden.mT).mT, back
 
@@ -191,7 +192,8 @@ class Transition:
             w1, _, w2, _, _ = self.each[model]
             for start in range(0, length, self._ROWS):
                 where = model, slice(start, min(start + self._ROWS, length))
-                hidden = torch.mm(part := x[where], w1).relu_()
+                part = x[where]
+                hidden = torch.mm(part, w1).relu_()
                 torch.mm(hidden, w2.T, out=y[where])
                 if training:
                     pieces.append((where, part, hidden))
@@ -200,18 +202,19 @@ class Transition:
             into_x = torch.zeros_like(y)
             while pieces:
                 where, part, hidden = pieces.pop()
-                _, w1_alone, w2, into_w1, into_w2 = self.each[where[0]]
-                into_w2.addmm_((above := g[where]).T, hidden)
+                _, w1_no_bias, w2, into_w1, into_w2 = self.each[where[0]]
+                above = g[where]
+                into_w2.addmm_(above.T, hidden)
                 inner = _relu_gradient(torch.mm(above, w2), hidden, 0, grad_input=hidden)
                 into_w1.addmm_(part.T, inner)
-                torch.mm(inner, w1_alone.T, out=into_x[where])
+                torch.mm(inner, w1_no_bias.T, out=into_x[where])
             return into_x
 
         return y, back
 
 
 def carry(links: Links, x: Tensor) -> tuple[Tensor, Back]:
-    """Each target's sum of its sources: a choice of rows, or pooling."""
+    """Sum each target's source rows, which picks rows or pools them."""
     models, _, d = x.shape
 
     def back(g: Tensor) -> Tensor:
@@ -223,7 +226,7 @@ def carry(links: Links, x: Tensor) -> tuple[Tensor, Back]:
 def attend(
     links: Links, bias: Tensor, queries: Tensor, keys_and_values: Tensor, heads: int
 ) -> tuple[Tensor, Callable[[Tensor], tuple[Tensor, Tensor]]]:
-    """Equations 5 and 6, where each link offers its source's key and value to its target."""
+    """Compute equations 5 and 6. Each link offers its source's key and value to its target."""
     d = queries.shape[-1]
     scale = (d // heads) ** -0.5
     q, kv = queries.view(-1, d).chunk(heads, 1), keys_and_values.view(-1, 2 * d).chunk(2 * heads, 1)

@@ -11,21 +11,19 @@ from torch import Tensor
 
 from u2gnn_lab.engine.layers import Links, PaddedLinks, SortedLinks
 
-# Sorting and counting for the planner. On the CPU it sorts with NumPy, which is far faster.
-
 
 def sort(x: Tensor) -> Tensor:
-    """Along the last axis."""
+    """Sort along the last axis. On the CPU, NumPy does that far faster than torch."""
     return torch.from_numpy(np.sort(x.numpy())) if x.is_cpu else x.sort().values
 
 
 def stable_order(x: Tensor) -> Tensor:
-    """The stable argsort of numbers below 2³¹."""
+    """Compute the stable argsort of numbers below 2³¹."""
     return sort((x << 32).add_(count_along(x))).bitwise_and_(2**32 - 1)
 
 
 def distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each distinct key first occurs, ascending, and each key's number in that list."""
+    """Find where each distinct key first occurs, and each key's position in that list."""
     order = torch.from_numpy(keys.numpy().argsort()) if keys.is_cpu else keys.argsort()
     ordered = keys.take(order)
     group = (ordered.diff(prepend=ordered[:1]) != 0).cumsum(0)
@@ -36,18 +34,18 @@ def distinct(keys: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
-    """[2, 0, 3] gives the groups [0, 0, 2, 2, 2] and the places in them [0, 1, 0, 1, 2]."""
+    """Turn counts [2, 0, 3] into groups [0, 0, 2, 2, 2] and places in them [0, 1, 0, 1, 2]."""
     group = torch.repeat_interleave(counts)
     return group, count_along(group).sub_(starts(counts).take(group))
 
 
 def starts(counts: Tensor) -> Tensor:
-    """[2, 0, 3] gives [0, 2, 2]."""
+    """Turn counts [2, 0, 3] into starts [0, 2, 2]."""
     return counts.cumsum(0).sub_(counts)
 
 
 def count_along(x: Tensor) -> Tensor:
-    """0, 1, 2 … for the elements of x."""
+    """Number the elements of x: 0, 1, 2 and so on."""
     return torch.arange(len(x), device=x.device)
 
 
@@ -99,7 +97,7 @@ class _Axis:
         self.width = self.counts.amax(1)
 
     def settle(self) -> None:
-        """With the widths final, give each element its `place` overall and its `row` in a step."""
+        """Give each element its `place` overall and its `row` in a step, once widths are final."""
         sizes = self.width * self.lanes
         self.sizes: list[int] = sizes.tolist()
         first = self.width[:, None] * torch.arange(self.lanes, device=sizes.device)
@@ -109,13 +107,13 @@ class _Axis:
         self.place = self.step_starts.repeat_interleave(self.lanes).take(self.cell).add_(self.row)
 
     def cut(self, values: Tensor, fill: float = 0) -> Sequence[Tensor]:
-        """Each step's flat, padded part of a value for each element."""
-        if len(values) < (room := sum(self.sizes)):
-            values = values.new_full((room,), fill).scatter_(0, self.place, values)
+        """Split a value for each element into a flat, padded part for each step."""
+        if len(values) < sum(self.sizes):
+            values = values.new_full((sum(self.sizes),), fill).scatter_(0, self.place, values)
         return values.split(self.sizes)
 
     def list_starts(self, places: Tensor) -> Sequence[Tensor]:
-        """For each step: where each row's links start, and at the end how many there are."""
+        """List for each step where each row's links start, and last how many there are."""
         before = torch.cat([places.new_zeros(1), places.bincount(minlength=sum(self.sizes))])
         step, within = expand(self.width * self.lanes + 1)
         before, first = before.cumsum_(0), self.step_starts.take(step)
@@ -137,7 +135,7 @@ class Layout:
         self._links: dict[str, dict[str, tuple[str, Tensor]]] = {}
 
     def axis(self, name: str, cell: Tensor, exact: bool = False) -> None:
-        """An `exact` axis is never rounded up to a bucket."""
+        """Add an axis. An `exact` one is never rounded up to a bucket."""
         self._axes[name] = _Axis(cell, self.steps, self.models)
         if exact:
             self._exact.add(name)
@@ -146,7 +144,7 @@ class Layout:
         self._columns[name] = axis, values, fill
 
     def links(self, name: str, source: tuple[str, Tensor], target: tuple[str, Tensor]) -> None:
-        """Each end is an axis and element numbers on it, with targets ascending.
+        """Add links. Each end is an axis and element numbers on it, with targets ascending.
 
         The list is itself an axis, with one lane for all the models.
         """
@@ -184,13 +182,13 @@ class Layout:
         ]
 
     def _cut_links(self, name: str, padded: bool) -> dict[str, Sequence[Tensor]]:
-        own, ends = self._axes[name], self._links[name]
+        links, ends = self._axes[name], self._links[name]
         rows = {end: self._axes[axis].row.take(ids) for end, (axis, ids) in ends.items()}
-        parts = {end: own.cut(values) for end, values in rows.items()}
+        parts = {end: links.cut(values) for end, values in rows.items()}
         if padded:
-            return parts | {"real": own.cut(torch.ones_like(own.cell, dtype=torch.bool))}
+            return parts | {"real": links.cut(torch.ones_like(links.cell, dtype=torch.bool))}
         for end, (axis, ids) in ends.items():
             parts[f"{end}_starts"] = self._axes[axis].list_starts(self._axes[axis].place.take(ids))
         order = stable_order(ends["source"][1])
-        parts["by_source"] = own.cut(own.row.take(order))
-        return parts | {"target_by_source": own.cut(rows["target"].take(order))}
+        parts["by_source"] = links.cut(links.row.take(order))
+        return parts | {"target_by_source": links.cut(rows["target"].take(order))}

@@ -44,7 +44,7 @@ class Objective(ABC):
         return math.ceil(max(map(len, self.items)) / self.config.batch_size)
 
     def batches(self, epoch: int, buckets: Buckets | None = None) -> Iterator[Packed]:
-        """Each learner meets each of its items once, in a new order, with fresh neighbours."""
+        """Yield each learner's items once, in a new order and with fresh neighbours."""
         orders = [
             sampler.shuffled(items, key)
             for items, key in zip(self.items, self.streams(epoch, "order"), strict=True)
@@ -60,7 +60,7 @@ class Objective(ABC):
                 yield batch
 
     def streams(self, epoch: int, purpose: str) -> Tensor:
-        keys = [one.key(epoch, purpose) for one in self.learners]
+        keys = [learner.key(epoch, purpose) for learner in self.learners]
         return torch.tensor(keys, device=self.inputs.device)
 
     def hops(self, visit: Visit, epoch: int) -> list[Hop]:
@@ -78,7 +78,7 @@ class Objective(ABC):
         return pack(self.inputs, visit, self.hops(visit, epoch), self.pooled)
 
     def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
-        """More tensors for the batches, with the steps along the first axis.
+        """Make more tensors for the batches, with the steps along the first axis.
 
         `share` is each item's weight in its batch's mean loss.
         """
@@ -86,7 +86,7 @@ class Objective(ABC):
 
     @abstractmethod
     def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
-        """Each model's mean loss, and its gradient at the encodings."""
+        """Return each model's mean loss, and its gradient at the encodings."""
 
     def update(self, batch: Packed, rate: Tensor) -> None:  # noqa: B027
         """Step any parameters that the objective owns."""
@@ -101,9 +101,9 @@ class Supervised(Objective):
     def __init__(self, plan: Plan, inputs: Resident, learners: list[Learner]) -> None:
         super().__init__(plan, inputs, learners)
         target, balanced = plan.task.target, self.config.class_weights
-        y = np.stack([target.truth(one.train).reshape(target.y.shape) for one in learners])
+        y = np.stack([target.truth(learner.train).reshape(target.y.shape) for learner in learners])
         self.y = inputs.tensor(np.where(target.known, y, 0))  # (models, items, columns)
-        weights = np.stack([target.importance(one.train, balanced) for one in learners])
+        weights = np.stack([target.importance(learner.train, balanced) for learner in learners])
         self.importance, self.classes = inputs.tensor(weights), len(inputs.data.classes)
 
     def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
@@ -143,22 +143,22 @@ class NodeTable(Objective):
         negatives = sampler.negatives(
             key, first[:, 0], config.negative_samples, len(self.table), config.negatives
         )
-        own = schedule[:, 0].where(schedule[:, 0] != NOBODY, first)
-        return {"rows": torch.cat([own, negatives], dim=1), "share": share}
+        positives = schedule[:, 0].where(schedule[:, 0] != NOBODY, first)
+        return {"rows": torch.cat([positives, negatives], dim=1), "share": share}
 
     def loss(self, stack: Stack, encodings: Tensor, batch: Packed) -> tuple[Tensor, Tensor]:
-        """`sampled_softmax_loss`, with its gradients."""
+        """Compute `sampled_softmax_loss`, with its gradients."""
         h, rows, share = encodings[0], batch["rows"], batch["share"].T
-        own, negatives = self.table.index_select(0, rows).tensor_split([len(h)])
-        true = (h * own).sum(1, keepdim=True)
+        positives, negatives = self.table.index_select(0, rows).tensor_split([len(h)])
+        true = (h * positives).sum(1, keepdim=True)
         false = (h @ negatives.T).masked_fill_(rows[: len(h), None] == rows[len(h) :], -math.inf)
         top = torch.maximum(true, false.amax(1, keepdim=True))
-        own_odds = true.sub_(top).exp()
-        total = false.sub_(top).exp_().sum(1, keepdim=True).add_(own_odds)
-        into_true, into_false = (own_odds / total).sub_(1).mul_(share), false.mul_(share / total)
+        true_odds = true.sub_(top).exp()
+        total = false.sub_(top).exp_().sum(1, keepdim=True).add_(true_odds)
+        into_true, into_false = (true_odds / total).sub_(1).mul_(share), false.mul_(share / total)
         self.row_grads = torch.cat([into_true * h, into_false.T @ h])
         loss = total.log_().sub_(true).mul_(share).sum(0)
-        return loss, torch.addmm(into_true * own, into_false, negatives)[None]
+        return loss, torch.addmm(into_true * positives, into_false, negatives)[None]
 
     def update(self, batch: Packed, rate: Tensor) -> None:
         self.optimizer.step(batch["rows"], self.row_grads, rate)
@@ -200,14 +200,14 @@ class MaskedFeatures(Objective):
 
 
 def squared_error(guess: Tensor, truth: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """Each model's weighted total, and the gradient at the guess."""
+    """Return each model's weighted squared error, and its gradient at the guess."""
     error = guess - truth
     weighted = error * weight
     return (error * weighted).sum((1, 2)), 2 * weighted
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    """Each model's total, and the gradient at the logits. A row of `target` sums to its weight."""
+    """Return each model's loss and its gradient. A row of `target` sums to the item's weight."""
     logs = logits.log_softmax(-1)
     loss = (logs * target).sum((1, 2)).neg_()
     return loss, logs.exp_().mul_(target.sum(-1, keepdim=True)).sub_(target)

@@ -46,13 +46,12 @@ class StackAdam(_Adam):
         self.mean.masked_fill_(self.mean.abs() < 1e-22, 0)
 
     def _fused(self, active: Tensor, rate: Tensor) -> None:
-        """The kernel behind `torch.optim.AdamW(fused=True)`, which takes seconds to import."""
+        """Call the kernel of `torch.optim.AdamW(fused=True)`, which takes seconds to import."""
         rows = compress(self._rows, active.tolist())
         weights, grads, means, squares, counts = zip(*rows, strict=True)
-        torch._fused_adamw_(
-            weights, grads, means, squares, [], counts, lr=float(rate), beta1=BETA1, beta2=BETA2,
-            eps=EPSILON, weight_decay=self.weight_decay, amsgrad=False, maximize=False,
-        )  # fmt: skip
+        settings = {"lr": float(rate), "beta1": BETA1, "beta2": BETA2, "eps": EPSILON}
+        settings |= {"weight_decay": self.weight_decay, "amsgrad": False, "maximize": False}
+        torch._fused_adamw_(weights, grads, means, squares, [], counts, **settings)  # type: ignore[call-overload]
 
     def _masked(self, active: Tensor, rate: Tensor) -> None:
         grads = self.grads

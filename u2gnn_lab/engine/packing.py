@@ -18,6 +18,8 @@ from u2gnn_lab.training.sampler import Sampler
 
 
 class Resident(Inputs):
+    """A dataset's inputs, kept on the device that trains."""
+
     def __init__(self, inputs: Inputs, device: str) -> None:
         vars(self).update(vars(inputs))
         vars(self).pop("eval_sequences", None)
@@ -186,14 +188,14 @@ def _pack_hop(layout: Layout, inputs: Resident, hop: int, rows: Hop, cell: Tenso
 
 
 def _hashes(hashes: Tensor, config: Config) -> Tensor:
-    """One key for each sequence. Without coordinates, only the centre's place matters."""
+    """Hash each sequence. Without coordinates, only the centre's place matters."""
     places = count_along(hashes[0])
     factors = scramble(2**32 + (places if config.coordinates else places.clamp(max=1))) | 1
     return hashes.mul_(factors).sum(1)
 
 
 def _tokens(members: Tensor, merge: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Each token's sequence, position, kind and count. A sequence's centre comes first."""
+    """List each token's sequence, position, kind and count. A sequence's centre comes first."""
     new = torch.ones_like(members, dtype=torch.bool)
     if merge:
         centre = members[:, :1].int()

@@ -37,7 +37,7 @@ class Replay:
     """
 
     def __init__(self, pool: Pool, state: list[Tensor]) -> None:
-        """`state` is all that a step changes."""
+        """Prepare to replay steps that change only the tensors in `state`."""
         self._pool, self._unchecked = pool, state
         self._graphs: dict[tuple, tuple[torch.cuda.CUDAGraph, Packed]] = {}
 

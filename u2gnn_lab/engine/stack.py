@@ -27,17 +27,18 @@ from u2gnn_lab.model.wrapped import Wrapped
 from u2gnn_lab.training.inputs import Inputs
 from u2gnn_lab.training.sampler import kept
 
-# Many models' parameters as the rows of one matrix, so that one call can update them all.
+_BATCH_NODES = 16_384  # at prediction time
 
 
 class Weights:
-    """Row m of `values` is all of model m's parameters, and row m of `grads` their gradients."""
+    """Model m's parameters are row m of `values`, so that one call can update every model."""
 
     def __init__(self, models: list[nn.Module], device: torch.device) -> None:
         self.shapes = {name: x.shape for name, x in models[0].named_parameters()}
         self._spans, stop = {}, 0
         for name, shape in self.shapes.items():
-            self._spans[name] = slice(stop, stop := stop + math.prod(shape))
+            self._spans[name] = slice(stop, stop + math.prod(shape))
+            stop += math.prod(shape)
         values = next(models[0].parameters()).detach().new_empty(len(models), stop)
         for model, row in zip(models, values, strict=True):
             for name, view in self.named(row).items():
@@ -46,7 +47,7 @@ class Weights:
         self.grads = torch.zeros_like(self.values)
 
     def named(self, row: Tensor) -> dict[str, Tensor]:
-        """Views of one row. W1 is kept transposed, so that b1 follows as one more row of it."""
+        """View one row as named tensors. W1 is kept transposed, with b1 as one more row of it."""
         return {
             name: row[self._spans[name]].view(shape[::-1]).T
             if name.endswith("expand.weight")
@@ -55,7 +56,7 @@ class Weights:
         }
 
     def matrix(self, first: str, columns: int, last: str | None = None) -> Weight:
-        """The parameters from `first` to `last`, viewed as (models, rows, columns)."""
+        """View the parameters from `first` to `last` as (models, rows, columns)."""
         span = slice(self._spans[first].start, self._spans[last or first].stop)
         return Weight(*(x[:, span].unflatten(1, (-1, columns)) for x in (self.values, self.grads)))
 
@@ -81,12 +82,12 @@ class Stack:
         self.blocks = [_Block(weights, config, hop, d) for hop in range(config.hops)]
 
     def features(self, nodes: Tensor) -> Tensor:
-        """The standardised features of each model's lane of nodes."""
+        """Standardise the features of each model's nodes."""
         x = self.inputs.dense_rows(nodes.view(len(self.shift), -1))
         return x.sub_(self.shift).div_(self.spread) if self.inputs.vocabulary.numeric_width else x
 
     def encode(self, batch: Packed, training: bool = True) -> tuple[Tensor, Callable]:
-        """The outputs' summed encodings, (models, outputs, width), and the way back from them."""
+        """Return the summed encodings, (models, outputs, width), and their backward function."""
         outputs, readouts = [], []
         tapes: list[list[Back]] = [[] for _ in self.blocks]
 
@@ -141,24 +142,24 @@ class _Block:
         self.coordinates = [coordinate_embedding(places, t + 1, d) for t in range(config.steps)]
 
     def step(self, h: Tensor, batch: Packed, t: int, training: bool) -> tuple[Tensor, Back]:
-        """It returns the tokens, but at the last step only each sequence's centre."""
+        """Refine the tokens once. The last step returns only each sequence's centre."""
         config, hop, last = self.config, self.hop, t + 1 == self.config.steps
         pairs, axis = (f"{hop}.last", "sequences") if last else (f"{hop}.pairs", "tokens")
-        own = asking = offered = h
+        skip = asking = offered = h
         if config.coordinates:
             asking = offered = h + self.coordinates[t][batch[f"{hop}.place"]].view_as(h)
         if last:
             centre = batch.links(f"{hop}.centre")
-            own, centre_back = carry(centre, own)
-            asking = carry(centre, offered)[0] if config.coordinates else own
+            skip, centre_back = carry(centre, skip)
+            asking = carry(centre, offered)[0] if config.coordinates else skip
         noise = batch.tensors.get(f"{hop}.{axis}.noise")
-        drop_attended, drop_changed = (self._dropout(noise, 2 * t + site, own) for site in (0, 1))
+        drop_attended, drop_changed = (self._dropout(noise, 2 * t + site, skip) for site in (0, 1))
 
         q, query_back = self.query(asking)
         kv, key_and_value_back = self.key_and_value(offered)
         bias, lengths = batch[f"{pairs}.bias"], batch.lengths[f"{hop}.{axis}"]
         attended, attend_back = attend(batch.links(pairs), bias, q, kv, config.heads)
-        normal, norm_back = self.attention_norm(drop_attended(attended).add_(own))
+        normal, norm_back = self.attention_norm(drop_attended(attended).add_(skip))
         changed, transition_back = self.transition(normal, lengths, training)
         out, last_norm_back = self.transition_norm(normal + drop_changed(changed))
 
@@ -175,21 +176,14 @@ class _Block:
     def _dropout(self, noise: Tensor | None, site: int, like: Tensor) -> Back:
         if noise is None:
             return lambda x: x
-        keep = kept(site, noise, like.shape[-1], self.config.block_dropout, like.dtype).view_as(
-            like
-        )
-        return lambda x: x * keep
-
-
-# Embeds graphs with their prediction-time neighbourhoods.
-
-_BATCH_NODES = 16_384
+        keep = kept(site, noise, like.shape[-1], self.config.block_dropout, like.dtype)
+        return lambda x: x * keep.view_as(x)
 
 
 def plan_inference(
     inputs: Resident, graphs: list[np.ndarray], pooled: bool = True
 ) -> Iterator[Packed]:
-    """Batches that show each model its own graphs. They can be used again and again."""
+    """Yield batches that give each model its own graphs. They can be used again and again."""
     batch_size = max(1, int(_BATCH_NODES / len(graphs) / inputs.data.sizes.mean()))
     buckets = None if inputs.device.type == "cpu" else Buckets()
     schedule = make_schedule(list(map(inputs.tensor, graphs)), batch_size)
@@ -202,15 +196,16 @@ def plan_inference(
 
 @torch.no_grad()
 def embed(stack: Stack, batches: Iterable[Packed]) -> Tensor:
-    """(models, outputs, width), in the planned order. Zeros may follow a model's graphs."""
-    parts = [
-        stack.encode(one, training=False)[0][:, : max(one.lengths["outputs"])] for one in batches
-    ]
+    """Embed the batches, as (models, outputs, width). Zeros may follow a model's graphs."""
+    parts = []
+    for batch in batches:
+        encodings, _ = stack.encode(batch, training=False)
+        parts.append(encodings[:, : max(batch.lengths["outputs"])])
     return torch.cat(parts, dim=1)
 
 
 def embeddings(model: Wrapped, inputs: Inputs, pooled: bool, device: str) -> Tensor:
-    """On the CPU, a row for each graph of the dataset if `pooled`, and otherwise for each node."""
+    """Embed each graph of the dataset if `pooled`, or else each node, and return it on the CPU."""
     resident, count = Resident(inputs, device), len(inputs.data)
     batches = plan_inference(resident, [np.arange(count)], pooled)
     return embed(Stack([model], resident), batches)[0, : count if pooled else None].cpu()

@@ -25,7 +25,7 @@ from u2gnn_lab.training.trainer import Trainer, group_size
 
 
 def trainers(learners: list[Learner], device: str) -> list[Trainer]:
-    """A trainer for each group of them. They take turns on a GPU, and so share memory there."""
+    """Make a trainer for each group of learners. On a GPU they take turns, and share memory."""
     plan = learners[0].plan
     inputs = Resident(plan.inputs, device)
     pool = None if device == "cpu" else Pool(inputs.device)
@@ -110,10 +110,12 @@ class FastTrainer:
         if self._held_out:
             outputs = self.stack.head(embed(self.stack, self._held_out) * self.stack.sum_scale)[0]
         self._outputs = {"validation": [], "test": []}
-        for x, one in zip(outputs.cpu(), self.learners, strict=True):
-            validation, rest = np.split(one.model.in_units(x).numpy(), [len(one.validation)])
+        for x, learner in zip(outputs.cpu(), self.learners, strict=True):
+            validation, rest = np.split(
+                learner.model.in_units(x).numpy(), [len(learner.validation)]
+            )
             self._outputs["validation"].append(validation)
-            self._outputs["test"].append(rest[: len(one.test)])
+            self._outputs["test"].append(rest[: len(learner.test)])
 
     def outputs(self, part: str) -> list[np.ndarray]:
         return self._outputs[part]
@@ -132,7 +134,9 @@ class FastTrainer:
     def state(self) -> dict[str, Tensor]:
         state = {f"{self.learners[0].name}.{name}": x for name, x in self.objective.state().items()}
         for name, rows in (self.optimizer.state() | {"best": self._best}).items():
-            state |= {f"{one.name}.{name}": x for one, x in zip(self.learners, rows, strict=True)}
+            state |= {
+                f"{learner.name}.{name}": x for learner, x in zip(self.learners, rows, strict=True)
+            }
         return state
 
     def restore(self, state: Mapping[str, Tensor]) -> None:

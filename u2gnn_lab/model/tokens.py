@@ -9,7 +9,7 @@ lie. Any other operation, such as one that you add to the model, gets the ordina
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from torch.utils._pytree import tree_map_only
 
 from u2gnn_lab.errors import LabError
 
+_CENTRE = str((..., slice(1), slice(None)))  # as text, since an index may hold tensors
 _READS_SHAPE = {getattr(Tensor, name).__get__ for name in ("shape", "ndim", "dtype", "device")}
 _VIEWS = {Tensor.unflatten, Tensor.transpose, Tensor.mT.__get__}  # type: ignore[attr-defined]
 
@@ -28,7 +29,7 @@ _VIEWS = {Tensor.unflatten, Tensor.transpose, Tensor.mT.__get__}  # type: ignore
 def gather(table: Tensor, places: Tensor, lazily: bool = False) -> Tensor:
     """Compute `table[places]`. On the CPU, `lazily` puts that off for as long as it can."""
     if lazily and table.is_cpu and table.dtype in (torch.float32, torch.float64):
-        return Tokens.of(table, Places(places))
+        return Tokens.of(table, Places(places.long()))
     return table.index_select(0, places.flatten()).unflatten(0, places.shape)
 
 
@@ -67,7 +68,7 @@ class Tokens(Tensor):
 
     @staticmethod
     def of(table: Tensor, places: Places) -> Tokens:
-        blank = _BLANKS[table.dtype, table.requires_grad].expand(*places.rows.shape, table.shape[1])
+        blank = _blank(table.dtype, table.requires_grad).expand(*places.rows.shape, table.shape[1])
         tokens = blank.as_subclass(Tokens)
         vars(tokens).update(table=table, places=places, views=(), written=[], blank=blank)
         return tokens
@@ -104,11 +105,10 @@ class Tokens(Tensor):
             return view
         if self.views:
             return None
-        if function is functional.linear or (
-            function is functional.layer_norm and len(args[0]) == 1
-        ):
+        norm_of_each_token = function is functional.layer_norm and len(args[0]) == 1
+        if function is functional.linear or norm_of_each_token:
             return Tokens.of(function(self.table, *args, **kwargs), self.places)
-        if function is Tensor.__getitem__ and _is_centre(args[0]):
+        if function is Tensor.__getitem__ and str(args[0]) == _CENTRE:
             return self._centres()
         if function is Tensor.add and not kwargs:
             return self._plus(args[0])
@@ -146,23 +146,18 @@ class Tokens(Tensor):
         return _Product.apply(links, None, rows, table).view(n, heads, 1, -1)  # q kᵀ
 
 
-def _is_centre(index: Any) -> bool:
-    return isinstance(index, tuple) and str(index) == str((..., slice(1), slice(None)))
-
-
 def _refuse(gradient: Tensor) -> None:
     raise LabError("Give a torch.autograd.Function `h.contiguous()`, and not the tokens `h`.")
 
 
-# Such a function goes around `__torch_function__`, so its gradient would end at the blank.
-_BLANKS = {
-    (dtype, learns): torch.full((), torch.nan, dtype=dtype, device="cpu", requires_grad=learns)
-    for dtype in (torch.float32, torch.float64)
-    for learns in (False, True)
-}
-for _blank in _BLANKS.values():
-    if _blank.requires_grad:
-        _blank.register_hook(_refuse)
+@cache
+@torch.inference_mode(False)
+def _blank(dtype: torch.dtype, requires_grad: bool) -> Tensor:
+    """Make the one number that stands for every token. Only a custom gradient could reach it."""
+    blank = torch.full((), torch.nan, dtype=dtype, device="cpu", requires_grad=requires_grad)
+    if requires_grad:
+        blank.register_hook(_refuse)
+    return blank
 
 
 class Links:

@@ -156,13 +156,13 @@ class U2GNN(nn.Module):
         return block
 
     def read(self, x: Tensor) -> Tensor:
-        """h⁰, from the node features. Numeric ones arrive standardised."""
+        """Compute h⁰ from the node features. Numeric ones arrive standardised."""
         return self.project(self.input_dropout(x))
 
     def encode(
         self, x: Tensor, sequences: list[Tensor], edges: list[Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Lines 2 to 7 of Algorithms 1 and 2.
+        """Encode the nodes: lines 2 to 7 of Algorithms 1 and 2.
 
         `sequences` holds, for each hop, the (n, L) node numbers (v, u1 … uN). Returns the
         encodings (n, hops·d) and the attention weights (hops, T, n, H, L, L). An earlier hop may
@@ -189,7 +189,7 @@ class U2GNN(nn.Module):
         return self.readout(torch.cat(encodings, dim=-1)), alphas
 
     def pool(self, encodings: Tensor, graph: Tensor, graphs: int) -> Tensor:
-        """The graphs' embeddings (G, hops·d). `graph` says which graph each node is in."""
+        """Compute the graphs' embeddings (G, hops·d). `graph` says which graph each node is in."""
         return sum_pool(encodings, graph, graphs)
 
     def forward(
@@ -211,7 +211,7 @@ class U2GNN(nn.Module):
 
 
 def padding_bias(sequence: Tensor) -> Tensor:
-    """(n, 1, 1, L): −∞ where a node with fewer than N neighbours fills up with itself."""
+    """Mark padding with −∞, as (n, 1, 1, L). A node with few neighbours fills up with itself."""
     padding = sequence == sequence[:, :1]
     padding[:, 0] = False
     return torch.where(padding, -math.inf, 0.0)[:, None, None]

@@ -1,4 +1,4 @@
-"""One face for every network, so that nothing else needs to know which kind it has."""
+"""One interface to every network, so that no other code needs to know which kind it has."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Call(NamedTuple):
 
 @contextmanager
 def recording(modules: Mapping[str, nn.Module]) -> Iterator[list[Call]]:
-    """What these modules are given and give back in this thread, in the order that they end."""
+    """Record the arguments and results of these modules' calls in this thread, as they end."""
     calls: list[Call] = []
     thread = threading.get_ident()
 
@@ -37,7 +37,7 @@ def recording(modules: Mapping[str, nn.Module]) -> Iterator[list[Call]]:
         if threading.get_ident() == thread:
             calls.append(Call(name, arguments, result))
 
-    hooks = [one.register_forward_hook(partial(record, name)) for name, one in modules.items()]
+    hooks = [modules[name].register_forward_hook(partial(record, name)) for name in modules]
     try:
         yield calls
     finally:
@@ -68,18 +68,18 @@ class Wrapped(nn.Module):
 
     @property
     def holder(self) -> Any:
-        """The module that has `sum_scale` and `head`."""
+        """Return the module that has `sum_scale` and `head`."""
         return self
 
     def with_readout(self, readout: nn.Module | None) -> Self:
-        """One that turns the network's rows for the nodes into two scores for each pair."""
+        """Add a link task's readout, which turns the nodes' rows into two scores for a pair."""
         if readout is not None:
             self.pairs = readout
             self.output_shift, self.output_spread = self.output_shift[:2], self.output_spread[:2]
         return self
 
     def for_items(self, rows: Tensor, batch: Batch) -> Tensor:
-        """From all the rows that the network gave, the outputs that the batch asks for."""
+        """Turn the network's rows into the outputs that the batch asks for."""
         rows = batch.targeted(rows)
         return rows if batch.pairs is None else self.pairs(rows, batch)
 
@@ -90,19 +90,19 @@ class Wrapped(nn.Module):
         return with_values(x, (x.values() - self.shift[columns]) / self.spread[columns])
 
     def encode(self, batch: Batch) -> Tensor:
-        """A row for each node that the batch asks about."""
+        """Encode each node that the batch asks about."""
         raise NotImplementedError
 
     def read(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The items' embeddings, and their outputs."""
+        """Compute the items' embeddings, and their outputs."""
         raise NotImplementedError
 
     def in_units(self, outputs: Tensor) -> Tensor:
-        """Outputs in the target's own units, on the CPU."""
+        """Convert outputs to the target's units, on the CPU."""
         return outputs.cpu().double() * self.output_spread.cpu() + self.output_shift.cpu()
 
     def for_size(self, batch: Batch) -> Self:
-        """Itself, or a copy that gives the same results for this batch in less memory."""
+        """Return this model, or a copy that computes this batch in less memory."""
         return self
 
     def set_head(self, weight: Tensor, bias: Tensor) -> None:
@@ -113,22 +113,22 @@ class Wrapped(nn.Module):
         self.output_shift, self.output_spread = bias.double() * 0, bias.double() * 0 + 1
 
     def stored(self) -> dict[str, Tensor]:
-        """The network's own `state_dict`, and whatever else there is under `around.`."""
+        """Return the network's `state_dict`, with the wrapper's tensors under `around.`."""
         names = ((name, x) for name, x in self.state_dict().items() if torch.is_tensor(x))
         return {f"around.{name}".removeprefix("around.network."): x for name, x in names}
 
     def load_stored(self, tensors: Mapping[str, Tensor]) -> None:
-        own = self.stored()
-        differing = list(own.keys() ^ tensors.keys())
-        differing += [n for n in own.keys() & tensors.keys() if own[n].shape != tensors[n].shape]
+        weights = self.stored()
+        differing = weights.keys() ^ tensors.keys()
+        differing |= {n for n in weights if n in tensors and weights[n].shape != tensors[n].shape}
         if differing:
             raise LabError(f"its weights do not fit, starting with {min(differing)}")
         for name, x in tensors.items():
-            own[name].copy_(x)
+            weights[name].copy_(x)
 
 
 class WrappedU2GNN(Wrapped):
-    """`U2GNN` or a subclass. One that has its own `encode` or `forward` is spared no work."""
+    """`U2GNN` or a subclass. One that overrides `encode` or `forward` gets no shortcuts."""
 
     def __init__(self, network: u2gnn.U2GNN, features: int, outputs: int) -> None:
         super().__init__(network, features, outputs)
@@ -147,14 +147,14 @@ class WrappedU2GNN(Wrapped):
         return self.for_items(self.network(x, batch.sequences, *pooling, edges=batch.edges), batch)
 
     def whole(self) -> WrappedU2GNN:
-        """A view of the same layers that computes every token's weights, for someone to see."""
+        """Make a view of the same layers that computes every token's attention weights."""
         view = copy.copy(self)
         view._modules = self._modules | {"network": copy.copy(self.network)}
         view.network.last_tokens, view.network.lazy_tokens = u2gnn.ALL, False
         return view
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """What `U2GNN.encode` returns."""
+        """Call `U2GNN.encode` on the batch."""
         return self.network.encode(self.standardised(batch.x), batch.sequences, edges=batch.edges)
 
     def encode(self, batch: Batch) -> Tensor:
@@ -188,7 +188,7 @@ def _only_stock_layers_read_tokens(network: u2gnn.U2GNN) -> bool:
 
 
 def _in_slices(forward: Any, h: Tensor, *rest: Any) -> tuple[Tensor, ...]:
-    """A block's results, computed a few sequences at a time. They do not affect each other."""
+    """Compute a block a few sequences at a time, since they do not affect each other."""
     size, results = max(1, _TOKENS_AT_ONCE // h.shape[1]), list[Tensor]()
     for start in range(0, len(h), size):
         rows = slice(start, start + size)
@@ -212,12 +212,15 @@ class WrappedNetwork(Wrapped):
     def __init__(self, network: nn.Module, outputs: int, sample: Batch, supervised: bool) -> None:
         super().__init__(network, sample.x.shape[1], outputs)
         self.register_buffer("sum_scale", sample.x.new_ones(1))
-        self.supervised, name, sample = supervised, type(network).__name__, replace(sample)
+        self.supervised, name = supervised, type(network).__name__
+        tried = replace(sample, sequences=None, edges=None)  # type: ignore[arg-type]
         try:
-            layers, calls = self._try(tried := replace(sample, sequences=None, edges=None))  # type: ignore[arg-type]
-        except Exception:  # it reads them, or else it fails again
-            layers, calls = self._try(tried := sample)
-        self.reads = Reads(True, tried is sample, getattr(network, "reads_sparse", False))
+            layers, calls = self._try(tried)
+        except Exception:  # it reads the sequences, or else it raises this again
+            tried = replace(sample)
+            layers, calls = self._try(tried)
+        reads_sparse = getattr(network, "reads_sparse", False)
+        self.reads = Reads(True, tried.sequences is not None, reads_sparse)
         self.uses_dgl, result = tried.used_dgl, calls[-1].result
         rows = sample.pooling(sample.num_nodes)[1]
         each = "node" if rows == sample.num_nodes != sample.num_graphs else "graph"
@@ -248,7 +251,8 @@ class WrappedNetwork(Wrapped):
     @torch.no_grad()
     def _try(self, sample: Batch) -> tuple[dict[str, nn.Module], list[Call]]:
         trial = copy_of(self.network).eval()
-        with recording(layers := dict(trial.named_modules())) as calls:
+        layers = dict(trial.named_modules())
+        with recording(layers) as calls:
             trial(sample)
         adopt_lazy_weights(self.network, trial)
         return layers, calls
@@ -270,7 +274,8 @@ class WrappedNetwork(Wrapped):
             embeddings = u2gnn.sum_pool(encodings, *batch.pooling(len(encodings)))
             return embeddings, self.head(embeddings * self.sum_scale)
         if self.item_layer is None:
-            return (outputs := self(batch)), outputs
+            outputs = self(batch)
+            return outputs, outputs
         with recording({"": self.network.get_submodule(self.item_layer)}) as calls:
             outputs = self(batch)
         return batch.targeted(calls[-1].arguments[0].to_dense()), outputs

@@ -86,7 +86,7 @@ def save(folder: RunFolder, journal: Journal, session: Session) -> None:
 
 
 def restore(folder: RunFolder, journal: Journal, session: Session, trainer: str) -> None:
-    """Raises OSError, ValueError, LookupError or RuntimeError if the checkpoint is damaged."""
+    """Load the checkpoint. Damage raises OSError, ValueError, LookupError or RuntimeError."""
     state = {k: torch.from_numpy(x) for k, x in load_arrays(folder.path / CHECKPOINT).items()}
     if "history_checksum" in state:
         session.remember(journal.read(int(state["epoch"]), int(state["history_checksum"])))

@@ -15,7 +15,7 @@ from u2gnn_lab._util.hashing import hash_rows, scramble
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
 from u2gnn_lab.data.features import NO_COLUMN, Vocabulary
-from u2gnn_lab.model.batch import Batch, Reads
+from u2gnn_lab.model.batch import Batch, Reads, sparse_tensor
 from u2gnn_lab.model.tokens import gather
 from u2gnn_lab.training.sampler import Sampler, stream
 
@@ -57,11 +57,11 @@ class Inputs:
         self.one_hot = torch.eye(width + 1, width, dtype=self.dtype)  # row NO_COLUMN is all zeros
 
     def on(self, data: GraphDataset) -> Inputs:
-        """Other graphs, read in the same way."""
+        """Prepare other graphs in the same way."""
         return self if data is self.data else Inputs(data, self.vocabulary, self.config, self.dtype)
 
     def _index_edges(self, rows: np.ndarray) -> None:
-        """Equal edges share one of `edge_rows`. Row 0, all zeros, is for a token with no edge."""
+        """List each distinct edge once in `edge_rows`. Row 0 is all zeros, for "no edge"."""
         self.edge_keys = hash_rows(torch.from_numpy(rows))
         _, first, kinds = np.unique(self.edge_keys.numpy(), return_index=True, return_inverse=True)
         self.edge_rows = torch.tensor(np.pad(rows[first], ((1, 0), (0, 0))), dtype=self.dtype)
@@ -71,7 +71,7 @@ class Inputs:
         self.edge_kinds = torch.from_numpy(np.append(kinds[order.numpy()] + 1, 0))
 
     def kinds_of_edges(self, sequences: Tensor) -> Tensor:
-        """For each token, the row of its edge to the centre: 0 for the centre itself."""
+        """Find each token's edge to its centre in `edge_rows`. The centre itself gets row 0."""
         centres = sequences[:, :1]
         if not self.vocabulary.edges or len(self.edge_rows) <= 2:
             return (sequences != centres).long()
@@ -79,7 +79,7 @@ class Inputs:
         return self.edge_kinds.take(places).masked_fill_(sequences == centres, 0)
 
     def rows(self, nodes: Tensor) -> Tensor:
-        """The feature vectors of these nodes, along a new last axis."""
+        """Build the feature vectors of these nodes, along a new last axis."""
         x = self.dense_rows(nodes)
         if self.sparse is None:
             return x
@@ -88,28 +88,27 @@ class Inputs:
         return torch.cat([x, rows], -1) if x.shape[-1] else rows
 
     def dense_rows(self, nodes: Tensor) -> Tensor:
-        """The same without the sparse attributes."""
+        """Build the feature vectors without the sparse attributes."""
         x = self.one_hot[self.hot[nodes]].sum(-2)
         return torch.cat([x, self.values[nodes]], -1) if self.values.shape[1] else x
 
     def sparse_rows(self, nodes: Tensor) -> Tensor:
-        """The same as a sparse tensor, which also holds the zeros of the dense columns."""
+        """Build the feature vectors as a sparse tensor. It stores the dense columns' zeros too."""
         assert self.sparse is not None
         dense = self.dense_rows(nodes).numpy()
         kept = sparse.csr_array(np.ones_like(dense))
         kept.data = dense.ravel()
         cells = sparse.hstack([kept, self.sparse[nodes.numpy()]], format="csr").tocoo()
-        return torch.sparse_coo_tensor(
-            torch.from_numpy(np.stack(cells.coords)), cells.data, cells.shape,
-            dtype=self.dtype, is_coalesced=True, check_invariants=False,
-        )  # fmt: skip
+        indices = torch.from_numpy(np.stack(cells.coords)).long()
+        return sparse_tensor(indices, torch.from_numpy(cells.data).to(self.dtype), cells.shape)
 
     def scalers(self, nodes: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The shift and spread that standardise these nodes' numeric columns, and no others."""
+        """Measure the shift and spread of these nodes' numeric columns. Others get 0 and 1."""
         vocabulary = self.vocabulary
         shift, spread = torch.zeros(vocabulary.width), torch.ones(vocabulary.width)
         shift, spread = shift.to(self.dtype), spread.to(self.dtype)
-        if numeric := vocabulary.numeric_width:
+        numeric = vocabulary.numeric_width
+        if numeric:
             values = self.values[torch.tensor(nodes), :numeric].double()
             columns = slice(vocabulary.one_hot_width, vocabulary.one_hot_width + numeric)
             deviation = values.std(0, correction=0)
@@ -118,12 +117,13 @@ class Inputs:
 
     @cached_property
     def eval_sequences(self) -> list[Tensor]:
-        """For each hop, the sequence that every node has at prediction time."""
+        """Choose, for each hop, the sequence that every node has at prediction time."""
         keys, sequences = self.keys[: self.blank], []
         for hop in range(self.config.hops):
             key = stream(self.config.seed, 0, 0, f"prediction {hop}")
             edge_keys = self.edge_keys if self.vocabulary.edges else None
-            sequences.append(drawn := self.sampler.evenly_spaced(keys, key, edge_keys))
+            drawn = self.sampler.evenly_spaced(keys, key, edge_keys)
+            sequences.append(drawn)
             if hop + 1 < self.config.hops:
                 tokens = keys[drawn]
                 if self.vocabulary.edges:
@@ -135,19 +135,19 @@ class Inputs:
         return sequences
 
     def real(self, sequences: Tensor) -> Tensor:
-        """False where `exact_neighbors` only fills a sequence up."""
+        """Mark the tokens that are not the padding of `exact_neighbors`."""
         real = (sequences != sequences[..., :1]) | (not self.config.exact_neighbors)
         real[..., 0] = True
         return real
 
     def sequences(self, nodes: Tensor, hop: int, keys: Keys | None) -> Tensor:
-        """These nodes' sequences: drawn afresh, or without `keys` those for prediction."""
+        """Draw these nodes' sequences afresh, or without `keys` take those for prediction."""
         if keys is None:
             return self.eval_sequences[hop][nodes]
         return self.sampler.draw(nodes, keys(f"hop {hop}"))
 
     def graphs(self, graphs: np.ndarray, keys: Keys | None, reads: Reads) -> Batch:
-        """A batch of whole graphs."""
+        """Form a batch of whole graphs."""
         data, sizes = self.data, self.data.sizes[graphs]
         numbers = spans(data.graph_ptr[graphs], sizes)
         rows, degrees = np.arange(len(numbers)), data.degrees[numbers]
@@ -171,7 +171,7 @@ class Inputs:
         return batch
 
     def around(self, nodes: np.ndarray, keys: Keys | None, reads: Reads) -> Batch:
-        """A batch that answers for single nodes: their whole graphs, or the trees below them."""
+        """Form a batch that answers for these nodes: their graphs, or the trees below them."""
         if not reads.edge_index:
             return self._trees(torch.tensor(nodes), keys, reads)
         batch = self.graphs(np.unique(self.data.graph_of_node[nodes]), keys, reads)
@@ -179,7 +179,7 @@ class Inputs:
         return batch
 
     def _trees(self, roots: Tensor, keys: Keys | None, reads: Reads) -> Batch:
-        """The roots come first, then the nodes that they draw, and so on down.
+        """Form a batch of the roots, then the nodes that they draw, and so on down.
 
         So each hop computes only a first part of the rows that the hop before it did.
         """
@@ -193,7 +193,7 @@ class Inputs:
         return batch
 
     def of_sequences(self, nodes: Tensor, sequences: list[Tensor], reads: Reads) -> Batch:
-        """A batch for U2GNN alone, whose `sequences` hold places among these `nodes`."""
+        """Form a batch for U2GNN, whose `sequences` hold positions among these `nodes`."""
         edges, is_sparse = [], reads.sparse and self.sparse is not None
         if self.vocabulary.edges:
             for sequence in sequences:
@@ -212,7 +212,7 @@ class Inputs:
 
 
 def sample_nodes(data: GraphDataset, config: Config, features: int) -> np.ndarray:
-    """A connected piece of each of a few graphs: enough to try a model on, and always quick."""
+    """Choose a small connected piece of each of a few graphs, to try a model on."""
     d = config.width or features
     products = (config.neighbors + 1) * config.steps * config.hops * (config.hidden + d * d // 16)
     most = int(np.clip(_SAMPLE_PRODUCTS // products // _SAMPLE_GRAPHS, 3, _SAMPLE_NODES))

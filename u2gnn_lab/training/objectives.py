@@ -25,7 +25,7 @@ class Objective(nn.Module):
     """
 
     def forward(self, model: Any, batch: Batch) -> Tensor:
-        """One scalar. `model(batch)` gives the outputs; without targets, the nodes' encodings."""
+        """Return one scalar. `model(batch)` gives outputs, or without targets node encodings."""
         raise NotImplementedError
 
 
@@ -35,7 +35,7 @@ class BuiltIn(Objective):
         self.learner, self.plan, self.config = learner, learner.plan, learner.config
 
     def key(self, purpose: str) -> int:
-        """Of a random stream for the epoch under way."""
+        """Return the key of a random stream, for the epoch under way."""
         return self.learner.key(self.learner.epoch + 1, purpose)
 
 
@@ -61,9 +61,9 @@ class Supervised(BuiltIn):
 
 
 class SelfTraining(Supervised):
-    """Each step also learns the model's own guesses for some random nodes, made surer.
+    """Each step also trains on pseudo-labels: sharpened predictions for some random nodes.
 
-    The guesses are made without dropout, and must be repeated with it. No label is read for them.
+    They are predicted without dropout, and must be matched with it. No label is read for them.
     """
 
     nodes, warm_up = 512, 1 / 6  # at each step; of the epochs
@@ -73,7 +73,7 @@ class SelfTraining(Supervised):
         if learner.epoch < self.warm_up * self.config.epochs:
             return loss
         assert batch.items is not None
-        step = f"guesses after {batch.items[0]}"
+        step = f"guesses after {int(batch.items[0])}"
 
         def keys(purpose: str) -> int:
             return self.key(f"{purpose}, {step}")
@@ -81,16 +81,16 @@ class SelfTraining(Supervised):
         nodes = shuffled(torch.arange(len(learner.level)), keys("order"))[: self.nodes]
         guesses = self.target.decode(learner.predict(model, nodes.numpy()))
         guesses *= self.target.constant(learner.train) / guesses.mean(0)  # or one class takes all
-        surer = functional.normalize(torch.tensor(guesses).square(), p=1)
+        sharpened = functional.normalize(torch.tensor(guesses).square(), p=1)
 
         batch = learner.level.batch(learner.inputs, nodes.numpy(), keys, model.reads)
         batch = replace(batch, items=nodes).to(loss.device)
         Dropouts(model, self.config).set_batch(batch, keys)
         outputs = model.train()(batch)
-        return loss + functional.cross_entropy(outputs, surer.to(outputs))
+        return loss + functional.cross_entropy(outputs, sharpened.to(outputs))
 
 
-class Own(BuiltIn):
+class UserLoss(BuiltIn):
     """A user's `Objective`, or a function or module of (outputs, batch). Each fold has a copy."""
 
     def __init__(self, learner: Learner) -> None:

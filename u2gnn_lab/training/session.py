@@ -142,15 +142,10 @@ class Session:
     def outputs(self, part: str) -> list[np.ndarray]:
         return [x for trainer in self.trainers for x in trainer.outputs(part)]
 
-    def finish(
-        self, on_epoch: OnStep = lambda: None, on_step: OnStep = lambda: None, patience: int = 0
-    ) -> None:
-        """Train to the end, or for `patience` epochs past the best, and go back to the best."""
+    def finish(self, on_epoch: OnStep = lambda: None, on_step: OnStep = lambda: None) -> None:
+        """Train the remaining epochs, and then load each model's weights of its best one."""
         with forked(self.trainers) as self._workers:
             while self.epoch < self.config.epochs:
-                latest_best = max(learner.best_epoch for learner in self.learners)
-                if patience and self.epoch >= latest_best + patience:
-                    break
                 self.advance(on_step)
                 on_epoch()
         self._workers = []

@@ -18,7 +18,7 @@ from torch import Tensor
 from u2gnn_lab.training import loop
 from u2gnn_lab.training.learner import Learner, generator_states, seeded
 from u2gnn_lab.training.network import TrainedNetwork
-from u2gnn_lab.training.objectives import Objective, Own, SelfTraining, Supervised
+from u2gnn_lab.training.objectives import Objective, SelfTraining, Supervised, UserLoss
 from u2gnn_lab.training.plan import Plan
 from u2gnn_lab.training.unsupervised import UNSUPERVISED
 
@@ -53,7 +53,7 @@ class Trainer(Protocol):
 
 def make_objective(learner: Learner) -> Objective:
     if learner.plan.loss:
-        return Own(learner)
+        return UserLoss(learner)
     if not learner.plan.supervised:
         return UNSUPERVISED[learner.config.objective](learner)
     self_training = learner.config.self_training and learner.plan.task.supports_self_training
