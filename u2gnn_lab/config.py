@@ -227,6 +227,9 @@ class Config:
     exact_neighbors: bool = _model(False, "A node with at most N neighbours reads each once.")
     prenorm: bool = _model(False, "Apply LayerNorm before each sublayer, so more hops train well.")
     residual: bool = _model(True, "Add a skip connection around attention (equation 3).")
+    identity_init: bool = _model(
+        False, "Start each block as a plain mean of its tokens, and not with random weights."
+    )
     readout: int = _model(
         0, "Width of one more layer on each node before the sum. 0 has none.", low=0, high=4096
     )
@@ -281,8 +284,9 @@ class Config:
         "table",
         "What the encoder learns to predict. table: which node it is reading (equation 7). "
         "context: the node's kind of neighbourhood. descriptors: that, and a molecule's computed "
-        "properties. views: the same node in a noisy copy. masked: hidden features. own: `loss`.",
-        choices=("table", "context", "descriptors", "views", "masked", "own"),
+        "properties. views: which node of a noisy copy is the same one. correlation: its own "
+        "encoding in such a copy. masked: hidden features. own: whatever `loss` asks.",
+        choices=("table", "context", "descriptors", "views", "correlation", "masked", "own"),
     )
     probe_scaling: bool = _objective(False, "Standardise the embeddings before the linear probe.")
     negatives: str = _objective(

@@ -59,7 +59,8 @@ _LABELLED_NODES = _ON_NODES | {
 _SMOOTHING: Settings = {"residual": False, "prenorm": False, "hidden": 8, "degree_encoding": False}
 _FEW_LABELS: Settings = {"input_dropout": 0.8, "self_training": True, "clip": 0.0, "epochs": 80}
 _FEW_FEATURES: Settings = {"hops": 8, "hidden": 32, "label_smoothing": 0.0, "epochs": 110}
-_VIEWS: Settings = {"objective": "views", "hops": 2, "width": 64, "learning_rate": 4e-3}
+_TWO_VIEWS = _SMOOTHING | {"hops": 2, "width": 64, "readout": 0, "learning_rate": 4e-3}
+_CONTEXT: Settings = {"hops": 3, "width": 64, "hidden": 64, "readout": 384}
 
 # What `full` changes to suit the data. `Task.variants` chooses among these.
 FULL_VARIANTS: dict[str, Settings] = {
@@ -91,15 +92,10 @@ FULL_VARIANTS: dict[str, Settings] = {
         "burn_in": 0.0,
         "ensemble": 1,
     },
-    "context": {"hops": 3, "width": 64, "hidden": 64, "readout": 384},
-    "descriptors": {
-        "objective": "descriptors",
-        "hops": 3,
-        "width": 64,
-        "hidden": 64,
-        "readout": 384,
-    },
-    "views": _SMOOTHING | _VIEWS | {"readout": 0},
+    "context": _CONTEXT,
+    "descriptors": _CONTEXT | {"objective": "descriptors"},
+    "views": _TWO_VIEWS | {"objective": "views"},
+    "correlation": _TWO_VIEWS | {"objective": "correlation", "identity_init": True},
     "nodes": _ON_NODES | {"epochs": 50},
     "communities": {"positions": 32},
     "large graph": {"hops": 2, "batch_size": 256, "epochs": 10},

@@ -57,8 +57,10 @@ class Task:
         kind, *others = self.level.variants(None, 1.0)
         attributes = len(data.attribute_names) - len(data.graph_attribute_names)
         only_attributes = attributes and len(data.label_names) < 2
-        if objective in ("context", "descriptors", "views"):
+        if objective in ("context", "descriptors", "views", "correlation"):
             variant = objective
+        elif objective is None and data.sparse_attribute_names and [kind, *others] == ["nodes"]:
+            variant = "correlation"
         elif data.sparse_attribute_names or only_attributes or "communities" in others:
             variant = "views"
         elif objective is None and _has_descriptors(data):

@@ -41,8 +41,6 @@ class Level(ABC):
     row_width = 0  # of the network's outputs, if a `readout` follows
     no_shares = ""  # why an output does not split into a share for each node
     maps: tuple[str, ...]  # what a map can show. The first is the items
-    baselines: tuple[str, ...]  # those that stand beside every run. The first ignores the edges
-    compared: tuple[str, ...]  # the models that `compare` runs unless it is told which
 
     def __init__(self, data: GraphDataset) -> None:
         self.data = data
@@ -198,11 +196,6 @@ class Level(ABC):
 
 class Graphs(Level):
     noun, pooled, read_out_as, maps = "graph", True, "summed ", ("graphs", "nodes")
-    baselines = "label_histogram", "forest"
-    compared = (
-        *("majority", "histogram", "forest", "wl", "graphlet"),
-        *("gcn", "graphsage", "gat", "gin", "untrained", "u2gnn"),
-    )
 
     def item(self, graph: int, node: int | None) -> int:
         return graph
@@ -310,8 +303,6 @@ class Nodes(Level):
         "Contributions split a graph's score among its nodes. Here each node has a score of its "
         "own, which is no such sum. What if shows how it depends on the neighbours."
     )
-    baselines = "features", "propagation"
-    compared = "majority", *baselines, "gcn", "graphsage", "gat", "untrained", "u2gnn"
 
     def __len__(self) -> int:
         return self.data.num_nodes

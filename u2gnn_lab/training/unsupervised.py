@@ -119,7 +119,7 @@ class Descriptors(Context):
         first_half, second_half = model.encode(batch).tensor_split(2, dim=1)
         sums = u2gnn.sum_pool(first_half, batch.batch, batch.num_graphs) * model.holder.sum_scale
         # The sums have much in common. Standardised, their differences are learned far sooner.
-        standard = (sums - sums.mean(0)) / (sums.var(0, correction=0) + 1e-4).sqrt()
+        standard = _standardised(sums, 1e-4)
         descriptors = self.descriptors[batch.items]
         loss = functional.mse_loss(self.head(standard / 4), descriptors - descriptors.mean(0))
         return loss + self.context_weight * self.context_loss(second_half, batch)
@@ -149,11 +149,53 @@ class Views(BuiltIn):
 
     def direction(self, h: Tensor) -> Tensor:
         """Project to unit vectors. They are centred, or at first every cosine would be near 1."""
-        z = self.project((h - h.mean(0)) / (h.var(0, correction=0) + 1e-8).sqrt())
+        z = self.project(_standardised(h, 1e-8))
         return functional.normalize(z - z.mean(0))
 
 
+class Correlation(BuiltIn):
+    """Each dimension must agree between two views, and differ from the other dimensions.
+
+    This is CCA-SSG (Zhang et al., 2021). No node is scored against another, so its cost is linear.
+    """
+
+    redundancy_weight = 0.005
+
+    def forward(self, model: Wrapped, batch: Batch) -> Tensor:
+        views = (batch.thinned(edges=0.15, features=0.1, nodes=0.5) for _ in range(2))
+        a, b = (_standardised(model.encode(view), 1e-5) for view in views)
+        nodes, width = a.shape
+        identity = torch.eye(width, device=a.device)
+        redundancy = sum((z.T @ z / nodes - identity).square().sum() for z in (a, b)) / width
+        return self.redundancy_weight * redundancy - (a * b).mean()
+
+
+def _standardised(rows: Tensor, floor: float) -> Tensor:
+    return (rows - rows.mean(0)) / (rows.var(0, correction=0) + floor).sqrt()
+
+
+@torch.no_grad()
+def start_as_mean(network: u2gnn.U2GNN) -> None:
+    """Set a new network's weights so that each block begins as a mean of its tokens.
+
+    Few updates never erase random initial weights. Beside sparse features, which are small, they
+    decide much of the result.
+    """
+    for module in network.modules():
+        if isinstance(module, u2gnn.Attention):
+            nn.init.eye_(module.value.weight)
+        elif isinstance(module, u2gnn.Transition):
+            for weights in module.reduce.parameters():
+                weights.zero_()
+    for weights in network.edge_embeddings.parameters():
+        weights.zero_()
+    if isinstance(network.project, nn.Linear):
+        network.project.weight *= 0.1
+        network.project.bias.zero_()
+
+
 UNSUPERVISED = {
+    "correlation": Correlation,
     "table": NodeTable,
     "masked": MaskedFeatures,
     "context": Context,
