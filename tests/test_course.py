@@ -65,8 +65,8 @@ def test_a_verdict_rests_on_the_interval_and_not_on_the_means(capsys):
 
     # Gaps of 1, 1, 1 and 9 have s = 4, so the margin is 3.182 × 4 × √(1/4 + 1/3) = 9.7.
     claim_verdict("Ahead", score([71, 71, 71, 79]), score([70] * 4), folds, "better")
-    claim_verdict("Ahead", score([75, 75, 75, 75]), score([70] * 4), folds, "better")
-    claim_verdict("Behind", score([2] * 4, "rmse"), score([1] * 4, "rmse"), folds, "worse")
+    claim_verdict("Ahead", score([81, 81, 81, 89]), score([70] * 4), folds, "better")
+    claim_verdict("Behind", score([12, 12, 12, 20], "rmse"), score([1] * 4, "rmse"), folds, "worse")
     unclear, better, worse = capsys.readouterr().out.splitlines()
     assert unclear == "✗ Not true this time: Ahead: +3.0 (-6.7 to +12.7)."
-    assert better == "✓ Ahead: +5.0 (+5.0 to +5.0)." and worse.startswith("✓ Behind: +1")
+    assert better == "✓ Ahead: +13.0 (+3.3 to +22.7)." and worse.startswith("✓ Behind: +13")

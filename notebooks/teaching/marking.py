@@ -1,7 +1,6 @@
 """Mark a folder of submissions with nbgrader, which runs each notebook and keeps the gradebook."""
 
 import csv
-import json
 import logging
 import os
 import shutil
@@ -24,7 +23,7 @@ from notebooks.teaching.assignments import STUBS
 from notebooks.teaching.submissions import find_submissions, grade_id, read_submission, restore
 from u2gnn_lab import LabError
 
-CONFIG_FILE = "nbgrader_config.json"
+CONFIG_FILE = "nbgrader_config.py"
 LOG_FILE = "nbgrader.log"
 
 
@@ -105,7 +104,12 @@ class Marker:
 
         (course / "source" / self.name).mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, course / "source" / self.name / source.name)
-        (course / CONFIG_FILE).write_text(json.dumps(nbgrader_settings(timeout), indent=2))
+        settings = [  # for the buttons of nbgrader's own page
+            f"c.{section}.{name} = {value!r}\n"
+            for section, values in nbgrader_settings(timeout).items()
+            for name, value in values.items()
+        ]
+        (course / CONFIG_FILE).write_text("".join(settings), "utf-8")
         self.run_nbgrader(GenerateAssignment)
 
     def mark(self, student: str, path: Path) -> dict[str, Any]:
