@@ -45,7 +45,7 @@ def encoder(run):
 
 def test_two_views_teach_what_the_untrained_encoder_lacks(papers):
     run = lab.train(papers, mode="unsupervised", progress=False)
-    assert run.config.objective == "views"
+    assert run.config.objective == "correlation"
     assert run.score.mean > run.scores["untrained"].mean + 5
     assert "Training helped" in run.scores["untrained"].protocol
 

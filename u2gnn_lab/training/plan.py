@@ -39,6 +39,7 @@ from u2gnn_lab.tasks.numbers import with_log_scale
 from u2gnn_lab.training.inputs import Inputs, sample_nodes
 from u2gnn_lab.training.learner import FINAL, Learner, seeded
 from u2gnn_lab.training.sampler import stream
+from u2gnn_lab.training.unsupervised import start_as_mean
 
 
 def data_and_config(
@@ -270,6 +271,7 @@ class Plan:
             "class_weights": has_classes,
             "label_smoothing": bool(data.classes) and not self.loss,
             "self_training": self.task.supports_self_training and not self.loss,
+            "identity_init": self.is_u2gnn and not self.init,
             "non_edges": data.level == "links",
             "selection": config.burn_in < 1,
             "validation": not brings_validation,
@@ -307,7 +309,7 @@ class Plan:
 
     def _u2gnn(self) -> nn.Module:
         config, features = self.config, self.vocabulary.width
-        return (self.builder or u2gnn.U2GNN)(
+        network = (self.builder or u2gnn.U2GNN)(
             features,
             self.outputs,
             config.steps,
@@ -316,6 +318,9 @@ class Plan:
             edge_features=self.vocabulary.edge_width,
             **{name: getattr(config, name) for name in _SHAPING},
         )
+        if config.identity_init:
+            start_as_mean(network)
+        return network
 
     def _other_network(self) -> nn.Module:
         """Build a network other than U2GNN, with the settings that its constructor names."""
