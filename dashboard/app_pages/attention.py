@@ -216,7 +216,7 @@ with row:
 spot = edits.apply(spot)
 
 row.container(key="verdict").markdown(attention_prediction.headline(spot))
-with st.container(gap=None):
+with st.container(gap="xsmall"):
     if smiles:
         attention_molecule.show_doubts(run, spot.inspection, spot.target)
     note = attention_prediction.other_classifier(spot) or network_note(run)

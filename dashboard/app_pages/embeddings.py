@@ -18,7 +18,7 @@ from u2gnn_lab import figures
 from u2gnn_lab.app.jobs import maps as jobs
 from u2gnn_lab.data.spreadsheet import to_csv
 from u2gnn_lab.explain import projection, space
-from u2gnn_lab.explain.outcomes import network_note, placing_title, predicts
+from u2gnn_lab.explain.outcomes import final_title, network_note, predicts
 from u2gnn_lab.explain.projection import PARAMETERS, Projection, Recipe, epoch_table
 from u2gnn_lab.figures import maps
 from u2gnn_lab.runs.run import Run
@@ -36,8 +36,9 @@ def settings(run: Run, method: str) -> dict[str, Any]:
     if len(run.sources) > 1:
         sources = {name: SOURCES[name] for name in run.sources}
         chosen["source"] = view.select("Embeddings", "source", sources)
-    folds = space.folds_with_a_space(run)
-    if folds and method != "epochs":
+    folds = range(len(run.splits.folds))
+    # The folds of an unsupervised run share one encoder, and so one map.
+    if folds and run.config.mode == "supervised" and method != "epochs":
         chosen["fold"] = focus.position("fold", len(folds))
         held_out = run.explained_by_default == "held-out"
         models = {-1: "Fold 0, held-out errors" if held_out else "The final model"}
@@ -133,7 +134,10 @@ def whose(run: Run, recipe: Recipe) -> str:
             "from some of these. Its errors here are therefore no score."
         )
     source = f", from its {recipe.source}" if len(run.sources) > 1 else ""
-    text = f"**Placed by {plain(placing_title(run))}{source}.**"
+    model = "fold 0's model" if run.config.mode == "supervised" else "the run's encoder"
+    if run.explained_by_default == "final":
+        model = final_title(run)
+    text = f"**Placed by {plain(model)}{source}.**"
     if predicts(run):
         labelled = "" if run.task.target.known.any(1).all() else "labelled "
         text += f" Each {labelled}{run.task.level.noun} is predicted by the fold that held it out"

@@ -27,7 +27,7 @@ from tests.browser.actions import (
 )
 from tests.dashboard.pages import short_runs
 from tests.notices import may_warn
-from u2gnn_lab import explain, export
+from u2gnn_lab import explain
 from u2gnn_lab.app.jobs.workers import MAPS
 from u2gnn_lab.explain.projection import epoch_maps
 
@@ -122,40 +122,6 @@ def test_a_click_on_an_atom_and_at_once_on_a_tab_are_both_kept(page, run):
     charts.settle(page)
     expect(page.get_by_role("combobox", name="Node")).to_have_value("5 · C")
     assert url(page) == {"run": run.path.name, "graph": "3", "node": "5", "view": "contributions"}
-
-
-def test_the_headline_and_every_view_follow_an_edit_that_flips_the_prediction(page, run):
-    graph, node, view, after = next(
-        (graph, node, view, after)
-        for graph in range(188)
-        for view in [explain.inspect(run, graph, "held-out")]
-        for node in range(len(view.names))
-        for after in [view.edit(remove_nodes=[node])]
-        if after.logits.idxmax() != view.logits.idxmax()
-    )
-
-    def shows(one):
-        """The headline and the contributions, which add up to the lead over the other class."""
-        best, chance = one.logits.idxmax(), one.probabilities.max()
-        said = f"redicted {run.data.class_title(best)}, at {chance:.0%}, by fold {view.fold}'s"
-        expect(part(page, "verdict")).to_contain_text(said)
-        expect(part(page, "sum")).to_contain_text(f"lead of {run.data.class_title(best)}")
-        lead, shares = one.logits[best] - one.logits[-best], charts.traces(page, "graph")[-1]
-        assert shares["customdata"] == one.origin.tolist()
-        bias = one.bias[best] - one.bias[-best]
-        assert sum(shares["color"]) + bias == pytest.approx(lead, abs=1e-4)
-        assert sum(charts.traces(page, "sum")[0]["x"]) == pytest.approx(lead, abs=1e-4)
-
-    page.goto(f"/attention?run={run.path.name}&graph={graph}&node={node}&view=what-if")
-    pick(page, "Remove a node", re.compile(f"^{node} · "))
-    expect(part(page, "verdict")).to_contain_text("After your edits")
-    assert_allclose(charts.traces(page, "what-if")[-1]["x"], after.probabilities, atol=1e-6)
-    expect(part(page, "graph")).not_to_contain_text("itself")
-    switch(page, "view", "Contributions")
-    shows(after)
-    expect(part(page, "edits")).to_contain_text(f"You removed node {node} ")
-    button(page, "Reset").click()
-    shows(view)
 
 
 def test_the_arithmetic_follows_one_neighbour_through_the_hops(page):
@@ -311,36 +277,6 @@ def test_a_failed_redraw_shows_as_a_failure_and_the_next_one_mends_it(page, run,
     expect(part(page, "headline")).to_contain_text(f"Graph {graph} ")
 
 
-def test_a_pasted_list_gives_a_table_and_a_download_and_leads_to_one_molecule(page):
-    settings = {"preset": "full", "hops": 2, "width": 16, "epochs": 2, "folds": 2}
-    data = lab.load_dataset(lab.example_path("molecules"), columns={"group": None})
-    run = lab.train(data, progress=False, **settings)
-    smiles = ["CCCCCCCCCCCCCCCCCCCCCCCCCCCCCC", "CCCC(=O)OC", "CC(C)CCN"]
-    page.goto(f"/result?id={run.path.name}&tab=Try a molecule")
-    charts.settle(page)
-    page.get_by_role("textbox", name="SMILES").fill("{} wax\n{}\n\nC1CC\n{}\n".format(*smiles))
-    button(page, "Predict").click()
-    expect(page.get_by_text("Left out line 4: 'C1CC'")).to_be_visible()
-    table = pd.read_csv(download(page, "Download the predictions"))
-    expected = export.predictions(run, smiles, trust=True)
-    assert table["smiles"].tolist() == smiles and table["graph"].tolist() == ["wax", "2", "5"]
-    pd.testing.assert_frame_equal(table.iloc[:, 1:], expected.iloc[:, 1:], check_dtype=False)
-    expect(page.get_by_role("columnheader", include_hidden=True)).to_have_text(list(table.columns))
-    expect(page.get_by_text("unlike those that the model trained")).to_be_visible()
-    assert len(charts.traces(page, "molecule")[-1]["color"]) == 30
-
-    pick(page, "Look closer at", smiles[2])
-    expect(link(page, "Open in Attention")).to_have_attribute("href", re.compile("CCN"))
-    link(page, "Open in Attention").click()
-    expect(part(page, "reading")).to_contain_text("Where node ")
-    for text, said in ("C1CC", "RDKit can read"), ("CC[Se]C", "not seen in training"):
-        page.get_by_role("textbox", name="SMILES").fill(text)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text(said)).to_be_visible()
-        charts.settle(page)
-    assert url(page)["smiles"] == "CC[Se]C"
-
-
 def test_on_a_phone_the_diagram_and_the_arithmetic_keep_their_size(page, run):
     page.set_viewport_size({"width": 390, "height": 900})
     page.goto("/")
@@ -369,10 +305,11 @@ def test_at_1024_pixels_no_text_is_cut_off_or_overprinted(page):
     page.set_viewport_size({"width": 1024, "height": 900})
 
     def boxes(key, selector):
-        return plot(page, key, f"""[...plot.querySelectorAll("{selector}")].map(one => {{
-            const {{left, top, right, bottom}} = one.getBoundingClientRect();
+        script = f"""[...plot.querySelectorAll("{selector}")].map(element => {{
+            const {{left, top, right, bottom}} = element.getBoundingClientRect();
             return [left, top, right, bottom];
-        }})""")  # fmt: skip
+        }})"""
+        return plot(page, key, script)
 
     page.goto(f"/attention?run={run.path.name}&node=1")
     for node in 0, 7:

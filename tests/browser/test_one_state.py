@@ -37,23 +37,23 @@ def test_a_new_model_keeps_the_graph_and_its_edits_and_names_whose_attention_it_
     held_out = mutag.predictions()
     graph, fold = next(
         (graph, fold)
-        for fold in (None, 0, 1, 2)
-        for graph, guess in enumerate(mutag.ensemble(fold).predict(mutag.data))
-        if guess == mutag.data.labels[graph] and not held_out["correct"][graph]
+        for fold in ("final", 0, 1, 2)
+        for graph in np.flatnonzero(~held_out["correct"]).tolist()
+        if explain.inspect(mutag, graph, fold).logits.idxmax() == mutag.data.labels[graph]
     )
     page.goto(f"/attention?run={mutag.path.name}&graph={graph}&node=0&view=what-if")
     page.get_by_text(re.compile("^Only the")).click()
     expect(page).to_have_url(re.compile("only="))
     pick(page, "Remove its edge to", re.compile("^1 · "))
     expect(part(page, "verdict")).to_contain_text("After your edits")
-    pick(page, "Model", "The final model" if fold is None else f"Fold {fold}")
+    pick(page, "Model", "The final model" if fold == "final" else f"Fold {fold}")
     expect(page).to_have_url(re.compile("fold="))
     charts.settle(page)
     part(page, "switch-view").get_by_text("Contributions").click()
     expect(part(page, "sum")).to_be_visible()
     assert (url(page)["graph"], url(page).get("edits")) == (str(graph), "edge-0-1")
     expect(page.get_by_role("combobox", name="Graph")).not_to_have_value(re.compile("✗"))
-    after = explain.inspect(mutag, graph, "final" if fold is None else fold).edit([(0, 1)])
+    after = explain.inspect(mutag, graph, fold).edit([(0, 1)])
     lead = np.ptp(after.logits)
     assert sum(charts.traces(page, "sum")[0]["x"]) == pytest.approx(lead, abs=1e-4)
 
@@ -85,7 +85,8 @@ def test_an_edited_molecule_has_the_prediction_and_the_interval_of_its_smiles(pa
     expect(part(page, "verdict")).to_contain_text("After your edits")
     charts.settle(page)
     typed, text = molecules.trust("Clc1ccccc1").iloc[0], page.get_by_test_id("stMain").inner_text()
-    assert f"predicted {number(typed['predicted'])}," in text
+    (predicted,) = molecules.predict("Clc1ccccc1")
+    assert f"predicted {number(predicted)}," in text
     assert f"interval is {number(typed['low'])} to {number(typed['high'])}." in text
     assert "It is now Clc1ccccc1" in text
 
@@ -94,7 +95,7 @@ def test_an_edited_molecule_has_the_prediction_and_the_interval_of_its_smiles(pa
     pick(page, "Change its label to", "Cl")
     expect(page.get_by_text("That is no molecule: node 1 has 4 bonds")).to_be_visible()
     button(page, "Undo").click()
-    expect(part(page, "verdict")).to_contain_text(number(typed["predicted"]))
+    expect(part(page, "verdict")).to_contain_text(number(predicted))
 
 
 def test_the_bar_leads_to_the_molecule_picked_last(page, molecules):
@@ -134,17 +135,15 @@ def test_methods_do_not_explain_another_node_than_the_removed_one(page):
     pick(page, "Remove a node", re.compile("^5 · "))
     expect(part(page, "verdict")).to_contain_text("Before your edits")
     switch(page, "view", "Methods")
-    assert part(page, "methods").count() == 0
     expect(page.get_by_text("You removed this node, so it has no prediction")).to_be_visible()
+    assert part(page, "methods").count() == 0
 
 
 def test_a_link_run_opens_on_a_node_that_has_links_to_suggest(page):
     run = lab.train(nx.wheel_graph(30), task="links", **SMALL)
     page.goto(f"/result?id={run.path.name}")
     link(page, "See attention").click()
-    expect(page.get_by_role("combobox", name="Node")).to_be_visible()
-    charts.settle(page)
-    assert part(page, "links").count() == 1
+    expect(part(page, "links")).to_contain_text("suggested")
     pick(page, "Node", re.compile("^0 · "))  # the hub, which is joined to every other node
     expect(page.get_by_text("There is nothing to suggest")).to_be_visible()
     assert page.get_by_test_id("stAlertContentError").count() == 0

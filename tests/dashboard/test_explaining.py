@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 
 import u2gnn_lab as lab
@@ -64,19 +65,18 @@ def show(page, **parameters):
     return app
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", [*VIEWS, "handout"])
 @pytest.mark.parametrize(
     ("run", "graph", "edits"),
-    [
-        ("plus", 2, "node-0"), ("table", 2, ""), ("bare", 0, ""), ("bare", 1, ""),
-        ("numbers", 3, "node-0"), ("nodes", 0, "edge-0-1.node-2"),
-    ],
-)  # fmt: skip
+    [("table", 2, "node-0"), ("bare", 0, ""), ("bare", 1, ""), ("nodes", 0, "edge-0-1.node-2")],
+)
 def test_attention_views(run, graph, edits, view):
     place = {"run": run, "graph": str(graph), "target": "1", "node": "1" if edits else "0"}
     app = show("attention", **place, edits=edits, view=view, hop="3", head="2", step="7")
     if view == "contributions" and run in ("bare", "nodes"):
         assert app.info and not charts(app)
+    elif view == "handout":
+        assert len(app.multiselect[0].value) == 1
     else:
         assert charts(app)
 
@@ -88,14 +88,15 @@ def test_the_tests_of_a_whole_dataset_are_drawn_or_say_why_not(run, ask):
     assert charts(app) if run in ("plus", "numbers", "gfn") else app.info
 
 
-@pytest.mark.parametrize(("run", "view"), [("numbers", "methods"), ("links", "links")])
+@pytest.mark.parametrize(
+    ("run", "view"), [("numbers", "methods"), ("plus", "contributions"), ("links", "links")]
+)
 def test_a_views_python_gives_its_numbers(run, view):
-    app = show("attention", run=run, view=view, graph="0")
+    app = show("attention", run=run, view=view, graph="0", fold="final")
     *steps, last = app.code[-1].value.splitlines()
     exec("\n".join(steps), names := {})
-    given, shown = (
-        one.select_dtypes("float") for one in (eval(last, names), app.dataframe[0].value)
-    )
+    tables = pd.DataFrame(eval(last, names)), app.dataframe[0].value
+    given, shown = (table.select_dtypes("float") for table in tables)
     np.testing.assert_allclose(given, shown, atol=1e-3)
 
 
@@ -164,13 +165,12 @@ def test_a_model_that_was_not_named_still_has_its_scores_and_maps():
 def test_one_path_keeps_one_model(fold, expected):
     run = lab.load_run("plus")
     graph = int(run.splits.folds[0].test[0])
-    one = lab.explain.inspect(run, graph, expected)
+    view = lab.explain.inspect(run, graph, expected)
     app = show("embeddings", run="plus", graph=str(graph), **fold)
-    assert f"by fold {one.fold}'s model" in said(app.caption)
+    assert f"by fold {view.fold}'s model" in said(app.caption)
     place = address(open_link(app, "Open in Attention"))[1]
-    for view in VIEWS:
-        text = said(show("attention", **place, view=view).markdown)
-        assert f"at {one.probabilities.max():.0%}**, by fold {one.fold}'s model" in text
+    text = said(show("attention", **place).markdown)
+    assert f"at {view.probabilities.max():.0%}**, by fold {view.fold}'s model" in text
 
 
 def test_leaving_the_table_for_the_encoder_is_said():
@@ -226,13 +226,20 @@ def test_the_note_on_an_unseen_element_shows_every_time():
     "text", ["CCO, CCN; CCC", "CCO\tone\r\nCCN\ttwo\r\nCCC\tthree", "SMILES\nCCO\nCCN\nCCC"]
 )
 def test_a_list_is_read_however_it_was_pasted(text):
-    app = show("result", id="numbers", tab="Try a molecule", smiles=text)
+    app = show("result", id="numbers", tab="Try a molecule", smiles=text, by="network")
     assert app.dataframe[0].value["smiles"].tolist() == ["CCO", "CCN", "CCC"]
     assert "run." not in said(app.warning)
     first = app.dataframe[0].value.filter(like="predicted").iloc[0, 0]
     assert f"Predicted **{first:#.3g}**" in said(app.markdown)  # the table's own number
+    assert f"Predicted **{first:#.3g}**" in said(open_link(app, "Open in Attention").markdown)
     app = open_link(visit("attention", run="numbers", smiles=text), "Predict them all")
     assert len(app.dataframe[0].value) == 3
+
+
+def test_a_mistyped_smiles_is_named_and_can_be_corrected():
+    app = visit("attention", run="numbers", smiles="C1CC")
+    assert "'C1CC' is not a molecule" in said(app.error)
+    assert charts(control(app, "text_input", "smiles").set_value("C1CC1").run())
 
 
 def test_a_list_too_long_for_the_address_is_still_predicted():

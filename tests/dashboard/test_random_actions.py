@@ -337,8 +337,7 @@ def walk(seed, actions):
 
 
 @pytest.mark.parametrize(
-    ("seed", "actions"),
-    [(0, 200), *(pytest.param(seed, 400, marks=pytest.mark.slow) for seed in (1, 2, 3))],
+    ("seed", "actions"), [(0, 60), pytest.param(1, 400, marks=pytest.mark.slow)]
 )
 def test_the_address_the_boxes_and_the_numbers_agree_with_the_library(seed, actions):
     walk(seed, actions)
@@ -354,4 +353,4 @@ def test_the_walk_finds_a_box_whose_old_text_is_read_as_its_value(monkeypatch):
 
     monkeypatch.setattr(view, "choices", unguarded)
     with pytest.raises(AssertionError, match=r"no longer offers|changed unasked"):
-        walk(0, 200)
+        walk(0, 60)

@@ -1,6 +1,8 @@
-"""An edited molecule is predicted as its SMILES would be, and an edit never changes the subject."""
+"""A view shows the numbers of what it draws: after edits, for a mean, in units, and on links."""
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from rdkit.Chem import CanonSmiles
@@ -8,6 +10,7 @@ from rdkit.Chem import CanonSmiles
 import u2gnn_lab as lab
 from tests.notices import may_warn
 from u2gnn_lab import explain, figures
+from u2gnn_lab.explain import wording
 from u2gnn_lab.explain.space import most_similar
 
 pytestmark = may_warn("not seen in training", "nothing like", "predicts one", "trained on 1 of")
@@ -72,8 +75,7 @@ def test_an_edit_that_gives_no_molecule_says_why(run):
 def test_a_drawing_shows_the_charges(run):
     view = explain.inspect(run, NITROBENZENE)
     for figure in figures.graph(view.graph), figures.attention_graph(view):
-        assert [text[-11] for text in figure.data[-1].text[:2]] == ["−", "+"]
-        assert figure.data[-1].text[2] == "O"
+        assert figure.data[-1].text[:4] == ("O−", "N+", "O", "C")
 
 
 def test_the_most_similar_molecules_start_with_the_nearest_of_trust(run):
@@ -146,3 +148,46 @@ def test_a_link_run_refuses_what_only_a_node_or_a_graph_has(train):
 def test_an_argument_that_could_have_no_effect_is_refused(run, ask, message):
     with pytest.raises(lab.LabError, match=message):
         ask(run)
+
+
+def test_a_target_on_a_log_scale_is_shown_in_its_units_and_explained_in_logs(molecules, train):
+    potencies = [f"{10.0**size} nM" for size in np.linspace(0, 5, len(molecules))]
+    table = pd.DataFrame({"smiles": molecules.smiles, "IC50": potencies})
+    run = train(lab.load_dataset(table, columns={"group": None}), **SMALL)
+    view, row = explain.inspect(run, 12), run.predictions().iloc[12]
+    assert view.prediction.iloc[0] == pytest.approx(row["predicted"], rel=1e-4)
+    steps = figures.contribution_sum(view)
+    assert 10 ** sum(steps.data[0].x) == pytest.approx(row["predicted"], rel=1e-4)
+    assert "log₁₀" in steps.layout.yaxis.ticktext[-1]
+    bars = figures.what_if(view, view.edit())
+    assert bars.data[-1].x[0] == pytest.approx(row["predicted"], rel=1e-4)
+    assert "(nM)" in bars.layout.yaxis2.ticktext[0]
+    said = wording.verdict(run.data, np.r_[50.0], 200.0)
+    assert said[:2] == ("50.0 nM", "The true value is 200 nM, so it is off by a factor of 4.00.")
+    dots = figures.embedding_map(run, color="error").data[0]
+    errors = np.log10(run.predictions()["predicted"] / run.data.labels).abs()
+    assert_allclose(dots.marker.color, errors, atol=1e-4)
+    assert "1,000" in figures.embedding_map(run).data[0].marker.colorbar.ticktext
+
+
+def test_suggested_links_cross_the_sides_or_follow_the_arrows(train):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        random.integers(0, 15, (90, 2)), columns=["user", "film"]
+    ).drop_duplicates()
+    run = train(lab.load_dataset(table, bipartite=True), task="links", **SMALL)
+    names, graph = run.data.node_names(0), run.data.to_networkx()[0]
+    figure = figures.suggested_links(run, "user:3")
+    dots, (rings,) = figure.data[-1], figure.select_traces({"name": "on a path of three"})
+    ringed = {names[v] for v, x in zip(dots.customdata, dots.x, strict=True) if x in rings.x}
+    film = f"film:{run.suggest('user:3')['target'][0]}"
+    paths = nx.all_simple_paths(graph, "user:3", film, 3)
+    assert ringed and ringed <= {node for path in paths for node in path[1:3]}
+
+    arrows = lab.load_dataset(nx.DiGraph([(0, 1), (2, 1)]))
+    figure = figures.graph(arrows)
+    (heads,), dots = figure.select_traces({"marker.symbol": "arrow"}), figure.data[-1]
+    middle = arrows.node_names(0).index(1)
+    for x, y, angle in zip(heads.x, heads.y, np.radians(heads.marker.angle), strict=True):
+        onward = np.array([dots.x[middle] - x, dots.y[middle] - y])
+        assert_allclose(onward / np.hypot(*onward), [np.sin(angle), np.cos(angle)], atol=1e-6)

@@ -1,9 +1,6 @@
 """Finding a node whose attention is worth a look."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,9 +9,7 @@ from scipy import special
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.statistics import entropy, surveyed
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 _CANDIDATES = 24
 

@@ -3,10 +3,9 @@
 from u2gnn_lab._util import lazy_exports
 
 _EXPORTS = {
-    "attribution": ["importance", "importances"],
+    "attribution": ["importance", "importances", "substructures"],
     "fidelity": ["Faithfulness", "faithfulness", "motif_recovery"],
     "inspection": ["Inspection", "inspect"],
-    "neighborhoods": ["substructures"],
     "projection": ["Projection", "project"],
     "space": ["nearest"],
     "statistics": ["entropy", "label_attention", "same_class_attention"],

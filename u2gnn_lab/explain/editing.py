@@ -1,7 +1,5 @@
 """A copy of a graph with some edges or nodes removed, or some labels changed."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,10 +1,7 @@
 """Does an explanation explain? Cut out the nodes that it ranks highest, and watch the model."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,9 +15,7 @@ from u2gnn_lab.evaluation.scores import paired_difference
 from u2gnn_lab.explain.attribution import METHODS, Case, held_out_cases
 from u2gnn_lab.explain.trace import untrained
 from u2gnn_lab.explain.wording import output_phrases
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 SHARES = 0.1, 0.2, 0.3, 0.5, 0.7
 RANDOM = "random order"

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,11 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.editing import edited, with_label_names
 from u2gnn_lab.explain.outcomes import Which, fold_number
 from u2gnn_lab.explain.space import check_choice, read_new_graphs
-from u2gnn_lab.explain.trace import Arithmetic, Tracer, detached, equal, exact_shares, untrained
+from u2gnn_lab.explain.trace import Arithmetic, Tracer, detached, equal, exact_shares
+from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks.levels import Graphs
 from u2gnn_lab.training.network import TrainedNetwork
 from u2gnn_lab.training.sampler import stream
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
 
 RESAMPLES = 200
 _LARGEST_MATRIX = 2000
@@ -89,7 +87,7 @@ class Inspection:
         self.unedited, self.origin = graph, np.arange(graph.num_nodes)  # each node's place in it
         self.level = model.plan.task.level.of(graph)
         self.item: int | None = 0  # what is predicted; None if an edit removed that node
-        self._tracer, self._shared = Tracer(model, graph), dict[str, Tracer]()
+        self._tracer = Tracer(model, graph)
 
     def at(self, node: Name) -> Inspection:
         """Return the same view, in which the prediction is this node's in a node task."""
@@ -189,7 +187,7 @@ class Inspection:
         fresh = self._tracer.inputs.sampler.draw(torch.full_like(keys, v), keys)
         samples = torch.cat([torch.from_numpy(sequence)[None], fresh])
         trained = self._tracer.attend(samples, hop)[step - 1, :, head - 1, 0]
-        before = self._untrained.attend(samples[:1], hop)[step - 1, 0, head - 1, 0]
+        before = self._tracer.untrained.attend(samples[:1], hop)[step - 1, 0, head - 1, 0]
 
         rows = np.append(v, self.neighbors(v))
         row_of = np.zeros(len(self.names), int)
@@ -354,12 +352,6 @@ class Inspection:
         if not self.level.pooled:
             after.item = kept.tolist().index(self.item) if self.item in kept else None
         return after
-
-    @property
-    def _untrained(self) -> Tracer:
-        if "untrained" not in self._shared:
-            self._shared["untrained"] = Tracer(untrained(self.model), self._tracer.inputs)
-        return self._shared["untrained"]
 
     def _attend(self, node: Name, hop: int, step: int, head: int) -> tuple[np.ndarray, np.ndarray]:
         self._tracer.check(hop, step, head)

@@ -1,7 +1,5 @@
 """Where to draw a graph's nodes. The same graph always gets the same picture."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache

@@ -95,13 +95,6 @@ def model_title(run: Run, fold: int | None, item: int, source: str = "encoder") 
     return f"{model}, which {'learned' if item in split.known else 'never learned'} from {this}"
 
 
-def placing_title(run: Run) -> str:
-    """Name the model whose embeddings a map shows, unless a fold is chosen."""
-    if run.explained_by_default == "final":
-        return final_title(run)
-    return "fold 0's model" if run.config.mode == "supervised" else "the run's encoder"
-
-
 def final_title(run: Run) -> str:
     return f"the final model ({run.final_title.removeprefix('Final: ')})"
 

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,9 +23,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain import space
 from u2gnn_lab.explain.space import describe
 from u2gnn_lab.explain.trace import distinct_rows
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 Progress = Callable[[float, str], None]  # it is told the share done, and what is happening
 

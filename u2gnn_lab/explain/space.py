@@ -36,11 +36,6 @@ def known(run: Run) -> Target | None:
     return run.task.known if run.task.level.mapped is run.task.level else None
 
 
-def folds_with_a_space(run: Run) -> list[int]:
-    """List the folds that trained an encoder each. An unsupervised run's folds share one."""
-    return [fold.number for fold in run.splits.folds] if run.config.mode == "supervised" else []
-
-
 @lru_cache(maxsize=2)  # a page asks again for each click
 def embeddings(run: Run, level: str, source: str | None, fold: int | None) -> np.ndarray:
     """Return every graph's or node's vector, from one model. Do not change the array."""

@@ -1,9 +1,5 @@
 """Attention across a whole dataset: how sharp it is, and which labels it joins."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -11,10 +7,8 @@ from scipy import special
 from u2gnn_lab.data.dataset import UNLABELLED, GraphDataset, spans
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.space import items_at, known
-from u2gnn_lab.explain.trace import Tracer, untrained
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.explain.trace import Tracer
+from u2gnn_lab.runs.run import Run
 
 MOST_NODES = 20_000
 MOST_LABELS = 12
@@ -36,11 +30,11 @@ def entropy(
     It is divided by log(N + 1): 1 is a plain average, and 0 is all the weight on one token.
     The network is this `fold`'s, by default that of `run.model()`.
     """
-    data, model = run.data.subset(surveyed(run)), run.trained_network(fold)
+    data = run.data.subset(surveyed(run))
+    trained = Tracer(run.trained_network(fold), data)
     table = pd.DataFrame({"graph": pd.Series(data.graph_ids).to_numpy()[data.graph_of_node]})
     table["node"] = [name for graph in range(len(data)) for name in data.node_names(graph)]
-    for name, network in {"trained": model, "untrained": untrained(model)}.items():
-        tracer = Tracer(network, data)
+    for name, tracer in {"trained": trained, "untrained": trained.untrained}.items():
         weights = tracer.node_weights(hop, step, head)
         tokens = tracer.real(hop).sum(1)
         share = special.entr(weights).sum(1) / np.log(tokens.clip(2))
@@ -87,7 +81,7 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
     Where the classes belong to graphs, node labels take their place.
     """
     graphs = surveyed(run)
-    data, model, rows = run.data.subset(graphs), run.trained_network(fold), []
+    data, rows = run.data.subset(graphs), []
     colouring = data.colouring
     if colouring is None:
         raise LabError(f"The nodes of {data.name} have neither classes nor labels to share.")
@@ -96,10 +90,10 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
     trained_on = run.train_indices(fold) if known(run) else []  # a link run trains on pairs
     fresh = ~np.isin(items_at(run, "nodes", nodes), trained_on)
     counted = (kinds >= 0) & (fresh | (not fresh[kinds >= 0].any()))
-    tracers = {"trained": Tracer(model, data), "untrained": Tracer(untrained(model), data)}
-    stages = tracers["trained"].stages
+    trained = Tracer(run.trained_network(fold), data)
+    tracers, stages = {"trained": trained, "untrained": trained.untrained}, trained.stages
     for hop, head in np.ndindex(stages["hop"], stages["head"]):
-        sequences = tracers["trained"].sequences(hop + 1).numpy()
+        sequences = trained.sequences(hop + 1).numpy()
         others = (sequences != sequences[:, :1]) & (kinds[sequences] >= 0)
         same = others & (kinds[sequences] == kinds[:, None])
         choose = counted & same.any(1) & (others & ~same).any(1)

@@ -108,6 +108,10 @@ class Tracer:
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
         return self.model.shares(self.inputs)
 
+    @cached_property
+    def untrained(self) -> Tracer:
+        return Tracer(untrained(self.model), self.inputs)
+
     def sequences(self, hop: int) -> Tensor:
         """Return (nodes, L): each node's sequence at prediction time."""
         return self.inputs.eval_sequences[hop - 1]

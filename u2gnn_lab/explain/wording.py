@@ -1,7 +1,5 @@
 """True and predicted values in words, for one target: see `Target.column`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

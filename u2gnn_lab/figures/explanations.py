@@ -1,8 +1,6 @@
 """Attention and explanations across methods and across a dataset."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +10,14 @@ from scipy.sparse import csgraph
 
 from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.explain import attribution, fidelity, neighborhoods, statistics
+from u2gnn_lab.explain import attribution, fidelity, statistics
 from u2gnn_lab.explain.attribution import METHODS
 from u2gnn_lab.explain.fidelity import Faithfulness
 from u2gnn_lab.explain.inspection import Inspection, inspect
 from u2gnn_lab.explain.layout import adjacency, lay_out
 from u2gnn_lab.explain.wording import number
 from u2gnn_lab.figures import graphs, theme
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 _COLOURS = dict(zip((method.title for method in METHODS.values()), theme.PALETTE, strict=False))
 _CONTROLS = {fidelity.RANDOM: "solid", "degree": "dash", "rarest label": "dashdot"}
@@ -83,7 +79,7 @@ def faithfulness(run: Run | Faithfulness) -> go.Figure:
 
 def substructures(run: Run, table: pd.DataFrame | None = None) -> go.Figure:
     """Draw the rows of `explain.substructures`. Each dot's `customdata` is its row."""
-    table = neighborhoods.substructures(run) if table is None else table
+    table = attribution.substructures(run) if table is None else table
     traces, captions = [], []
     for row, centre in zip(table.itertuples(), graphs.cells(len(table)), strict=True):
         graph = run.data.subset([row.graph])

@@ -1,7 +1,5 @@
 """Graphs as dots and lines. Each dot's `customdata` is its node's position in the graph."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -261,14 +259,12 @@ def legend(data: GraphDataset, codes: set[int]) -> list[Trace]:
 
 
 def _charges(graph: GraphDataset, nodes: np.ndarray) -> list[str]:
-    """Write each atom's formal charge as a superscript, or as "" if it has none."""
+    """Write each atom's formal charge as in "2+", or as "" if it has none."""
     if graph.atom_features is None:
         return [""] * len(nodes)
     charges = graph.atom_features[nodes, graph.atom_feature_names.index("charge")].astype(int)
-    marks = [f"{abs(x) if abs(x) > 1 else ''}{'+' if x > 0 else '−'}" for x in charges]
-    return [
-        f"<sup><b>{mark}</b></sup>" if x else "" for x, mark in zip(charges, marks, strict=True)
-    ]
+    signs = {-1: "−", 0: "", 1: "+"}
+    return [signs.get(x, f"{abs(x)}{signs[np.sign(x)]}") for x in charges]
 
 
 def node_trace(

@@ -1,7 +1,5 @@
 """One HTML file with a run's map and some of its graphs, explained. handout.html draws it."""
 
-from __future__ import annotations
-
 import base64
 import gzip
 import html
@@ -10,7 +8,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from plotly.offline import get_plotlyjs
@@ -23,9 +21,7 @@ from u2gnn_lab.explain.layout import lay_out
 from u2gnn_lab.explain.outcomes import model_title, network_note, predicts
 from u2gnn_lab.explain.trace import Tracer
 from u2gnn_lab.figures import explanations, graphs, maps
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 USUAL, MOST, MOST_BYTES = 36, 100, 10_000_000
 

@@ -1,9 +1,7 @@
 """Maps of embeddings. A point's `customdata` is its graph's position, or its dataset-wide node."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +13,7 @@ from u2gnn_lab.explain import space
 from u2gnn_lab.explain.projection import NAMES, Projection, epoch_maps, principal_plane, project
 from u2gnn_lab.explain.wording import on_log_scale, phrase, unit
 from u2gnn_lab.figures import graphs, theme
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 COLORS = {  # what a map can be coloured by, and how a legend names it
     "class": "class",

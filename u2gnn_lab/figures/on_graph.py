@@ -1,10 +1,8 @@
 """Attention and contributions, drawn on the graph. A dot's `customdata` is its node's position."""
 
-from __future__ import annotations
-
 import html
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +16,7 @@ from u2gnn_lab.explain.layout import Drawing, adjacency, lay_out
 from u2gnn_lab.explain.outcomes import Which, ranked_outputs
 from u2gnn_lab.explain.wording import number, output_phrases
 from u2gnn_lab.figures import graphs, theme
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 _MOST_TAGS = 6
 _MOST_NEIGHBORS, _MOST_PATHS = 20, 4  # that are drawn around a node, and to each suggestion

@@ -1,7 +1,5 @@
 """One look for every figure: colour-blind-safe, and legible on light and dark pages alike."""
 
-from __future__ import annotations
-
 import html
 import os
 import shutil

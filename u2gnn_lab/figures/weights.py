@@ -1,8 +1,6 @@
 """One node's attention as numbers: beside its references, over the steps, and as a matrix."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +13,7 @@ from u2gnn_lab.explain.layout import WHOLE_GRAPH
 from u2gnn_lab.explain.outcomes import Which
 from u2gnn_lab.explain.wording import number, output_phrases, unit
 from u2gnn_lab.figures import graphs, theme
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 _NOT_DRAWN = "<i>not drawn</i>"
 
@@ -179,7 +175,8 @@ def what_if(
         axes["xaxis2"] = across | {"anchor": "y2", "zerolinecolor": theme.GREY}
         axes["yaxis2"] = graphs.rows(bold, anchor="x2", domain=[0, len(likely) / rows])
         axes["yaxis"]["domain"] = [1 - len(names) / rows, 1]
-    return theme.build(traces, int(70 + 40 * rows), annotations=notes, bargap=0.2, **axes)
+    height = int(90 + 40 * rows)
+    return theme.build(traces, height, annotations=notes, bargap=0.2, legend=theme.BELOW, **axes)
 
 
 def _before_and_after(sides: np.ndarray, whole: list[str], **more: Any) -> list[graphs.Trace]:

@@ -1,12 +1,10 @@
 """The Attention page in small, for notebooks."""
 
-from __future__ import annotations
-
 import gzip
 import json
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from u2gnn_lab.data.dataset import Name
 from u2gnn_lab.errors import LabError
@@ -14,9 +12,7 @@ from u2gnn_lab.explain.inspection import inspect
 from u2gnn_lab.explain.outcomes import Which
 from u2gnn_lab.figures.on_graph import attention_graph
 from u2gnn_lab.figures.weights import attention_arithmetic, attention_weights
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 # The pixels that each figure needs. They share a row where there is room.
 _WIDTHS = {attention_graph: 400, attention_weights: 440, attention_arithmetic: 2000}
