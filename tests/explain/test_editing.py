@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from rdkit.Chem import CanonSmiles
 
 import u2gnn_lab as lab
-from tests.notices import may_warn
+from tests.notices import may_warn, warns
 from u2gnn_lab import explain, figures
 from u2gnn_lab.explain import wording
 from u2gnn_lab.explain.space import most_similar
@@ -150,6 +150,7 @@ def test_an_argument_that_could_have_no_effect_is_refused(run, ask, message):
         ask(run)
 
 
+@warns("read as numbers, in nM")
 def test_a_target_on_a_log_scale_is_shown_in_its_units_and_explained_in_logs(molecules, train):
     potencies = [f"{10.0**size} nM" for size in np.linspace(0, 5, len(molecules))]
     table = pd.DataFrame({"smiles": molecules.smiles, "IC50": potencies})
@@ -170,6 +171,7 @@ def test_a_target_on_a_log_scale_is_shown_in_its_units_and_explained_in_logs(mol
     assert "1,000" in figures.embedding_map(run).data[0].marker.colorbar.ticktext
 
 
+@warns("read as the edges' ends")
 def test_suggested_links_cross_the_sides_or_follow_the_arrows(train):
     random = np.random.default_rng(0)
     table = pd.DataFrame(

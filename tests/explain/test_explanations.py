@@ -131,5 +131,6 @@ def test_known_motifs_are_scored_beside_a_rule_without_a_model(adding, paths):
     found = explain.faithfulness(adding, motif=paths.node_labels == 0)  # the As, which are rarest
     table = found.table()
     assert table["motif_auc"]["rarest label"] == 1 and table["motif_auc"]["random order"] == 0.5
-    assert (table.loc["random order"].filter(regex="gain|low|high") == 0).all()
+    assert (table.loc["random order"].filter(like="gain") == 0).all()
+    assert "nan" not in found.readable().to_string()
     assert "unlike those" in found.summary() and figures.faithfulness(found).data

@@ -63,7 +63,7 @@ class Faithfulness:
         for test in TESTS:
             shown[test.capitalize()] = text[test].str.lstrip("+")
             interval = " (" + text[f"{test}_low"] + " to " + text[f"{test}_high"] + ")"
-            gain = text[f"{test}_gain"] + interval
+            gain = text[f"{test}_gain"] + interval.where(table[f"{test}_low"].notna(), "")
             shown[f"{test.capitalize()}: gain on random"] = gain.mask(gain.index == RANDOM, "")
         if "motif_auc" in table:
             shown["Motif AUC"] = table["motif_auc"].map("{:.2f}".format)
