@@ -22,7 +22,7 @@ from u2gnn_lab.app.uploads import keep_upload
 from u2gnn_lab.runs.train import create_run
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 4}
-LEAKY = QUICK | {"mode": "unsupervised", "negatives": "log-uniform", "steps": 1}
+LEAKY = QUICK | {"mode": "unsupervised", "negatives": "log-uniform", "steps": 1, "folds": 3}
 MINE = "from u2gnn_lab.model.u2gnn import U2GNN\nclass GCN(U2GNN): ...\nclass gin(U2GNN): ...\n"
 
 
@@ -94,6 +94,7 @@ def test_a_sweep_lists_no_value_that_it_overrode_and_its_best_run_owns_up(teams)
     assert "optimistic" in said(app.warning) and not app.success
 
 
+@may_warn("Training with autograd")
 def test_an_experiment_is_repeated_by_the_code_and_the_command_on_its_page(teams, tmp_path, capsys):
     (file := tmp_path / "mine.py").write_text(MINE)
     models.offer([f"{file}:GCN"])
