@@ -10,7 +10,7 @@ from ui.text import guard, header, plain
 
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.errors import LabError
-from u2gnn_lab.experiments.sweep import NOT_SEARCHED, expand, read_grid, read_values, suggested
+from u2gnn_lab.experiments.roster import NOT_SEARCHED, expand, read_grid, read_values, suggested
 
 GRIDS = {"steps-neighbors": "T and N", "paper": "The paper's whole grid", "own": "My own"}
 

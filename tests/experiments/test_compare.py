@@ -47,7 +47,7 @@ def test_a_folds_test_labels_change_nothing_that_any_model_chooses(
     assert any(e.chosen[1] != after.entries[n].chosen[1] for n, e in before.entries.items())
 
 
-@may_warn("predicts one", "no effect: validation")
+@may_warn("predicts one", "have no effect")
 @pytest.mark.parametrize("mode", ["supervised", "unsupervised"])
 def test_with_a_budget_of_one_the_scores_are_those_of_train(molecules, quick, mode):
     found = compare(molecules, models="majority,histogram,u2gnn", budget=1, mode=mode, **quick)
@@ -220,8 +220,11 @@ def test_a_leaky_sampler_gets_the_warning_that_train_gives(quick):
     ("arguments", "message"),
     [
         ({"models": "gin,resnet"}, "no model called 'resnet'"),
-        ({"models": [("gin", lab.Config(steps=3))]}, "row of GIN, steps would have no effect"),
-        ({"models": [("wl", lab.Config(hops=3))]}, "row of WL kernel, hops would have no effect"),
+        (
+            {"models": [("gin", lab.Config(steps=3))]},
+            "With GIN and these settings, steps would have no effect",
+        ),
+        ({"models": [("wl", lab.Config(hops=3))]}, "With WL kernel, hops would have no effect"),
         ({"models": [("gin", "gcn")]}, "A row has two of model"),
         ({"models": [("gin", {"seed": [0, 1]})]}, "Seeds are never chosen among"),
         ({"models": "katz"}, "Katz does not suit the graphs"),

@@ -79,7 +79,7 @@ def test_a_loss_is_told_from_a_network_whatever_its_parameters_are_called():
 
 
 @warns("Training with autograd")
-@may_warn("no effect: validation")
+@may_warn("have no effect")
 def test_a_row_may_be_settings_an_objective_or_a_loss(molecules, quick):
     quick |= {"preset": "plus", "mode": "unsupervised", "hops": 1, "batch_size": 256}
     rows = {"deep": lab.Config(hops=2, epochs=2), "t": "table", "own": spread_out, "u": "untrained"}

@@ -9,7 +9,9 @@ import torch
 import u2gnn_lab as lab
 from tests.own_models import Net
 from u2gnn_lab.experiments import methods
-from u2gnn_lab.experiments.sweep import Sweep, expand, read_grid, read_values, sweep
+from u2gnn_lab.experiments.compare import plan_comparison
+from u2gnn_lab.experiments.roster import expand, read_grid, read_values
+from u2gnn_lab.experiments.sweep import Sweep, plan_sweep, sweep
 from u2gnn_lab.experiments.trials import Reading, Record
 from u2gnn_lab.runs.migrate import experiment_result
 
@@ -147,6 +149,14 @@ def test_a_constructors_own_arguments_are_searched_and_the_search_reruns(molecul
     bundled = sweep(molecules, model="gin", budget=1, **quick)
     assert list(bundled.grid) == ["hops", "learning_rate"]
     assert bundled.rerun(molecules, workers=0, progress=False).score == bundled.score
+
+
+def test_a_setting_is_idle_only_if_it_is_so_at_every_value(molecules):
+    grid = {"edges": [False, True]}
+    assert len(plan_sweep(molecules, lab.Config(), grid=grid, model="gin").trials) == 2
+    with pytest.raises(lab.LabError, match="With GFN and these settings, edges would have no"):
+        plan_sweep(molecules, lab.Config(), grid=grid, model="gfn")
+    assert plan_comparison(molecules, lab.Config(), models=[lab.Config(edges=False)])
 
 
 def test_the_papers_grid():

@@ -97,8 +97,8 @@ def to_dgl(data: GraphDataset) -> list[Any]:
 def to_pyg(data: GraphDataset) -> list[Any]:
     """Put one-hot labels, then attributes, in `x` and `edge_attr`. `x` ends in any atom features.
 
-    `y` is as in `data.y`, and `position` is the graph's place in `data`. Nodes with neither labels
-    nor attributes get a column of ones.
+    `y` is as in `data.y`, but several targets are floats with NaN for a gap. `position` is the
+    graph's place in `data`. Nodes with neither labels nor attributes get a column of ones.
     """
     import torch
 
@@ -130,8 +130,8 @@ def to_pyg(data: GraphDataset) -> list[Any]:
         if data.y is not None and data.level == "graphs":
             arrays["y"] = data.y[position : position + 1]
         graph = Data(**{key: torch.tensor(values) for key, values in arrays.items()})
-        if data.y is not None and not data.classes:
-            graph.y = graph.y.float()
+        if data.y is not None and (data.y.ndim > 1 or not data.classes):
+            graph.y = graph.y.float().where(torch.tensor(known(arrays["y"])), torch.nan)
         if data.smiles:
             graph.smiles = data.smiles[position]
         graph[NAMES] = json.dumps(names)

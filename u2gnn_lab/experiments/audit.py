@@ -96,15 +96,17 @@ def audit(
 
     revealing = revealing_features_read(data, plan.vocabulary)
     if revealing:
-        checks.append(revealing_features(revealing))
+        measured, finding = (100.0, "decided by a feature"), revealing_notice(revealing)
+        checks.append(_check("revealing_features", "flagged", finding, measured, (0.0, "none")))
     notices = [notice for notice in (run.notices if run else ()) if notice.code == "chosen-on-test"]
-    checks += [settings_choice(score, notice) for notice in notices]
-    simplest = names_in_runs(plan.task, "supervised")[0]
-    simple = baseline(simplest, plan.task, folds, plan.config)
+    for notice in notices:
+        measured, control = (score.mean, "as audited"), (score.mean, "")
+        checks.append(_check("settings_choice", "flagged", notice, measured, control, score.metric))
+    simple = baseline(names_in_runs(plan.task, "supervised")[0], plan.task, folds, plan.config)
     if level.mapped is level:
         checks.append(duplicates(plan.task, folds, predictions, score))
     else:
-        checks.append(_edges_left_in(plan, folds, models, score, simplest, simple))
+        checks.append(edges_left_in(plan, folds, models, score, simple))
     compared = replace(shuffled if leak else score, label=plan.name)
     checks += [epoch_check, against_baseline(compared, simple, folds, leak)]
 
@@ -182,33 +184,7 @@ def _order_checks(
     ]
 
 
-def _edges_left_in(
-    plan: Plan,
-    splits: Splits,
-    models: list[TrainedNetwork],
-    score: Score,
-    simplest: str,
-    simple: Score,
-) -> Check:
-    task, config = plan.task, plan.config
-    asked = [asking(plan.data, Links(plan.data).pairs[fold.test]) for fold in splits.folds]
-    leaked = [model.predictions(pairs) for model, pairs in zip(models, asked, strict=False)]
-    predict = predictor(simplest, task.target, config)
-    untrained = [
-        predict(np.flatnonzero(task.target.y[:, 0] == 1), fold.test) for fold in splits.folds
-    ]
-    first, second = (
-        mean_of_defined(score_folds(x, task, splits, config)) for x in (leaked, untrained)
-    )
-    return edges_left_in(score, first, simple, second)
-
-
-def _train(
-    plan: Plan,
-    splits: Splits,
-    advance: Callable,
-    watch: Callable[[Any], None] | None = None,
-) -> Outcome:
+def _train(plan: Plan, splits: Splits, advance: Callable, watch: Callable | None = None) -> Outcome:
     with session_for(plan.with_folds(splits)) as session:
 
         def after_epoch() -> None:
@@ -362,7 +338,7 @@ def _check(
     name: str, status: str, finding: str, measured: tuple, control: tuple, metric: str = "accuracy"
 ) -> Check:
     """Make a check. `measured` and `control` are each a value and the words for it."""
-    return Check(name, _QUESTIONS[name], status, finding, *measured, *control, metric)
+    return Check(name, _QUESTIONS[name], status, str(finding), *measured, *control, metric)
 
 
 def shuffled_order(filed: Score, shuffled: Score, splits: Splits, noun: str = "graph") -> Check:
@@ -455,7 +431,18 @@ def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score
     return _check("duplicates", status, finding, measured, control)
 
 
-def edges_left_in(score: Score, leaked: float, simple: Score, simple_leaked: float) -> Check:
+def edges_left_in(
+    plan: Plan, splits: Splits, models: list[TrainedNetwork], score: Score, simple: Score
+) -> Check:
+    """Score the same link models, and the simplest baseline, with the test edges in the graph."""
+    task, config, pairs = plan.task, plan.config, Links(plan.data).pairs
+    predict = predictor(names_in_runs(task, "supervised")[0], task.target, config)
+    every_edge, by_model, by_baseline = np.flatnonzero(task.target.y[:, 0] == 1), [], []
+    for model, fold in zip(models, splits.folds, strict=False):
+        by_model.append(model.predictions(asking(plan.data, pairs[fold.test])))
+        by_baseline.append(predict(every_edge, fold.test))
+    leaked = mean_of_defined(score_folds(by_model, task, splits, config))
+    simple_leaked = mean_of_defined(score_folds(by_baseline, task, splits, config))
     finding = (
         f"Given the whole graph, test edges too, the same models would read {score.text(leaked)} "
         f"({score.gap(leaked, score.mean)}), and the untrained {simple.label.lower()} "
@@ -464,16 +451,6 @@ def edges_left_in(score: Score, leaked: float, simple: Score, simple_leaked: flo
     )
     measured, control = (leaked, "test edges left in"), (score.mean, "as audited")
     return _check("edges_left_in", "note", finding, measured, control, score.metric)
-
-
-def revealing_features(names: list[str]) -> Check:
-    measured, control = (100.0, "decided by a feature"), (0.0, "none")
-    return _check("revealing_features", "flagged", revealing_notice(names), measured, control)
-
-
-def settings_choice(score: Score, notice: str) -> Check:
-    measured, control = (score.mean, "as audited"), (score.mean, "")
-    return _check("settings_choice", "flagged", str(notice), measured, control, score.metric)
 
 
 def epoch_choice(score: Score, audited: float, mean_epoch: float, per_fold: float) -> Check:

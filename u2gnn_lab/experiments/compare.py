@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -27,6 +26,8 @@ from u2gnn_lab.experiments.roster import (
     OBJECTIVES,
     Row,
     entrants,
+    expand,
+    read_grid,
     suitable,
     usual_models,
 )
@@ -38,34 +39,21 @@ from u2gnn_lab.experiments.runner import (
     shared_splits,
     with_one_scale,
 )
-from u2gnn_lab.experiments.sweep import expand, read_grid
-from u2gnn_lab.experiments.trials import Record, Trial, by_seed, choose, network_trial
+from u2gnn_lab.experiments.trials import (
+    Record,
+    Trial,
+    by_seed,
+    choose,
+    network_trial,
+    require_effect,
+)
 from u2gnn_lab.model.loading import BUNDLED, constructor_arguments, is_u2gnn, load_model, name_of
-from u2gnn_lab.model.zoo import BASELINES, RATES, grid
+from u2gnn_lab.model.zoo import BASELINES, RATES, shared_grid
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.training.plan import data_and_config, prepare, with_splits
+from u2gnn_lab.training.plan import data_and_config, with_splits
 
 _MOST_DATASETS = 200
 
-# What U2GNN tries after the preset itself. The paper's candidates come from its own grid.
-_U2GNN_GRIDS = {
-    "paper": grid(
-        steps=[1, 3, 4, 2, 6],
-        neighbors=[8, 8, 4, 16, 8],
-        hidden=[128, 128, 512, 32, 512],
-        learning_rate=[1e-3, 1e-3, 5e-4, 1e-3, 1e-4],
-    ),
-    "plus": grid(
-        hops=[2, 4, 3, 5, 2],
-        width=[32, 32, 64, 32, 64],
-        learning_rate=[1e-3, 3e-3, 1e-3, 1e-3, 3e-3],
-    ),
-    "full": grid(
-        hops=[2, 5, 3, 4, 6],
-        width=[64, 64, 128, 32, 128],
-        learning_rate=[1e-3, 1e-3, 1e-3, 4e-3, 5e-4],
-    ),
-}
 # The settings that reach a baseline which is no network.
 _FOR_BASELINES = "metric", "class_weights", "selection", "seed", "features"
 # Every network of a table trains alike in these, or else its row says how it differs.
@@ -227,13 +215,16 @@ def _baseline_candidates(
         allowed = usual[0]
     idle = [name for name in row.config.to_dict() if name not in _FOR_BASELINES]
     idle += [name for name in row.grid or () if name not in allowed]
-    _refuse_idle(row, idle + ["a loss"] * (row.loss is not None))
+    idle += [] if row.loss is None else ["a loss"]
+    if idle:
+        label = LABELS[row.name] if row.name else name_of(row.model)
+        raise LabError(f"With {label}, {', '.join(idle)} would have no effect.")
 
     resolved = config.replace(mode="supervised").resolve(data)
     shared = Config(**{name: getattr(resolved, name) for name in _FOR_BASELINES})
     tried = usual[:budget]
     if row.grid is not None:
-        tried = expand(read_grid(row.grid, config, allowed), resolved.to_dict(), False)
+        tried = expand(read_grid(row.grid, config, allowed), resolved, False)
     model = row.model if row.is_estimator else None
     return [Candidate(x, Trial(method, shared, usual[0] | x, model)) for x in tried]
 
@@ -247,24 +238,20 @@ def _network_candidates(
         config = config.replace(preset=row.name.removeprefix("u2gnn-"))
     base = config.resolve(data, model=builder, loss=loss)
 
+    # To see whether one of the row's own settings has an effect, it is also tried unset.
+    asked: dict[str, list[Any]] = {name: [None] for name in row.config.to_dict() if name != "mode"}
     if row.grid is not None:
         if "seed" in row.grid:
             raise LabError("Seeds are never chosen among. Set repeats to average over several.")
         searched = read_grid(row.grid, config, constructor_arguments(builder))
-        tried = expand(searched, base.to_dict(), False)
+        tried = expand(searched, base, False)
+        asked |= searched
     else:
-        usual = [{}, *_U2GNN_GRIDS[base.preset]] if is_u2gnn(builder) else RATES
+        usual = [{}, *shared_grid("u2gnn", base.preset)] if is_u2gnn(builder) else RATES
         if row.name in BUNDLED:
             usual = BASELINES[row.name].candidates(Task.of(data).level.noun)
         fixed = config.to_dict().keys() | ({"hops"} if base.has_table else set())
         tried = [{name: x[name] for name in x if name not in fixed} for x in usual]
-
-    asked = {*row.config.to_dict(), *(row.grid or ())} - constructor_arguments(builder)
-    if asked and not {"mode", "objective", "preset"} & {*(row.grid or ())}:
-        unused: set[str] = set()
-        with suppress(LabError):  # then its trial fails, and says why
-            unused = prepare(data, config, builder, loss).unused
-        _refuse_idle(row, sorted(asked & unused))
 
     plan: list[Candidate] = []
     for settings in tried:
@@ -273,13 +260,9 @@ def _network_candidates(
             trial = replace(trial, method="untrained")
         if all(trial != earlier.trial for earlier in plan):
             plan.append(Candidate(settings, trial))
+    if asked:
+        require_effect(data, plan[0].trial, asked)
     return plan if row.grid is not None else plan[:budget]
-
-
-def _refuse_idle(row: Row, idle: list[str]) -> None:
-    if idle:
-        model = LABELS[row.name] if row.name else name_of(row.model)
-        raise LabError(f"In the row of {model}, {', '.join(idle)} would have no effect.")
 
 
 def _unequal_budgets(rows: dict[str, Row], plans: dict[str, list[Candidate]]) -> list[Notice]:

@@ -29,7 +29,6 @@ from u2gnn_lab.model.zoo.kernels import awe_kernel, dgk_kernel, require_few_grap
 from u2gnn_lab.runs.execute import choose_trainer, new_session
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.training.network import TrainedNetwork
-from u2gnn_lab.training.outcome import optimistic_scores
 from u2gnn_lab.training.plan import Plan, prepare, require_memory
 from u2gnn_lab.training.session import Session
 from u2gnn_lab.training.trainer import threads
@@ -194,8 +193,7 @@ def _trained(data: GraphDataset, splits: Splits, trial: Trial) -> Record:
     session = new_session(plan.with_folds(splits), trainer, plan.config.device)
     session.finish()
     if plan.supervised:
-        optimistic = {name: score.folds for name, score in optimistic_scores(session).items()}
-        record = replace(_readings(session), optimistic=optimistic)
+        record = _readings(session)
     else:
         record = _probed(map(session.probed, range(plan.config.repeats)), plan, splits)
     return replace(record, notice=notice, inputs=_inputs(plan))

@@ -1,9 +1,13 @@
-"""Read what a user gives as `models` into the rows of a comparison. Light enough for --help."""
+"""Read what a user asks to be tried: a comparison's rows, and grids. Light enough for --help."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+import itertools
+import math
+import random
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import TYPE_CHECKING, Any
@@ -186,3 +190,123 @@ def _required(function: Any) -> list[str]:
         if parameter.default is parameter.empty
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
+
+
+# Grids, from their description to their list of candidates.
+
+MOST_CANDIDATES = 10_000
+NAMED_GRIDS = ("steps-neighbors", "paper")
+
+# Section 4.2 of the paper.
+_FIGURES: dict[str, list] = {"steps": [1, 2, 3, 4, 5, 6], "neighbors": [4, 8, 16]}
+_RATES: dict[str, list] = {"learning_rate": [5e-5, 1e-4, 5e-4, 1e-3]}
+_SUPERVISED: dict[str, list] = {"hidden": [32, 128, 512, 1024], "batch_size": [1, 2, 4]}
+
+NOT_SEARCHED = {
+    **SAME_FOR_ALL,
+    "selection": SAME_FOR_ALL["metric"],
+    "repeats": "all must be averaged over as many seeds",
+    **dict.fromkeys(
+        ("device", "trainer", "group_size"), "it changes how the work is done, not what"
+    ),
+}
+
+Grid = dict[str, list[Any]]
+
+
+def read_grid(
+    grid: str | Mapping[str, Any], config: Config, arguments: Collection[str] = ()
+) -> Grid:
+    """Check the values of each setting. Those of a model's own `arguments` may be anything.
+
+    A named grid leaves out the settings that `config` sets.
+    """
+    mode = config.mode or OPTIONS["mode"].default
+    if isinstance(grid, str) and grid in NAMED_GRIDS:
+        more = _RATES | (_SUPERVISED if mode == "supervised" else {}) if grid == "paper" else {}
+        grid = {k: v for k, v in (_FIGURES | more).items() if k not in config.to_dict()}
+    if not isinstance(grid, Mapping):
+        raise LabError(
+            f"grid must be {' or '.join(NAMED_GRIDS)}, or the values of each setting, as in "
+            f"{{'steps': [1, 2, 3]}}; got {grid!r}."
+        )
+    if not grid:
+        raise LabError("There is nothing to search: the grid is empty, or all its fields are set.")
+    checked = {}
+    for name, given in grid.items():
+        given = given.tolist() if hasattr(given, "tolist") else given
+        values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        values = list(itertools.islice(values, MOST_CANDIDATES + 1))
+        if len(values) > MOST_CANDIDATES:
+            raise LabError(f"{name} has too many values: the limit is {MOST_CANDIDATES:,}.")
+        if not values:
+            raise LabError(f"The grid gives no value for {name}.")
+        if name not in arguments:
+            _require_searchable(name, "" if "mode" in grid else mode, arguments)
+            values = [OPTIONS[name].check(name, value) for value in values]
+        checked[name] = _distinct(values)
+    return checked
+
+
+def _require_searchable(name: str, mode: str, arguments: Collection[str]) -> None:
+    try:
+        Config().replace(**{name: None})
+    except LabError as error:
+        takes = f" The model's constructor takes: {', '.join(sorted(arguments))}."
+        raise LabError(f"{error}{takes if arguments else ''}") from None
+    if name in NOT_SEARCHED:
+        raise LabError(f"{name} cannot be searched: {NOT_SEARCHED[name]}.")
+    if mode and OPTIONS[name].only not in ("", mode):
+        raise LabError(f"{name} has no effect unless mode={OPTIONS[name].only}.")
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    """Drop repeats, also among values that have no hash, such as lists."""
+    return list({repr(value): value for value in values}.values())
+
+
+def suggested(name: str) -> list[Any]:
+    """Suggest values to start from: the paper's, every choice, or else the default."""
+    option = OPTIONS[name]
+    every = [False, True] if option.type is bool else list(option.choices)
+    return (_FIGURES | _RATES | _SUPERVISED).get(name) or every or [option.default]
+
+
+def read_values(name: str, text: str) -> list[Any]:
+    """Read the values of a setting, or of a constructor's argument, from text with commas."""
+    values = []
+    for word in text.replace(",", " ").split():
+        value: Any = {"true": True, "false": False}.get(word.lower(), word)
+        for number_type in float, int:
+            with suppress(ValueError):
+                value = number_type(word)
+        if name in OPTIONS:
+            value = OPTIONS[name].check(name, value.lower() if isinstance(value, str) else value)
+        values.append(value)
+    return values
+
+
+def expand(
+    grid: Grid, base: Config | dict[str, Any], one_at_a_time: bool, budget: int | None = None
+) -> list[dict[str, Any]]:
+    """List each candidate's value for every field of the grid. `base` is resolved."""
+    if budget is not None and (type(budget) is not int or budget < 1):
+        raise LabError(f"budget must be a whole number from 1; got {budget!r}.")
+    sizes = [len(values) for values in grid.values()]
+    count = sum(sizes) if one_at_a_time else math.prod(sizes)
+    if count > MOST_CANDIDATES:
+        raise LabError(
+            f"The grid has {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
+            "Give fewer values, or vary one setting at a time."
+        )
+    usual = base.to_dict() if isinstance(base, Config) else base
+    if one_at_a_time:
+        held = {name: usual[name] for name in grid}
+        candidates = _distinct(held | {name: value} for name in grid for value in grid[name])
+    else:
+        candidates = [
+            dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())
+        ]
+    # A prefix of one shuffled order, so that a larger budget reuses a smaller one's work.
+    order = random.Random(usual["seed"]).sample(range(len(candidates)), len(candidates))
+    return [candidates[number] for number in sorted(order[:budget])]

@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import random
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -16,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from u2gnn_lab._util.own_code import own_code_errors
-from u2gnn_lab.config import OPTIONS, Config
+from u2gnn_lab.config import Config
 from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError, score_warnings
@@ -34,7 +30,7 @@ from u2gnn_lab.experiments.report import (
     with_direction,
     without_nan,
 )
-from u2gnn_lab.experiments.roster import SAME_FOR_ALL
+from u2gnn_lab.experiments.roster import Grid, expand, read_grid
 from u2gnn_lab.experiments.runner import (
     Progress,
     caution,
@@ -52,6 +48,7 @@ from u2gnn_lab.experiments.trials import (
     choose,
     chosen_readings,
     network_trial,
+    require_effect,
 )
 from u2gnn_lab.model.loading import (
     arguments_of,
@@ -64,7 +61,7 @@ from u2gnn_lab.model.loading import (
 from u2gnn_lab.runs.execute import choose_trainer
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined
-from u2gnn_lab.training.plan import Plan, data_and_config, prepare, require_memory, with_splits
+from u2gnn_lab.training.plan import data_and_config, prepare, require_memory, with_splits
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -131,8 +128,7 @@ def sweep(
     finished = run_trials(
         data, folds, trials, workers=workers, scheduler=scheduler, cache=cache, progress=progress
     )
-    records = dict(zip(search.trials, finished, strict=True))
-    records |= {number: Record(error=error) for number, error in search.errors.items()}
+    records = dict(zip(search.trials, finished, strict=True)) | search.failed
 
     shown = as_plain(search.grid)
     arguments = {"grid": shown, "one_at_a_time": search.one_at_a_time, "budget": budget}
@@ -165,7 +161,7 @@ class Search(NamedTuple):
     one_at_a_time: bool
     candidates: list[dict[str, Any]]
     trials: dict[int, Trial]  # by candidate
-    errors: dict[int, str]  # of the candidates that have no trial
+    failed: dict[int, Record]  # the candidates that have no trial
 
 
 def plan_sweep(
@@ -193,29 +189,23 @@ def plan_sweep(
     folds = shared_splits(data, config, groups, splits)
 
     config = with_one_scale(config, data)
-    trials, errors, plan = {}, {}, None
+    trials: dict[int, Trial] = {}
+    failed = {}
     for number, candidate in enumerate(candidates):
         try:
             trial = network_trial(data, config, model, loss, candidate)
-            if plan is None:  # one that can train is enough
-                plan = _checked_plan(data, folds, trial)
-        except LabError as error:
-            errors[number] = str(error)
-        else:
+            if not trials:  # one that can train is enough
+                _require_trainable(data, folds, trial)
             trials[number] = trial
-    if plan is None:
-        raise LabError(f"No candidate can train. With {spelled(candidates[0])}: {errors[0]}")
-    if not searched.keys() & {"mode", "objective", "preset"}:  # those change what has an effect
-        idle = [name for name in searched if name in plan.unused - arguments]
-        if idle:
-            raise LabError(
-                f"With {plan.name} and these settings, {', '.join(idle)} would have no effect, so "
-                "every value would score the same. Search something else, with grid=."
-            )
-    return Search(data, folds, searched, base, singly, candidates, trials, errors)
+        except LabError as error:
+            failed[number] = Record(error=str(error))
+    if not trials:
+        raise LabError(f"No candidate can train. With {spelled(candidates[0])}: {failed[0].error}")
+    require_effect(data, next(iter(trials.values())), searched)
+    return Search(data, folds, searched, base, singly, candidates, trials, failed)
 
 
-def _checked_plan(data: GraphDataset, folds: Splits, trial: Trial) -> Plan:
+def _require_trainable(data: GraphDataset, folds: Splits, trial: Trial) -> None:
     """Make the refusals that `train` would make of this trial."""
     plan = prepare(data, trial.config, trial.builder, trial.loss)
     require_memory(plan, len(folds.folds))
@@ -223,7 +213,6 @@ def _checked_plan(data: GraphDataset, folds: Splits, trial: Trial) -> Plan:
         plan.new_model()
     if plan.config.trainer == "fast":
         choose_trainer(plan)
-    return plan
 
 
 def _usual_grid(model: Any, config: Config) -> str | Grid:
@@ -279,6 +268,8 @@ class Sweep(Report):
     @property
     def _best(self) -> dict[str, Any]:
         """The candidate that wins by each fold's rule, applied to the means over folds."""
+        if self.reportable is None:
+            raise LabError(self.summary())
         usable = {n: _means(record) for n, record in enumerate(self._pooled) if not record.error}
         judged = [(means["validation"], means["loss"]) for means in usable.values()]
         return _seedless(self.candidates[list(usable)[best_of(judged, self._config)]])
@@ -289,12 +280,9 @@ class Sweep(Report):
         readings = chosen_readings(self._pooled, self._config)
         if not readings:
             return None
-        test, seeds = (
-            [reading.test for reading in readings],
-            [reading.seeds for reading in readings],
-        )
+        test = [reading.test for reading in readings]
         protocol = f"{self.splits}; settings chosen on each fold's validation data"
-        repeats = by_seed(readings) if len(set(map(len, seeds))) == 1 else []
+        repeats = by_seed(readings) if len({len(x.seeds) for x in readings}) == 1 else []
         label, metric = f"{self.model}, tuned", self.base["metric"]
         return Score(label, test, metric, protocol, repeats=repeats, measure=self.measure)
 
@@ -313,17 +301,13 @@ class Sweep(Report):
 
         Its cross-validation score is optimistic: one fold validates on another's test graphs.
         """
-        if self.score is None or self.all_leak:
-            raise LabError(self.summary())
         best = {name: x for name, x in self._best.items() if name not in self.arguments}
         return Config(**self.settings | best)
 
     @property
     def best_arguments(self) -> dict[str, Any]:
         """That candidate's arguments for the model's constructor. Any object is given by name."""
-        if self.score is None or self.all_leak:
-            raise LabError(self.summary())
-        return {name: self._best[name] for name in self.arguments}
+        return {name: x for name, x in self._best.items() if name in self.arguments}
 
     def table(self) -> pd.DataFrame:
         """Tabulate the candidates. `chosen_by` counts the folds that picked each."""
@@ -458,122 +442,3 @@ def _means(record: Record) -> dict[str, float]:
     values = {name: record.column(name) or [np.nan] for name in ("validation", "loss", "test")}
     means = {name: mean_of_defined(column) for name, column in values.items()}
     return means | {"std": Score("", values["test"], "", "").std}
-
-
-# From a description of a search to its list of candidates.
-
-MOST_CANDIDATES = 10_000
-NAMED_GRIDS = ("steps-neighbors", "paper")
-
-# Section 4.2 of the paper.
-_FIGURES: dict[str, list] = {"steps": [1, 2, 3, 4, 5, 6], "neighbors": [4, 8, 16]}
-_RATES: dict[str, list] = {"learning_rate": [5e-5, 1e-4, 5e-4, 1e-3]}
-_SUPERVISED: dict[str, list] = {"hidden": [32, 128, 512, 1024], "batch_size": [1, 2, 4]}
-
-NOT_SEARCHED = {
-    **SAME_FOR_ALL,
-    "selection": SAME_FOR_ALL["metric"],
-    "repeats": "all must be averaged over as many seeds",
-    **dict.fromkeys(
-        ("device", "trainer", "group_size"), "it changes how the work is done, not what"
-    ),
-}
-
-Grid = dict[str, list[Any]]
-
-
-def read_grid(
-    grid: str | Mapping[str, Any], config: Config, arguments: Collection[str] = ()
-) -> Grid:
-    """Check the values of each setting. Those of a model's own `arguments` may be anything.
-
-    A named grid leaves out the settings that `config` sets.
-    """
-    mode = config.mode or OPTIONS["mode"].default
-    if isinstance(grid, str) and grid in NAMED_GRIDS:
-        more = _RATES | (_SUPERVISED if mode == "supervised" else {}) if grid == "paper" else {}
-        grid = {k: v for k, v in (_FIGURES | more).items() if k not in config.to_dict()}
-    if not isinstance(grid, Mapping):
-        raise LabError(
-            f"grid must be {' or '.join(NAMED_GRIDS)}, or the values of each setting, as in "
-            f"{{'steps': [1, 2, 3]}}; got {grid!r}."
-        )
-    if not grid:
-        raise LabError("There is nothing to search: the grid is empty, or all its fields are set.")
-    checked = {}
-    for name, given in grid.items():
-        values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-        values = list(itertools.islice(values, MOST_CANDIDATES + 1))
-        if len(values) > MOST_CANDIDATES:
-            raise LabError(f"{name} has too many values: the limit is {MOST_CANDIDATES:,}.")
-        if not values:
-            raise LabError(f"The grid gives no value for {name}.")
-        if name not in arguments:
-            _require_searchable(name, "" if "mode" in grid else mode, arguments)
-            values = [OPTIONS[name].check(name, value) for value in values]
-        checked[name] = _distinct(x.item() if isinstance(x, np.generic) else x for x in values)
-    return checked
-
-
-def _require_searchable(name: str, mode: str, arguments: Collection[str]) -> None:
-    try:
-        Config().replace(**{name: None})
-    except LabError as error:
-        takes = f" The model's constructor takes: {', '.join(sorted(arguments))}."
-        raise LabError(f"{error}{takes if arguments else ''}") from None
-    if name in NOT_SEARCHED:
-        raise LabError(f"{name} cannot be searched: {NOT_SEARCHED[name]}.")
-    if mode and OPTIONS[name].only not in ("", mode):
-        raise LabError(f"{name} has no effect unless mode={OPTIONS[name].only}.")
-
-
-def _distinct(values: Iterable[Any]) -> list[Any]:
-    """Drop repeats, also among values that have no hash, such as lists."""
-    return list({repr(value): value for value in values}.values())
-
-
-def suggested(name: str) -> list[Any]:
-    """Suggest values to start from: the paper's, every choice, or else the default."""
-    option = OPTIONS[name]
-    every = [False, True] if option.type is bool else list(option.choices)
-    return (_FIGURES | _RATES | _SUPERVISED).get(name) or every or [option.default]
-
-
-def read_values(name: str, text: str) -> list[Any]:
-    """Read the values of a setting, or of a constructor's argument, from text with commas."""
-    values = []
-    for word in text.replace(",", " ").split():
-        value: Any = {"true": True, "false": False}.get(word.lower(), word)
-        for number_type in float, int:
-            with suppress(ValueError):
-                value = number_type(word)
-        if name in OPTIONS:
-            value = OPTIONS[name].check(name, value.lower() if isinstance(value, str) else value)
-        values.append(value)
-    return values
-
-
-def expand(
-    grid: Grid, base: Config | dict[str, Any], one_at_a_time: bool, budget: int | None = None
-) -> list[dict[str, Any]]:
-    """List each candidate's value for every field of the grid. `base` is resolved."""
-    if budget is not None and (type(budget) is not int or budget < 1):
-        raise LabError(f"budget must be a whole number from 1; got {budget!r}.")
-    sizes = [len(values) for values in grid.values()]
-    count = sum(sizes) if one_at_a_time else math.prod(sizes)
-    if count > MOST_CANDIDATES:
-        raise LabError(
-            f"The grid has {count:,} candidates, and the limit is {MOST_CANDIDATES:,}. "
-            "Give fewer values, or vary one setting at a time."
-        )
-    usual = base.to_dict() if isinstance(base, Config) else base
-    if one_at_a_time:
-        held = {name: usual[name] for name in grid}
-        candidates = _distinct(held | {name: value} for name in grid for value in grid[name])
-    else:
-        candidates = [
-            dict(zip(grid, row, strict=True)) for row in itertools.product(*grid.values())
-        ]
-    # A prefix of one shuffled order, so that a larger budget reuses a smaller one's work.
-    order = random.Random(usual["seed"]).sample(range(len(candidates)), len(candidates))
-    return [candidates[number] for number in sorted(order[:budget])]

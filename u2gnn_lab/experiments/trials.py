@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +17,13 @@ from u2gnn_lab._util.files import atomic, home
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import digest, fingerprint
-from u2gnn_lab.errors import warn
+from u2gnn_lab.errors import LabError, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import rank
-from u2gnn_lab.model.loading import bundled_name, constructor_arguments
+from u2gnn_lab.model.loading import bundled_name, constructor_arguments, name_of
+from u2gnn_lab.training.plan import prepare
+
+_MOST_VALUES = 8  # of one setting, that are tried to see whether it has an effect
 
 PLACEMENT = ("device", "group_size")
 """The fields that say where and how work is done, not what is computed."""
@@ -60,6 +64,29 @@ def network_trial(
     return Trial("u2gnn", resolved, arguments, builder, loss)
 
 
+def require_effect(data: GraphDataset, trial: Trial, asked: Mapping[str, list[Any]]) -> None:
+    """Refuse a setting that is idle in this trial, and stays so at every value that is asked for.
+
+    One value can wake a setting up: `edges` is idle while it is off, and `dropout` in one `mode`.
+    """
+    idle = asked.keys() - constructor_arguments(trial.model)
+    changes = [{name: value} for name in sorted(idle) for value in asked[name][:_MOST_VALUES]]
+    tested = False
+    for change in {}, *changes:
+        with suppress(LabError):  # such a trial fails, and says why
+            config = trial.config.replace(**change)
+            idle &= prepare(data, config, trial.builder, trial.loss).unused
+            tested = True
+        if not idle:
+            return
+    if tested:
+        model = name_of(trial.model) if trial.model else "U2GNN"
+        raise LabError(
+            f"With {model} and these settings, {', '.join(sorted(idle))} would have no effect, so "
+            "every value would score the same. Vary something else."
+        )
+
+
 class Reading(NamedTuple):
     """What one fold gave."""
 
@@ -75,7 +102,6 @@ class Record:
     """What a trial gave: a reading for each fold, or else an error."""
 
     readings: list[Reading] = field(default_factory=list)
-    optimistic: dict[str, list[float]] = field(default_factory=dict)  # never used to choose
     seconds: float = 0.0
     device: str = "cpu"
     error: str = ""
@@ -89,7 +115,8 @@ class Record:
             validation, loss, test = with_nan(reading[:3])
             seeds = tuple(with_nan(reading.seeds))
             readings.append(Reading(validation, loss, test, reading.chosen, seeds))
-        return replace(cls(**stored), readings=readings)
+        values = {part.name: stored[part.name] for part in fields(cls) if part.name in stored}
+        return replace(cls(**values), readings=readings)
 
     def column(self, name: str) -> list[Any]:
         return [getattr(reading, name) for reading in self.readings]

@@ -74,10 +74,9 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
             )
     for row in table.loc[table["verdict"] == "failed", "row"]:
         figure.add_annotation(text="failed", x=0.5, xref="x domain", y=row, showarrow=False)
+    measure = f"Test {with_unit(comparison.metric, comparison.measure)}"
     # Each title has short lines, so that the two stay apart on a phone.
-    figure.update_xaxes(
-        title=_lines(f"Test {with_unit(comparison.metric, comparison.measure)}", 14), col=1
-    )
+    figure.update_xaxes(title="<br>".join(textwrap.wrap(measure, 14)), col=1)
     if has_differences:
         figure.update_xaxes(title="Difference,<br>95% interval", col=2)
         figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)

@@ -124,7 +124,7 @@ def _rerun(args: argparse.Namespace) -> None:
 
 
 def _read_vary(texts: list[str]) -> dict[str, list[Any]]:
-    from u2gnn_lab.experiments.sweep import read_values
+    from u2gnn_lab.experiments.roster import read_values
 
     grid: dict[str, list[Any]] = {}
     for text in texts:

@@ -32,8 +32,7 @@ class Baseline(NamedTuple):
         """List the settings that it may try, to predict a "graph", a "node" or a "link"."""
         if not self.grid:
             return RATES if self.kind == "network" else [{}]
-        shared = isinstance(self.grid, str)
-        return grid(**(_REGISTRY["grids"][self.grid][item] if shared else self.grid))
+        return shared_grid(self.grid, item) if isinstance(self.grid, str) else _rows(self.grid)
 
 
 def task_tags(data: GraphDataset, mode: str = "supervised") -> set[str]:
@@ -48,12 +47,16 @@ def task_tags(data: GraphDataset, mode: str = "supervised") -> set[str]:
     return tags
 
 
-def grid(**columns: list[Any]) -> Candidates:
+def shared_grid(family: str, name: str) -> Candidates:
+    return _rows(_REGISTRY["grids"][family][name])
+
+
+def _rows(columns: dict[str, list[Any]]) -> Candidates:
     """Turn a list for each setting into a dict for each candidate."""
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 BASELINES = {name: Baseline(**entry) for name, entry in _REGISTRY["models"].items()}
 
-RATES = [{}, *grid(learning_rate=[1e-2, 1e-3, 3e-3, 3e-4, 1e-4, 3e-2])]
+RATES = [{}, *shared_grid("any", "network")]
 """What any network may try. It starts from the preset's own learning rate."""
