@@ -7,6 +7,7 @@ import os
 import tempfile
 import time
 from importlib.util import find_spec
+from math import nan
 from pathlib import Path
 
 from benchmarks.measure import hardware, isolated, print_header, print_row
@@ -63,13 +64,14 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=["MUTAG", "PROTEINS"], help="with classes")
     parser.add_argument("--epochs", type=int, help="fewer than the default, for a quick look")
     args = parser.parse_args()
-    if not find_spec("torch_geometric"):
-        parser.error("The GIN loop needs PyG: pip install torch-geometric")
+    has_pyg = find_spec("torch_geometric")
+    if not has_pyg:
+        print("The GIN loop is left out, as it needs PyG: pip install torch-geometric")
     print(hardware())
     print_header(
         "Ten folds",
         "Default, s",
-        "Of which forest and baselines, s",
+        "Of which after the last epoch, s",
         "GIN loop, s",
         "Ratio",
         "Validation accuracy (default / GIN)",
@@ -78,7 +80,9 @@ def main() -> None:
     for name in args.only:
         for device in dict.fromkeys(["cpu", args.device]):
             config = Config(device=device, epochs=args.epochs)
-            ours, gin = isolated(time_default, name, config), isolated(time_gin, name, config)
+            ours, gin = isolated(time_default, name, config), {"seconds": nan, "score": nan}
+            if has_pyg:
+                gin = isolated(time_gin, name, config)
             print_row(
                 name if args.device == "cpu" else f"{name}, {device}",
                 f"{ours['seconds']:.1f}",

@@ -88,7 +88,8 @@ def folds(folder: str) -> Work:
 
 
 CASES: dict[str, Callable[[str], Work]] = {
-    "A default run on MUTAG": partial(training, "MUTAG"),
+    "Ten folds of ESOL": partial(training, "ESOL"),
+    "Ten splits of minesweeper": partial(training, "minesweeper"),
     "A default run on ESOL's scaffold split": partial(training, "ESOL", splits="scaffold"),
     "`plus` on MUTAG, by the engine": partial(training, "MUTAG", preset="plus"),
     "An edited `plus` on MUTAG": partial(training, "MUTAG", preset="plus", model=Edited),
