@@ -247,10 +247,9 @@ def test_an_upload_is_mapped_trained_repeated_and_applied_to_new_graphs(page, tm
     page.goto("/upload")
     files = page.locator("input[type=file]")
     files.set_input_files([tmp_path / "edges.csv", tmp_path / "nodes.csv"])
-    refusal = page.get_by_test_id("stAlertContentError")
-    expect(refusal).to_contain_text("“Edge from” box")
-    expect(refusal).not_to_contain_text("--column")
+    expect(guess := page.get_by_text("'boss' and 'target' are read as the edges")).to_be_visible()
     pick(page, "Edge from", "boss")
+    expect(guess).to_have_count(0)
     expect(page.get_by_test_id("stMetricValue").first).to_have_text("30")
     files.set_input_files(tmp_path / "graphs.csv")
     expect(page.get_by_text("Majority class:").locator("..")).to_contain_text(MARKUP[:18])
@@ -359,7 +358,7 @@ def test_classes_that_are_signs_are_downloaded_as_they_were_uploaded(page):
     expect(page.get_by_text("apostrophe")).to_have_count(0)
 
 
-@may_warn("nothing like")
+@may_warn("nothing like", "trained on 1 of these")
 def test_pasted_molecules_are_predicted_in_the_targets_unit_by_the_chosen_predictor(page):
     upload(page, "assay.csv", molecules_with("IC50", lambda smiles: f"{len(smiles) + 0.3} nM"))
     run = train_upload(page, epochs=1, folds=2)
@@ -393,7 +392,9 @@ def test_pasted_molecules_are_predicted_in_the_targets_unit_by_the_chosen_predic
 def test_a_bare_edge_list_trains_a_link_run_and_shared_ids_need_an_answer(page):
     edges = "".join(f"{a},{b}\n" for a, b in nx.gnm_random_graph(40, 160, seed=0).edges)
     upload(page, "ratings.csv", f"userId,movieId\n{edges}")
-    expect(page.get_by_test_id("stAlertContentError")).to_contain_text("“Two-sided” box")
+    refusal = page.get_by_test_id("stAlertContentError")
+    expect(refusal).to_contain_text("“Two-sided” box")
+    expect(refusal).not_to_contain_text("--bipartite")
     pick(page, "Two-sided", "yes")
     ends = np.array([line.split(",") for line in edges.split()])
     nodes = len(set(ends[:, 0])) + len(set(ends[:, 1]))

@@ -1,20 +1,15 @@
 """A run in words: how it stands beside its baselines and other runs, and how they differ."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.storage import digest, fingerprint
 from u2gnn_lab.evaluation.scores import FEWEST_FOLDS, Score, Scores, overlap, paired_difference
+from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks.metrics import METRICS
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
 
 # What to call the fields of a dataset, where two datasets differ.
 _PARTS = {

@@ -1,7 +1,5 @@
 """What users bring to the dashboard: datasets, files of splits, and runs as zip files."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import secrets

@@ -41,6 +41,11 @@ def test_embed(run, capsys, tmp_path):
     assert len(np.loadtxt(tmp_path / "vectors.tsv")) == run.data.num_nodes
 
 
+def test_an_option_for_reading_needs_a_file(run, capsys):
+    assert main(["embed", str(run.path), "--no-directed"]) == 2
+    assert "need a file" in capsys.readouterr().err
+
+
 def test_graphs_with_other_labels_are_refused(run, capsys):
     assert main(["predict", str(run.path), "NOISE"]) == 2
     assert "never saw" in capsys.readouterr().err

@@ -4,8 +4,6 @@ Each module's `register` function adds its commands. They import the rest of the
 their handlers, so that `--help` answers at once.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 import warnings
@@ -31,6 +29,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_, **__: _say(f"warning: {text}")
+            if getattr(args, "data", "") is None:
+                datasets.refuse_reading_options(args)
             args.handler(args)
     except (LabError, OSError) as error:
         _say(f"error: {error}")

@@ -7,35 +7,31 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import u2gnn_lab as lab
 from u2gnn_lab.app.cli.datasets import add_data_arguments, reading_options
-from u2gnn_lab.app.cli.options import add_model_argument
-from u2gnn_lab.errors import LabError
+from u2gnn_lab.app.cli.options import add_command, add_model_argument
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    about = (
-        "Predict new graphs with a run or a model file, or else a run's unlabelled nodes, as CSV."
-    )
-    predict = commands.add_parser("predict", help=about, description=about)
+    about = "Predict new graphs with a run or a model file, or a run's unlabelled items, as CSV."
+    predict = add_command(commands, "predict", about, _predict)
     predict.add_argument(
         "--trust",
         action="store_true",
         help="add intervals or plausible classes, and flag the unfamiliar",
     )
-    predict.add_argument("--level", type=float, default=0.9, help="their coverage (default: 0.9)")
+    predict.add_argument("--level", type=float, help="their coverage (default: 0.9)")
     predict.add_argument(
         "--by",
         choices=("network", "forest", "blend"),
         help="what predicts (default: the network, or what a model file was saved with)",
     )
-    predict.set_defaults(handler=_predict)
 
     about = "Write the embeddings of a run's own graphs, or of new ones, as CSV."
-    embed = commands.add_parser("embed", help=about, description=about)
-    embed.set_defaults(handler=_embed)
+    embed = add_command(commands, "embed", about, _embed)
 
     for parser in predict, embed:
         parser.add_argument("run", metavar="RUN", help="a run's folder or id")
@@ -57,53 +53,47 @@ def register(commands: argparse._SubParsersAction) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from u2gnn_lab import export
-    from u2gnn_lab.runs.run import load_run
-
+    args.trust = args.trust or args.level is not None
+    args.level = 0.9 if args.level is None else args.level
     if Path(args.run).is_file():
         return _write(_by_model_file(args), "predictions", args)
-    run = load_run(args.run, model=args.model)
+    run = lab.load_run(args.run, model=args.model)
     options = {name: getattr(args, name) for name in ("fold", "trust", "level")}
     options["by"] = args.by or "network"
     if args.data is None:
-        table = export.unlabelled(run, **options)
+        table = lab.export.unlabelled(run, **options)
     else:
         data = run.read_new(args.data, **reading_options(args))
-        table = export.predictions(run, data, **options)
+        table = lab.export.predictions(run, data, **options)
     return _write(table, "predictions", args)
 
 
 def _by_model_file(args: argparse.Namespace) -> pd.DataFrame:
-    from u2gnn_lab.runs.model_file import load_model
-
     if args.data is None or args.fold is not None:
-        raise LabError("A model file holds no graphs and no folds. Give it DATA, and no --fold.")
-    model = load_model(args.run, model=args.model)
+        raise lab.LabError(
+            "A model file holds no graphs and no folds. Give it DATA, and no --fold."
+        )
+    model = lab.load_model(args.run, model=args.model)
     data = model.read(args.data, **reading_options(args))
     return model.table(data, args.by, args.level if args.trust else None)
 
 
 def _embed(args: argparse.Namespace) -> None:
-    from u2gnn_lab import export
-    from u2gnn_lab.runs.run import load_run
-
-    run = load_run(args.run, model=args.model)
+    run = lab.load_run(args.run, model=args.model)
     graphs = None if args.data is None else run.read_new(args.data, **reading_options(args))
-    table = export.embeddings(run, graphs, nodes=args.nodes, source=args.source, fold=args.fold)
+    table = lab.export.embeddings(run, graphs, nodes=args.nodes, source=args.source, fold=args.fold)
     if args.projector:
-        files = export.to_projector(table, args.projector)
+        files = lab.export.to_projector(table, args.projector)
         print(f"Wrote {' and '.join(files)} in {args.projector}", file=sys.stderr)
     else:
         _write(table, "embeddings", args)
 
 
 def _write(table: pd.DataFrame, key: str, args: argparse.Namespace) -> None:
-    from u2gnn_lab.export import to_csv
-
     if args.json:
         print(f'{{"{key}": {table.to_json(orient="records")}}}')
     elif args.output:
-        to_csv(table, args.output)
+        lab.export.to_csv(table, args.output)
         print(f"Wrote {len(table):,} rows to {args.output}", file=sys.stderr)
     else:
-        print(to_csv(table).replace("\r\n", "\n"), end="")
+        print(lab.export.to_csv(table).replace("\r\n", "\n"), end="")

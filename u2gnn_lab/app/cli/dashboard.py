@@ -1,19 +1,18 @@
 """`dashboard`, and `demo`, which prepares runs for it."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 
+import u2gnn_lab as lab
 from u2gnn_lab._util.files import bundled
+from u2gnn_lab.app.cli.options import add_command
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError, warn
 
 
 def register(commands: argparse._SubParsersAction) -> None:
-    _register_demo(commands)
     about = "Open the dashboard in a browser."
-    parser = commands.add_parser("dashboard", help=about, description=about)
+    parser = add_command(commands, "dashboard", about, _dashboard)
     parser.add_argument(
         "--port", type=int, metavar="N", help="default: 8501, or the next one that is free"
     )
@@ -31,7 +30,12 @@ def register(commands: argparse._SubParsersAction) -> None:
         metavar="FILE.py:NAME",
         help="a model of your own to train, compare and open; repeatable. No other code is loaded",
     )
-    parser.set_defaults(handler=_dashboard)
+
+    about = "Prepare four runs and their maps, so that nothing keeps a lecture waiting."
+    demo = add_command(commands, "demo", about, _demo)
+    demo.add_argument("--epochs", type=int, metavar="N", help="train less, to be done sooner")
+    demo.add_argument("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N")
+    demo.add_argument("--no-umap", action="store_true", help="skip UMAP, the slowest part")
 
 
 def _dashboard(args: argparse.Namespace) -> None:
@@ -72,31 +76,19 @@ RUNS = [
 ]
 
 
-def _register_demo(commands: argparse._SubParsersAction) -> None:
-    about = "Prepare four runs and their maps, so that nothing keeps a lecture waiting."
-    parser = commands.add_parser("demo", help=about, description=about)
-    parser.add_argument("--epochs", type=int, metavar="N", help="train less, to be done sooner")
-    parser.add_argument("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N")
-    parser.add_argument("--no-umap", action="store_true", help="skip UMAP, the slowest part")
-    parser.set_defaults(handler=_demo)
-
-
 def _demo(args: argparse.Namespace) -> None:
     """Prepare the runs. Keep what an earlier call finished, and continue what it began."""
     changes = Config(epochs=args.epochs, device=args.device).to_dict()
-    from u2gnn_lab import explain
     from u2gnn_lab.runs.manage import list_runs
-    from u2gnn_lab.runs.run import Run
-    from u2gnn_lab.runs.train import train
 
-    earlier = [Run(listing.path) for listing in list_runs() if not listing.damage]
+    earlier = [lab.Run(listing.path) for listing in list_runs() if not listing.damage]
     for name, dataset, settings in RUNS:
         config = settings.replace(**changes)
         run = next((r for r in earlier if (r.name, r.chosen) == (name, config)), None)
-        run = run.resume() if run else train(dataset, config, name=name)
+        run = run.resume() if run else lab.train(dataset, config, name=name)
         for method in ["tsne"] if args.no_umap else ["tsne", "umap"]:
             for level in run.task.level.maps:
                 print(f"{name}: {method} map of the {level}", file=sys.stderr)
-                explain.project(run, method, level=level)
+                lab.explain.project(run, method, level=level)
         print(f"{name}: {run.score}", flush=True)
     print("Ready. Open them with: u2gnn-lab dashboard")

@@ -5,25 +5,22 @@ from __future__ import annotations
 import argparse
 import csv
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import u2gnn_lab as lab
+from u2gnn_lab.app.cli.options import add_command
 from u2gnn_lab.data.columns import COLUMN_ROLES
-
-if TYPE_CHECKING:
-    from u2gnn_lab.data.dataset import GraphDataset
 
 
 def register(commands: argparse._SubParsersAction) -> None:
     about = "List the datasets that can be loaded by name."
-    listing = commands.add_parser("datasets", help=about, description=about)
+    listing = add_command(commands, "datasets", about, _datasets)
     listing.add_argument("--json", action="store_true", help="print one JSON object")
-    listing.set_defaults(handler=_datasets)
 
     about = "Show what is in a dataset, and what was ignored in reading it."
-    describe = commands.add_parser("describe", help=about, description=about)
+    describe = add_command(commands, "describe", about, _describe)
     add_data_arguments(describe)
     describe.add_argument("--json", action="store_true", help="print one JSON object")
-    describe.set_defaults(handler=_describe)
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -83,10 +80,8 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, optional: bool = Fals
     )
 
 
-def load_data(args: argparse.Namespace) -> GraphDataset:
-    from u2gnn_lab.data.load import load_dataset
-
-    return load_dataset(args.data, **reading_options(args))
+def load_data(args: argparse.Namespace) -> lab.GraphDataset:
+    return lab.load_dataset(args.data, **reading_options(args))
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
@@ -94,6 +89,11 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     names = ["attributes", "targets", "missing", "skip_invalid", "keep_bounds"]
     names += ["directed", "bipartite"]
     return {name: getattr(args, name) for name in names} | {"columns": dict(args.column)}
+
+
+def refuse_reading_options(args: argparse.Namespace) -> None:
+    if any(reading_options(args).values()) or False in (args.directed, args.bipartite):
+        raise lab.LabError("The options for reading your own files need a file: give it as DATA.")
 
 
 def _names(text: str) -> list[str]:
@@ -110,9 +110,7 @@ def _mapping(text: str) -> tuple[str, str | None]:
 
 
 def _datasets(args: argparse.Namespace) -> None:
-    from u2gnn_lab.data.catalogue import list_datasets
-
-    entries = list_datasets()
+    entries = lab.list_datasets()
     if args.json:
         keys = ("name", "description", "graphs", "level", "in_paper", "available", "credit")
         print(json.dumps({"datasets": [{k: getattr(e, k) for k in keys} for e in entries]}))

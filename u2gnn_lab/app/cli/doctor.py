@@ -1,7 +1,5 @@
 """`doctor`: what this installation has and lacks, with the remedy for each lack."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import platform
@@ -14,8 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from typing import NamedTuple
 
-from u2gnn_lab import __version__
+import u2gnn_lab as lab
 from u2gnn_lab._util.files import home
+from u2gnn_lab.app.cli.options import add_command
 
 BROWSERS = "chromium", "chromium-browser", "google-chrome", "chrome"
 _OLDER_PYTHON = "It exists for Python 3.11 and 3.12: install U2GNN Lab on one of those."
@@ -42,7 +41,7 @@ class Finding(NamedTuple):
 
 def register(commands: argparse._SubParsersAction) -> None:
     about = "Show versions, devices, folders and optional parts, and how to get what is missing."
-    commands.add_parser("doctor", help=about, description=about).set_defaults(handler=_doctor)
+    add_command(commands, "doctor", about, _doctor)
 
 
 def _doctor(args: argparse.Namespace) -> None:
@@ -65,7 +64,7 @@ def examine() -> Iterator[tuple[str, list[Finding]]]:
 def _versions() -> list[Finding]:
     packages = "torch", "numpy", "scipy", "pandas", "scikit-learn"
     return [
-        Finding("u2gnn-lab", __version__),
+        Finding("u2gnn-lab", lab.__version__),
         Finding("Python", f"{platform.python_version()} on {platform.platform(terse=True)}"),
         *(Finding(name, version(name)) for name in packages),
     ]

@@ -1,7 +1,5 @@
 """`compare`, `audit`, `sweep` and `rerun`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import logging
@@ -11,14 +9,19 @@ from typing import Any
 import u2gnn_lab as lab
 from u2gnn_lab._util.files import runs_folder
 from u2gnn_lab.app.cli import options
-from u2gnn_lab.app.cli.datasets import add_data_arguments, load_data, reading_options
+from u2gnn_lab.app.cli.datasets import (
+    add_data_arguments,
+    load_data,
+    reading_options,
+    refuse_reading_options,
+)
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.experiments.roster import DEFAULT_BUDGET, LABELS, MAX_BUDGET, OBJECTIVES, entrants
 
 
 def register(commands: argparse._SubParsersAction) -> None:
     about = "Score U2GNN and the baselines on identical folds."
-    compare = commands.add_parser("compare", help=about, description=about)
+    compare = options.add_command(commands, "compare", about, _compare)
     compare.add_argument(
         "--models",
         metavar="NAME,NAME",
@@ -32,13 +35,11 @@ def register(commands: argparse._SubParsersAction) -> None:
         help=f"settings that each model tries, up to {MAX_BUDGET} (default: {DEFAULT_BUDGET})",
     )
 
-    about = "Test whether a score is real, for some graphs and settings or for a finished run."
-    audit = commands.add_parser(
-        "audit", help=about, description=f"{about} DATA may be a run's folder or id."
-    )
+    about = "Test whether a score is real, for graphs and settings, or for a run's folder or id."
+    audit = options.add_command(commands, "audit", about, _audit)
 
-    about = "Search U2GNN's settings, choosing on validation graphs only."
-    sweep = commands.add_parser("sweep", help=about, description=about)
+    about = "Search a model's settings, choosing on validation graphs only."
+    sweep = options.add_command(commands, "sweep", about, _sweep)
     what = sweep.add_mutually_exclusive_group()
     what.add_argument(
         "--grid",
@@ -60,7 +61,7 @@ def register(commands: argparse._SubParsersAction) -> None:
     sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
     about = "Repeat an experiment exactly, from what --json printed or the dashboard kept."
-    rerun = commands.add_parser("rerun", help=about, description=about)
+    rerun = options.add_command(commands, "rerun", about, _rerun)
     rerun.add_argument("result", metavar="RESULT", help="the JSON file, or the experiment's id")
     rerun.add_argument("--models", metavar="FILE.py:NAME,…", help="your own, in a comparison")
 
@@ -69,11 +70,9 @@ def register(commands: argparse._SubParsersAction) -> None:
     for parser in compare, sweep:
         parser.add_argument("--workers", type=int, metavar="N", help="default: one for each core")
         parser.add_argument("--cache", metavar="FOLDER", help="keep finished trials here")
-    for parser, handler in (compare, _compare), (audit, _audit), (sweep, _sweep), (rerun, _rerun):
+    for parser in compare, audit, sweep, rerun:
         add_data_arguments(parser, optional=parser is rerun)
         options.add_output_arguments(parser)
-        parser.add_argument("--json", action="store_true", help="print one JSON object")
-        parser.set_defaults(handler=handler)
     for parser in compare, audit, sweep:
         options.add_splits_argument(parser)
         options.add_config_arguments(parser)
@@ -94,8 +93,12 @@ def _compare(args: argparse.Namespace) -> None:
 def _audit(args: argparse.Namespace) -> None:
     config = options.read_config(args)
     is_run = any((place / args.data / "run.json").is_file() for place in (Path(), runs_folder()))
-    subject = lab.load_run(args.data, model=args.model) if is_run else load_data(args)
-    config = config if is_run else options.suited_to(subject, config)
+    if is_run:
+        refuse_reading_options(args)
+        subject = lab.load_run(args.data, model=args.model)
+    else:
+        subject = load_data(args)
+        config = options.suited_to(subject, config)
     _show(lab.audit(subject, config, model=args.model, splits=args.splits), args)
 
 

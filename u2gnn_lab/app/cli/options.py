@@ -1,4 +1,4 @@
-"""The fields of `Config` as command-line flags."""
+"""The arguments that several commands share, among them the fields of `Config`."""
 
 from __future__ import annotations
 
@@ -6,12 +6,18 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import u2gnn_lab as lab
 from u2gnn_lab.config import OPTIONS, Config, flag
 
-if TYPE_CHECKING:
-    from u2gnn_lab.data.dataset import GraphDataset
+
+def add_command(
+    commands: argparse._SubParsersAction, name: str, about: str, handler: Callable[..., None]
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=about, description=about)
+    parser.set_defaults(handler=handler)
+    return parser
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +41,7 @@ def read_config(args: argparse.Namespace) -> Config:
     return Config.load(args.config).replace(**flags.to_dict()) if args.config else flags
 
 
-def suited_to(data: GraphDataset, config: Config) -> Config:
+def suited_to(data: lab.GraphDataset, config: Config) -> Config:
     """Predict the links of one graph that has no target, unless the flags ask for another task."""
     undecided = config.task is None and config.mode != "unsupervised"
     return config.replace(task="links") if undecided and data.suits_links else config
@@ -45,7 +51,7 @@ def add_model_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         metavar="FILE.py:NAME",
-        help="a network of your own, or one of the zoo, such as gfn",
+        help="a network of your own, or one of the zoo, such as gin",
     )
 
 
@@ -59,15 +65,14 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     figure, table = partial(_file, (".html", ".svg", ".pdf", ".png")), partial(_file, (".tex",))
     parser.add_argument("--figure", type=figure, metavar="FILE", help="as HTML, SVG, PDF or PNG")
     parser.add_argument("--latex", type=table, metavar="FILE.tex", help="save the table as LaTeX")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def write_outputs(args: argparse.Namespace, figure: Callable[[], Any], table: Any) -> None:
     if args.latex:
         table.to_latex(args.latex)
     if args.figure:
-        from u2gnn_lab.figures.theme import save
-
-        save(figure(), args.figure)
+        lab.figures.save(figure(), args.figure)
 
 
 def _file(endings: tuple[str, ...], text: str) -> Path:

@@ -6,38 +6,30 @@ import argparse
 import json
 import textwrap
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import u2gnn_lab as lab
 from u2gnn_lab.app.cli import options
 from u2gnn_lab.app.cli.datasets import add_data_arguments, load_data
-from u2gnn_lab.config import Config
-
-if TYPE_CHECKING:
-    from u2gnn_lab.runs.run import Run
 
 
 def register(commands: argparse._SubParsersAction) -> None:
     about = "Train U2GNN, and score it beside simple baselines."
-    train = commands.add_parser("train", help=about, description=about)
+    train = options.add_command(commands, "train", about, _train)
     add_data_arguments(train)
     options.add_splits_argument(train)
     train.add_argument("--init", metavar="RUN", help="start from this run's encoder")
     train.add_argument("--name", help="what the dashboard calls this run")
     train.add_argument("--path", metavar="FOLDER", help="keep the run here, not in the runs folder")
     options.add_config_arguments(train)
-    train.set_defaults(handler=_train)
 
     about = "Continue a run that was stopped or interrupted."
-    resume = commands.add_parser("resume", help=about, description=about)
+    resume = options.add_command(commands, "resume", about, _resume)
     resume.add_argument("run", metavar="RUN", help="a run's folder or id")
     resume.add_argument("--device", help="continue on another device")
-    resume.set_defaults(handler=_resume)
 
     for parser in train, resume:
         options.add_model_argument(parser)
         options.add_output_arguments(parser)
-        parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def _train(args: argparse.Namespace) -> None:
@@ -47,17 +39,17 @@ def _train(args: argparse.Namespace) -> None:
 
 
 def _resume(args: argparse.Namespace) -> None:
-    device = Config(device=args.device).device
+    device = lab.Config(device=args.device).device
     _report(lab.load_run(args.run, model=args.model).resume(device=device), args)
 
 
-def _report(run: Run, args: argparse.Namespace) -> None:
+def _report(run: lab.Run, args: argparse.Namespace) -> None:
     print(_as_json(run) if args.json else _as_text(run))
     if run.state == "finished":
         options.write_outputs(args, lambda: lab.figures.scores(run), run.scores)
 
 
-def _as_json(run: Run) -> str:
+def _as_json(run: lab.Run) -> str:
     finished = run.state == "finished"
     scores = run.scores if finished else {}
     first = next(iter(scores.values()), None)
@@ -77,7 +69,7 @@ def _as_json(run: Run) -> str:
     return json.dumps(json.loads(json.dumps(summary), parse_constant=lambda nan: None))
 
 
-def _as_text(run: Run) -> str:
+def _as_text(run: lab.Run) -> str:
     """Lead with the score to report and its baselines. `--json` has every score."""
     from u2gnn_lab.app import review
 

@@ -1,7 +1,5 @@
 """What a page does with a job: make it, queue it, follow it, stop it and delete it."""
 
-from __future__ import annotations
-
 import json
 import threading
 import time

@@ -18,40 +18,27 @@ from pathlib import Path
 from typing import Any
 
 import u2gnn_lab
+from u2gnn_lab import errors
 from u2gnn_lab._util.files import home
 from u2gnn_lab.app.jobs import models
 from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import save_dataset
-from u2gnn_lab.errors import (
-    LabError,
-    LabWarning,
-    Notice,
-    notices_from_json,
-    notices_to_json,
-    score_warnings,
-)
+from u2gnn_lab.errors import LabError, LabWarning, Notice
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.roster import LABELS
-from u2gnn_lab.runs import migrate
+from u2gnn_lab.experiments.runner import shared_splits
+from u2gnn_lab.runs import manage, migrate
 from u2gnn_lab.runs.folder import RunFolder
-from u2gnn_lab.runs.manage import (
-    Listing,
-    checked_name,
-    describe_run,
-    find_folder,
-    folders_in,
-    newest_first,
-    read_status,
-    rename_run,
-    run_path,
-)
+from u2gnn_lab.runs.manage import Listing, describe_run, find_folder, run_path
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.runs.train import default_name
 
 TOOLS = ("compare", "audit", "sweep")
 RECORD = "experiment.json"
 PLACES = ("experiments", migrate.OLD_EXPERIMENTS)
+_PLACES = ("runs", *PLACES)
+MAP_REQUESTS = "projections"
 
 
 @dataclass(frozen=True)
@@ -135,7 +122,7 @@ class Experiment:
     def __init__(self, path: Path) -> None:
         self.path, self.folder = path, RunFolder(path)
         with self.folder.reading(RECORD):
-            self._record = record = migrate.experiment_record(self.folder)
+            record = migrate.experiment_record(self.folder)
             self.request, self.dataset_name = Request(**record["request"]), str(record["dataset"])
             self.name = str(record.get("name") or self.request.default_name(self.dataset_name))
             self.created = datetime.fromisoformat(record["created"]).astimezone()
@@ -151,9 +138,7 @@ class Experiment:
     @cached_property
     def splits(self) -> Splits:
         """The folds that the tool uses."""
-        from u2gnn_lab.experiments.runner import shared_splits
-
-        return shared_splits(self.data, self._config, None, self.request.splits)
+        return shared_splits(self._config.read(self.data), self._config, None, self.request.splits)
 
     @cached_property
     def result(self) -> dict[str, Any]:
@@ -161,9 +146,6 @@ class Experiment:
         with self.folder.reading("results.json"):
             stored = {**self.folder.read_json("results.json")["result"]}
             return migrate.experiment_result(stored, self.folder.status().get("notices", []))
-
-    def rename(self, name: str) -> None:
-        self.folder.write_json(RECORD, self._record | {"name": checked_name(name)})
 
     def perform(self) -> None:
         """Call the tool, and save its result. The worker calls this."""
@@ -181,20 +163,13 @@ class Experiment:
             if request.audited:
                 result = tool(models.open_run(run_path(request.audited["id"])), progress=report)
             else:
-                result = tool(
-                    self.data, self._config, progress=report, **request.loaded_arguments()
-                )
+                arguments = request.loaded_arguments()
+                result = tool(self.data, self._config, progress=report, **arguments)
             said = [Notice("other", str(w.message)) for w in caught if w.category is LabWarning]
             notices = list(dict.fromkeys([*result.notices, *said]))
-            stored = result.to_json() | notices_to_json(notices)
+            stored = result.to_json() | errors.notices_to_json(notices)
             report(1.0)
             folder.write_json("results.json", {"result": stored})  # its presence means finished
-
-
-# One list of all the work: runs, comparisons, audits and sweeps.
-
-_PLACES = ("runs", *PLACES)
-MAP_REQUESTS = "projections"
 
 
 def job_path(job_id: str) -> Path:
@@ -214,14 +189,18 @@ def open_work(work_id: str) -> Experiment | Run:
 
 def list_work() -> list[Listing]:
     """List runs and experiments: the newest first, and the damaged ones last."""
-    return newest_first(_describe(path) for place in _PLACES for path in folders_in(home() / place))
+    paths = [path for place in _PLACES for path in manage.folders_in(home() / place)]
+    return manage.newest_first(map(_describe, paths))
 
 
 def rename(path: Path, name: str) -> None:
     if is_experiment(path):
-        Experiment(path).rename(name)
+        folder = RunFolder(path)
+        folder.write_json(
+            RECORD, migrate.experiment_record(folder) | {"name": manage.checked_name(name)}
+        )
     else:
-        rename_run(path, name)
+        manage.rename_run(path, name)
 
 
 def _describe(path: Path) -> Listing:
@@ -229,11 +208,11 @@ def _describe(path: Path) -> Listing:
         return describe_run(path)
     try:
         experiment = Experiment(path)
-        state = read_status(experiment.folder)["state"]
+        state = manage.read_status(experiment.folder)["state"]
         result = experiment.result if state == "finished" else {}
     except LabError as error:
         return Listing(path, path.name, "damaged", str(error), kind="experiment")
     listing = Listing(path, experiment.name, state, "", experiment.created, experiment.dataset_name)
-    notices = score_warnings(notices_from_json(result)) if result else ()
+    notices = errors.score_warnings(errors.notices_from_json(result)) if result else ()
     finding = str(result.get("summary", ""))
     return replace(listing, kind=experiment.request.tool, finding=finding, warnings=notices)

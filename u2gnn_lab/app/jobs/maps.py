@@ -4,8 +4,6 @@ Pages never call UMAP themselves: they are threads of one process, which it coul
 A request is a folder under `projections/`, which goes once the map is saved in its run.
 """
 
-from __future__ import annotations
-
 import hashlib
 import shutil
 import sys
@@ -15,7 +13,6 @@ from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import psutil
 from threadpoolctl import threadpool_limits
@@ -25,11 +22,9 @@ from u2gnn_lab._util.parent import end_with
 from u2gnn_lab.app.jobs import control, models, workers
 from u2gnn_lab.app.jobs.experiment import MAP_REQUESTS
 from u2gnn_lab.app.jobs.workers import MAPS
+from u2gnn_lab.explain.projection import Recipe, compute, exercise_umap, save, saved
 from u2gnn_lab.runs.folder import RunFolder
-
-if TYPE_CHECKING:
-    from u2gnn_lab.explain.projection import Recipe
-    from u2gnn_lab.runs.run import Run
+from u2gnn_lab.runs.run import Run
 
 _asking = threading.Lock()
 
@@ -63,8 +58,6 @@ def _request_path(run: Run, recipe: Recipe) -> Path:
 
 def answer(path: Path) -> None:
     """Compute the map, and save it in its run. The worker calls this."""
-    from u2gnn_lab.explain.projection import Recipe, compute, save, saved
-
     folder = RunFolder(path)
 
     def report(share: float, stage: str) -> None:
@@ -104,8 +97,6 @@ def compile_umap(marker: Path) -> None:
 
 
 if __name__ == "__main__":
-    from u2gnn_lab.explain.projection import exercise_umap
-
     end_with(int(sys.argv[1]))
     exercise_umap()
     compiled_marker().parent.mkdir(exist_ok=True)

@@ -4,8 +4,6 @@ It imports torch before there is work, does its lane's jobs in order, and ends o
 that started it is gone and the lane is empty. It holds no GPU: the code that computes does.
 """
 
-from __future__ import annotations
-
 import logging
 import sys
 import time
