@@ -129,3 +129,16 @@ def test_a_new_graphs_gap_gets_the_median_of_training(write):
     like = load_dataset(write(edges | {"nodes.csv": "id,age\na,1\nb,\nc,5\n"}))
     new = as_new_graphs(write(edges | {"nodes.csv": "id,age\na,\nb,90\n"}, "new"), like)
     assert new.attributes.tolist() == [[3], [90]]
+
+
+def test_a_table_keeps_its_other_columns_and_no_reading_argument_is_ignored(write):
+    like = load_dataset(["CCO", "CCN"], columns={"group": None})
+    path = write({"new.csv": "name,smiles,plate,price\na,CC,007,1\nb,xyz,008,2\nc,CO,009,\n"})
+    with pytest.warns(LabWarning, match=r"[Ss]kipped"):
+        new = load.as_new_graphs(path, like, skip_invalid=True)
+    assert new.other_columns == {"plate": ["007", "009"], "price": ["1", ""]}
+    assert new.subset([1]).other_columns == {"plate": ["009"], "price": [""]}
+    with pytest.raises(LabError, match="skip_invalid says how to read"):
+        as_new_graphs(new, like, skip_invalid=True)
+    with pytest.raises(LabError, match="trained on undirected graphs"):
+        as_new_graphs(path, like, directed=True)

@@ -108,8 +108,6 @@ class GraphDataset:
     # The arguments of `load_dataset`. "changed" is set once that call no longer gives this data.
     reading: dict[str, Any] = field(default_factory=dict)
 
-    pairs = None
-
     @classmethod
     def from_edges(
         cls,

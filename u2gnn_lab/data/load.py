@@ -101,7 +101,7 @@ def as_new_graphs(
     A string is tried as a path, a listed dataset's name, and a SMILES. `needed` are the attributes
     that the model reads. `reading` holds arguments of `load_dataset`, which override `like`'s.
     """
-    _check_reading(reading, already_read=isinstance(graphs, GraphDataset))
+    check_reading(reading, already_read=isinstance(graphs, GraphDataset))
     if isinstance(graphs, str) and not _exists(graphs):
         if _is_listed(graphs):
             graphs = load_dataset(graphs, **reading)
@@ -123,7 +123,7 @@ def as_new_graphs(
     return _fitted(data, like, needed)
 
 
-def _check_reading(reading: Mapping[str, Any], already_read: bool) -> None:
+def check_reading(reading: Mapping[str, Any], already_read: bool) -> None:
     """Refuse an argument that `load_dataset` does not have, or that could have no effect."""
     defaults = load_dataset.__kwdefaults__ or {}
     for name, value in reading.items():
@@ -141,37 +141,31 @@ def read_pasted(text: str) -> pd.DataFrame:
 
     One line may also list several SMILES, as in "CCO, CCN".
     """
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("# ")]
     if not lines:
         raise LabError("Paste one or more SMILES.")
-    words = [re.split(r"[,;\s]+", line.strip(",;")) for line in lines]
-    is_smiles = [[chemistry.is_smiles(word) for word in line] for line in words]
-    if len(lines) == 1 and "\t" not in lines[0]:
-        lists_several = is_smiles[0][0] and (
-            any(is_smiles[0][1:]) or lines[0].split()[0][-1] in ",;"
-        )
-    else:
-        lists_several = all(map(all, is_smiles))
-    if lists_several:
-        return pd.DataFrame({"smiles": [word for line in words for word in line]})
+    words = [re.findall(r"[^,;\s]+", line) for line in lines]
+    valid = [chemistry.is_smiles(word) for line in words for word in line]
+    is_list = len(lines) == 1 and "\t" not in text and (sum(valid) > 1 or ", " in text)
+    if all(valid) or is_list:
+        return pd.DataFrame({"smiles": [word for line in words for word in line]}, dtype=object)
 
     separator = next((mark for mark in "\t;," if all(mark in line for line in lines)), None)
     if separator:
-        rows = [row for _, row in filled_rows(text.splitlines(), separator)]
-    else:  # a SMILES, and perhaps its name
-        rows = [line.strip(",;").split(None, 1) for line in lines]
+        rows = [row for _, row in filled_rows(lines, separator)]
+    else:  # a SMILES, with perhaps a name after it or before it
+        split = str.rsplit if valid[-1] and not valid[0] else str.split
+        rows = [split(line.strip(",; "), None, 1) for line in lines]
     table = pd.DataFrame(rows, dtype=object).fillna("")
     table = table.loc[:, (table != "").any()]
-    valid = table.map(lambda cell: " " not in cell and chemistry.is_smiles(cell))
-    first_row = list(table.iloc[0])
-    name = Options().find("smiles", first_row, "structure")
-    column = table.columns[first_row.index(name)] if name else valid.sum().idxmax()
-    names = dict(zip(table.columns, first_row, strict=True))
-    if name and len(set(first_row)) == len(first_row):
-        table = table.iloc[1:].reset_index(drop=True)
-    else:
-        others = table.columns.drop(column)
-        names = {x: f"column{x + 1}" for x in others} | dict.fromkeys(others[:1], "name")
+    header = list(table.iloc[0])
+    name = Options().find("smiles", header, "structure")
+    if name and len(set(header)) == len(header):
+        table = table.set_axis(header, axis=1).rename(columns={name: "smiles"})
+        return table.iloc[1:].reset_index(drop=True)
+    column = table.map(lambda cell: " " not in cell and chemistry.is_smiles(cell)).sum().idxmax()
+    others = table.columns.drop(column)
+    names = {x: f"column{x + 1}" for x in others} | dict.fromkeys(others[:1], "name")
     return table.rename(columns=names | {column: "smiles"})
 
 

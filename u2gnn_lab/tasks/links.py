@@ -17,6 +17,7 @@ from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.closeness import Closeness
 from u2gnn_lab.data.columns import NO_OR_NEGATIVE, YES
 from u2gnn_lab.data.dataset import GraphDataset, PairDataset
+from u2gnn_lab.data.load import check_reading
 from u2gnn_lab.data.pairs import PARTS, Split
 from u2gnn_lab.data.readers.link_roles import read_pairs, two_colours, unclear_answers
 from u2gnn_lab.errors import LabError, Notice
@@ -380,13 +381,10 @@ class Links(Level):
         self, given: Any, train: np.ndarray | None, needed: Sequence[str], **reading: Any
     ) -> PairDataset:
         """Read pairs of ids, or a table of them, to score on the graph as `train` shows it."""
-        is_table = isinstance(given, str | os.PathLike | pd.DataFrame)
-        for name, value in reading.items():
-            if value not in (None, False, {}) and not (name == "columns" and is_table):
-                raise LabError(f"{name} says how to read graphs, and only pairs are read here.")
         other_columns: dict[str, list] = {}
-        if is_table:
-            given, other_columns = read_pairs(given, self.data, reading.get("columns") or {})
+        if isinstance(given, str | os.PathLike | pd.DataFrame):
+            given, other_columns = read_pairs(given, self.data, reading.pop("columns", None) or {})
+        check_reading(reading, already_read=True)
         if isinstance(given, PairDataset) and given.node_names(0) == self.data.node_names(0):
             asked, other_columns = given.pairs, given.other_columns
         elif isinstance(given, GraphDataset):

@@ -31,6 +31,7 @@ LOWER = [(v, u) for u, v in EDGES]
 LISTS = {
     "years.txt": "# 2020\n" + rows(EDGES[:9]) + "# 2021\n" + rows(EDGES[9:]) + "#end\n",
     "prose.txt": rows(EDGES[:9]) + "% added later, by hand\n#3 4\n" + rows(EDGES[9:]),
+    "slashes.txt": "// a graph\n" + rows(EDGES) + "// end\n",
     "remarks.txt": "#my graph\n" + rows(EDGES, "{} {}  # seen twice"),
     "late.txt": rows(EDGES) * 10 + "# past the lines that give the layout\n",
     "headed.csv": "from,to\n" + rows(EDGES[:9], "{},{}") + "# b, c\n" + rows(EDGES[9:], "{},{}"),
@@ -67,6 +68,7 @@ def test_ids_may_start_with_a_hash(write, form):
         ("r.csv", "userId,movieId\n" + rows(RATINGS, "{},{}"), "userId 1 and movieId 1.*bipartite"),
         ("bare.csv", "P7,P9\nP1,P2\nP2,P3\n", "If it has no header"),
         ("gap.csv", "from,to,label\na,b,1\nb,c,0\nc,d,\n", "row 4: 'label' is ''"),
+        ("typo.csv", "from,to,y\n" + "a,b,1\nb,c,0\n" * 9 + "c,d,l\n", "row 20: 'y' is 'l'"),
     ],
 )
 def test_refusals_name_the_true_cause(write, name, text, message):
@@ -131,12 +133,12 @@ def test_a_pair_that_is_both_a_link_and_none_is_left_out():
     ("text", "columns"),
     [
         ("CCO, CCN, xyz", {"smiles": ["CCO", "CCN", "xyz"]}),
-        ("CCO, xyz", {"smiles": ["CCO", "xyz"]}),
+        ("xyz, CCO", {"smiles": ["xyz", "CCO"]}),
         ("CCO CCN\nCCC", {"smiles": ["CCO", "CCN", "CCC"]}),
         ("CCO,\n\nxyz,\n", {"smiles": ["CCO", "xyz"]}),
         ("CCO ethyl alcohol\nC#N", {"smiles": ["CCO", "C#N"], "name": ["ethyl alcohol", ""]}),
         ("1,2-diol\tOCCO", {"name": ["1,2-diol"], "smiles": ["OCCO"]}),
-        ("ethanol CCO\namine CCN", {"name": ["ethanol", "amine"], "smiles": ["CCO", "CCN"]}),
+        ("ethanol CCO\nan amine CCN", {"name": ["ethanol", "an amine"], "smiles": ["CCO", "CCN"]}),
         ("Id;SMILES;pH\n007;CCO;7", {"Id": ["007"], "smiles": ["CCO"], "pH": ["7"]}),
     ],
 )

@@ -25,7 +25,7 @@ from u2gnn_lab.errors import LabError
 
 # Columns that describe an edge, and so cannot be the ids of graphs.
 _OF_EDGES = (*USUAL_NAMES["weight"], *USUAL_NAMES["edge_label"], "timeset", "value", "feat")
-_MEASURES = re.compile(r"(?i).*(score|rating|timestamp|affinity).*")
+_MEASURES = re.compile(r"(?i).*(score|rating|timestamp|affinity|split).*")
 # The words that tell the two ends of one kind apart, as in node1 and node2, or from_id and to_id.
 _WHICH_END = re.compile(r"from|to(?!r)|source|target|src|dst|start|end|head|tail|[12abuvij]$|[12]")
 _KINDS_OF_NODE = re.compile(r"(?i)user|item|drug|gene|protein|author|node")
@@ -43,9 +43,11 @@ def read_edges(
     by_graph = any(options.find("graph", {*sheet.header} - {*ids}) for sheet in nodes)
     unknown = [column for column in spare if not _is_edge_data(edges, column, options)]
     unknown = [column for column in unknown if not column.startswith((f"{source}_", f"{target}_"))]
-    unclear = unknown and not (one_graph or nodes or options.bipartite)
+    unclear = unknown and not (one_graph or nodes or options.bipartite or "Interactor" in source)
     if edges.headed and not graph and not options.switched_off("graph") and (by_graph or unclear):
         way = f"If it is all one graph, say so with {advice.NO_COLUMN['graph']}."
+        if any(set(edges.cells[column].map(str)) == {"0", "1"} for column in unknown):
+            way += f" If a column's 0 means no link, name it with {advice.COLUMN['link']}."
         edges.require("graph", options, other_way=way)
     owners = [sheet.require("graph", options) if graph else "" for sheet in nodes]
 
@@ -166,7 +168,8 @@ def _is_edge_data(edges: Sheet, name: str, options: Options) -> bool:
         return True
     cells = edges.cells[name]
     words = {str(cell).lower() for cell in cells.astype(str).unique()[:10]} - {""}
-    if words <= SPLIT_WORDS or words == {"0"} or (words <= YES | NO and LINK_WORDS.fullmatch(name)):
+    is_link = words & YES and words & NO and LINK_WORDS.fullmatch(name)
+    if is_link or words <= SPLIT_WORDS or words == {"0"} or edges.column(name).gaps.any():
         return True
     return (bool(match([name], *ID_NAMES)) and cells.is_unique) or _has_fractions(cells)
 

@@ -58,19 +58,21 @@ def _link_column(unused: Unused, guess: bool) -> str | None:
         if options.columns["link"] and not name and not options.new:
             raise LabError(f"{options.columns['link']!r} is not a column of the edges.")
         return name
-    names = []
-    for name in unused.unclaimed("edges") if guess and unused.tables.end_names else ():
-        answers = unused.edges[name].values
-        if set(_words(answers[:100])) <= {*YES, *NO, ""}:
-            words = set(_words(answers)) - {""}
-            if words & YES and words & NO and words <= YES | NO:
-                names.append(name)
+    candidates = unused.unclaimed("edges") if guess and unused.tables.end_names else []
+    candidates = [name for name in candidates if unused.edges[name].is_single]
+    names = [name for name in candidates if _mostly_yes_or_no(unused.edges[name].values)]
     likely = [name for name in names if LINK_WORDS.fullmatch(name)]
-    name = options.find("link", likely, "label", "y") or next(iter(likely), None)
+    name = options.find("link", likely, "label", "y", *likely)
     unclear = [name for name in names if not unused.edges[name].is_numeric]
     if unclear and not name:
         raise unclear_answers(unused.tables.name, unclear[0])
     return name
+
+
+def _mostly_yes_or_no(values: np.ndarray) -> bool:
+    words = pd.Index(_words(values))
+    yes, no = words.isin(YES).sum(), words.isin(NO).sum()
+    return bool(yes and no and yes + no > 0.9 * np.sum(words != ""))
 
 
 def unclear_answers(dataset: str, name: str) -> LabError:
@@ -93,7 +95,8 @@ def _is_link(unused: Unused, name: str) -> np.ndarray:
     unclear = ~words.isin(YES | NO_OR_NEGATIVE)
     if unclear.any():
         row = int(unclear.argmax())
-        raise column.fault(row, f"{name!r} is {words[row]!r}. Give 1 for a link, or 0 for none.")
+        way = f"Give 1 for a link or 0 for none, or go without with {advice.NO_COLUMN['link']}."
+        raise column.fault(row, f"{name!r} is {words[row]!r}. {way}")
     is_link = words.isin(YES)
     if not unused.options.columns.get("link"):
         unused.notes.append(

@@ -186,6 +186,7 @@ class _Comments:
 
     def _tidy(self, text: str) -> str:
         text = text.replace("\t", " ") if self.declared else text
+        text = re.sub("(?m)^//", "# ", text) if "//" in text else text
         return _REMARK.sub(r"\1", text) if "#" in text else text
 
     def _is_header(self, line: str) -> bool:
@@ -200,10 +201,10 @@ class _Comments:
     def is_comment(self, line: str) -> bool:
         """Judge a line that starts with # or %."""
         cells = self._cells(line)
-        if self.numbered or (self.separator == " " and _PROSE.match(line)):
-            return True
         if self.separator == " ":
-            return len(cells) != self.width
+            return self.numbered or len(cells) != self.width or bool(_PROSE.match(line))
+        if self.numbered and (len(cells) != self.width or cells[0].strip("#% ").isdecimal()):
+            return True
         if line.count('"') % 2:  # it closes a cell of several lines
             return False
         unlike_a_row = len(cells) != self.width or self.width == 2
@@ -228,8 +229,7 @@ class _WithoutComments(io.TextIOBase):
     def read(self, size: int | None = -1) -> str:
         start, self.start = self.start, ""
         text = self.file.read(size or -1) + self.file.readline()
-        has_marks = "#" in text or "%" in text or self.comments.declared
-        return start + (self.comments.removed(text) if has_marks else text)
+        return start + self.comments.removed(text)
 
 
 def _separator(lines: list[str]) -> str:
