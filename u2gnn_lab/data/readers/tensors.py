@@ -1,7 +1,9 @@
 """Graphs that hold tensors: DGL graphs, DGL's .bin files, and PyG `Data` (without PyG)."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -118,7 +120,7 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
     given_pairs = _labelled_pairs(graphs)
     if given_pairs is not None:
         graphs = graphs[-1:]
-    records, sizes, edges = [], [], []
+    records, sizes, edges, names = [], [], [], set()
     for position, graph in enumerate(graphs):
         if not is_pyg(graph):
             raise LabError(f"Item {position} is a {type(graph).__name__}, not a PyG Data object.")
@@ -135,6 +137,7 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
             pairs, weights = _entries(matrix)
             if weights is not None and (weights != 1).any():
                 record["edge_weight" if weights.ndim == 1 else "edge_attr"] = weights
+        names.add(record.pop(NAMES, None))
         records.append({k: v for k, v in record.items() if k not in _STRUCTURE and k[0] != "_"})
         sizes.append(int(size))
         edges.append(pairs)
@@ -156,7 +159,31 @@ def read_pyg(graphs: Sequence[Any], name: str) -> Tables:
         values = stacked([None if v is None else _rows(v) for v in given], counts[fitting[0]])
         column = Column(values, f"{fitting[0][:-1]} data", _role(key, values))
         getattr(tables, fitting[0])[key] = column
+    if len(names) == 1 and None not in names:
+        _restore_names(tables, json.loads(names.pop()))
     return tables
+
+
+def _restore_names(tables: Tables, names: dict[str, Any]) -> None:
+    """Split the tensors of `to_pyg` into named labels and attributes, unless they were changed."""
+    for key, columns, kind in ("x", tables.nodes, "node"), ("edge_attr", tables.edges, "edge"):
+        labels, attributes, atom_features = names[key]
+        if key not in columns or columns[key].values.shape[1:] != (sum(map(len, names[key])),):
+            continue
+        one_hot, numbers = np.split(columns[key].values, [len(labels)], axis=1)
+        if labels and not (np.isin(one_hot, (0, 1)).all() and (one_hot.sum(1) == 1).all()):
+            continue
+        where = columns.pop(key).where
+        if labels:
+            columns[key] = Column(objects(labels)[one_hot.argmax(1)], where, f"{kind}_label")
+        for name, values in zip(attributes + atom_features, numbers.T, strict=True):
+            columns[name] = Column(values, where, ATTRIBUTE if name in attributes else EXTRA)
+    for columns in tables.nodes, tables.graphs:
+        if "y" in columns and names["classes"]:
+            codes = np.array(columns["y"].values.tolist())
+            if codes.ndim == 1 and codes.dtype.kind == "i":
+                columns["y"] = replace(columns["y"], values=_decoded(codes, names["classes"]))
+    tables.graphs.pop("position", None)
 
 
 def _labelled_pairs(graphs: Sequence[Any]) -> np.ndarray | None:
