@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import re
 import sys
 from dataclasses import replace
 from importlib.metadata import version
@@ -212,7 +213,7 @@ def test_a_leaky_sampler_gets_the_warning_that_train_gives(quick):
     leaky = {"mode": "unsupervised", "negatives": "log-uniform", "epochs": 1, "batch_size": 512}
     with pytest.warns(lab.LabWarning, match="will be inflated"):
         result = compare(data, models="u2gnn", budget=1, **quick | leaky)
-    drawn = result.figure().layout.annotations[-1].text.replace("<br>", " ")
+    drawn = re.sub("(<.*?>)+", " ", result.figure().layout.title.text)
     assert all("will be inflated" in text for text in (result.to_csv(), result.to_latex(), drawn))
 
 

@@ -76,12 +76,12 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
         figure.add_annotation(text="failed", x=0.5, xref="x domain", y=row, showarrow=False)
     measure = f"Test {with_unit(comparison.metric, comparison.measure)}"
     # Each title has short lines, so that the two stay apart on a phone.
-    figure.update_xaxes(title="<br>".join(textwrap.wrap(measure, 14)), col=1)
+    figure.update_xaxes(title="<br>".join(textwrap.wrap(measure, 17)), col=1)
     if has_differences:
         figure.update_xaxes(title="Difference,<br>95% interval", col=2)
         figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
     _name_rows(figure, [_lines(label, 18) for label in table["label"]])
-    return _styled(figure, 170 + 36 * len(table), comparison.title, comparison.warnings)
+    return _styled(figure, 170 + 38 * len(table), comparison.title, comparison.warnings)
 
 
 def label_curve_figure(curve: LabelCurve) -> go.Figure:
@@ -213,7 +213,7 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
         across,
         shared_yaxes=True,
         horizontal_spacing=0.04,
-        vertical_spacing=0.42 / len(rows),
+        vertical_spacing=0.5 / len(rows),
     )
     for row, (sweep, fields, first) in enumerate(rows, 1):
         for column, field in enumerate(fields, 1):
@@ -226,9 +226,9 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
         figure.update_yaxes(title=with_unit(sweep.base["metric"], sweep.measure), row=row, col=1)
         if first:
             figure.add_annotation(
-                text=f"{theme.text(sweep.title)}<br><sup>{_finding(sweep)}</sup>",
+                text=f"{_lines(sweep.title, 40)}<br><sup>{_finding(sweep)}</sup>",
                 align="left",
-                font={"size": 15},
+                font={"size": 14},
                 showarrow=False,
                 **{"x": 0, "xref": "x domain", "xanchor": "left"},
                 **{"y": 1, "yref": "y domain", "yanchor": "bottom", "yshift": 4},
@@ -236,12 +236,12 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
                 col=1,
             )
     warnings = list(dict.fromkeys(text for sweep in sweeps for text in sweep.warnings))
-    return _styled(figure, 80 + 290 * len(rows), "", warnings, 40, legend=theme.BELOW)
+    return _styled(figure, 60 + 320 * len(rows), "", warnings, 64, legend=theme.BELOW)
 
 
 def _finding(sweep: Sweep) -> str:
     score = sweep.reportable
-    return f"Report {score.brief}, where each fold chose its own" if score else "Report no score"
+    return f"Report {score.brief}: each fold chose its own settings" if score else "Report no score"
 
 
 def _curve(sweep: Sweep, field: str, legend: bool) -> list[go.Scatter]:
@@ -273,26 +273,18 @@ def _lines(text: str, width: int) -> str:
 def _styled(
     figure: go.Figure, height: int, title: str, warnings: list[str], gap: int = 0, **layout: Any
 ) -> go.Figure:
-    """Apply the common look, with any warnings between the title and the plot.
+    """Apply the common look, with any warnings under the title, and `gap` pixels below those.
 
-    Plotly does not wrap text, so the lines are short enough for a phone. `gap` is room to leave
-    above the plot, in pixels.
+    Plotly does not wrap text, so the lines are short enough for a phone.
     """
-    title = _lines(title, 46)
-    warning = "<br>".join(_lines(text, 58) for text in warnings)
-    warning_height = 16 * (warning.count("<br>") + 1) + 6 if warning else 0
-    above = 20 * title.count("<br>") + warning_height
-    if warning:
-        figure.add_annotation(
-            text=warning,
-            font={"size": 12, "color": theme.RED},
-            align="left",
-            showarrow=False,
-            **{"x": 1, "xref": "paper", "xanchor": "right"},
-            **{"y": 1, "yref": "paper", "yanchor": "bottom", "yshift": gap + 4},
-        )
-    top = (44 if title else 10) + gap + above
-    return theme.style(figure, height + above, title, margin_t=top, **layout)
+    lines = theme.texts(textwrap.wrap(title, 46))
+    for warning in warnings:
+        for line in theme.texts(textwrap.wrap(warning, 58)):
+            lines.append(f'<span style="font-size:12px;color:{theme.RED}">{line}</span>')
+    above = 20 * len(lines)
+    theme.style(figure, height + above, "<br>".join(lines), margin_t=20 + gap + above, **layout)
+    # Plotly sets a title of several lines one line too high.
+    return figure.update_layout(title_pad_t=22 if len(lines) > 1 else 10)
 
 
 def _marks(name: str, colour: str, symbol: str, size: int = 12) -> dict[str, Any]:
