@@ -61,7 +61,7 @@ def test_stereoisomers_and_mapped_copies_do_too():
         (["C" * n + "O" for n in range(1, 16)] * 2, "15 molecules disagree in their targets"),
         (
             ["C" * n + "c1ccccc1" for n in range(26)] + ["C1CC1", "CC1CC1", "C1CCC1", "CC1CCC1"],
-            "from 2 to 26.*ordinary folds",
+            "random, and not by scaffold, as 26 of the 30 molecules have one scaffold",
         ),
     ],
 )

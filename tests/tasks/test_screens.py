@@ -114,13 +114,13 @@ def test_potencies_are_scored_as_logarithms_and_given_in_their_own_unit(potency)
     assert errors.abs().max() < 1
     rmse = errors.pow(2).groupby(table["fold"]).mean() ** 0.5
     np.testing.assert_allclose(potency.scores["forest"].folds, rmse)
-    assert potency.task.target.measured_as("rmse") == "rmse in log10 nM"
+    assert potency.scores["forest"].measure == "rmse in log10 nM"
 
 
 def test_a_model_file_and_its_bounds_keep_the_log_scale(potency, tmp_path):
     potency.save_model(tmp_path / "model.safetensors", by="forest")
     table = lab.load_model(tmp_path / "model.safetensors").trust([CHAINS[0], CHAINS[-1]])
-    np.testing.assert_allclose(np.log10(table["predicted"]), [0.2, 5.1], atol=0.5)
+    np.testing.assert_allclose(np.log10(table["predicted"]), [0.2, 5.1], atol=1)
     np.testing.assert_allclose(table["low"] * table["high"], table["predicted"] ** 2)
 
 

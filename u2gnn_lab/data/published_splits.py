@@ -1,20 +1,111 @@
-"""Published ways to split the benchmarks: Errica et al.'s fixed folds, and OGB's scaffolds."""
+"""Fixed splits: a user's own, Errica et al.'s folds of the benchmarks, and OGB's scaffolds."""
 
 from __future__ import annotations
 
+import gzip
+import json
 import os
 import tomllib
+from collections.abc import Mapping
+from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from u2gnn_lab._util import display
-from u2gnn_lab._util.files import bundled, home
+from u2gnn_lab._util.files import bundled, checked_json, home, runs_folder
 from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.catalogue import download
+from u2gnn_lab.data.checks import counted
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
+
+PARTS = ("train", "validation", "test")
+_SPELLINGS = {"valid": "validation", "val": "validation", "dev": "validation"}
+
+Parts = dict[str, np.ndarray]  # one fold's positions, by the names in PARTS
+
+
+def read_splits(splits: Any, data: GraphDataset, count: int, noun: str) -> tuple[list[Parts], str]:
+    """Check `splits` of `count` items, in any form that `train` takes, and describe them."""
+    name = splits.lower() if isinstance(splits, str) else ""
+    if name == "scaffold":
+        return _checked([scaffold_split(data)], count, noun), "scaffold split"
+    if name == "errica":
+        parts = _checked(_read(errica_splits(data)), count, noun)
+        return parts, f"Errica's {len(parts)} splits"
+    given = _opened(splits)
+    if isinstance(given, Mapping) and "folds" in given:  # a run's own
+        return _checked(given["folds"], count, noun), str(given.get("description", "fixed splits"))
+    parts = _checked(given, count, noun)
+    return parts, counted(len(parts), "fixed split")
+
+
+def _opened(splits: Any) -> Any:
+    """Read plain values from a run, its splits, its folder or id, or a file."""
+    if isinstance(splits, str | Path):
+        runs = (place / splits / "folds.json" for place in (Path(), runs_folder()))
+        return _read(next(filter(Path.is_file, runs), Path(splits).expanduser()))
+    splits = getattr(splits, "splits", splits)
+    return splits.to_json() if hasattr(splits, "folds") else splits
+
+
+def _checked(splits: Any, count: int, noun: str) -> list[Parts]:
+    try:
+        entries = [splits] if isinstance(splits, Mapping) else list(splits)
+        parts = [_parts(entry, count) for entry in entries]
+    except LabError:
+        raise
+    except (TypeError, KeyError, IndexError, ValueError) as error:
+        raise LabError(
+            "Each fold of splits must be (train, test), (train, validation, test), or a dict "
+            "with those keys, holding positions in the dataset. One fold is [(train, test)]."
+        ) from error
+    if not parts:
+        raise LabError("splits holds no fold.")
+    for number, part in enumerate(parts):
+        used = np.concatenate(list(part.values()))
+        if not (len(part["train"]) and len(part["test"])):
+            raise LabError(f"Fold {number} of splits has an empty part.")
+        if used.dtype.kind not in "iu" or used.min() < 0 or used.max() >= count:
+            raise LabError(f"Fold {number} of splits must hold positions from 0 to {count - 1}.")
+        uses = np.bincount(used)
+        if uses.max() > 1:
+            raise LabError(f"Fold {number} of splits uses {noun} {uses.argmax()} twice.")
+    return parts
+
+
+def _read(path: Path) -> Any:
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            content = file.read()
+        return checked_json(content) if content.lstrip()[:1] == b"{" else json.loads(content)
+    except (OSError, EOFError, ValueError) as error:
+        raise LabError(f"Cannot read splits from {path}: {error}") from error
+
+
+def _parts(entry: Any, count: int) -> Parts:
+    if is_dataclass(entry):  # a Fold
+        entry = {name: getattr(entry, name) for name in PARTS}
+    if not isinstance(entry, Mapping):
+        lists = list(entry)
+        entry = dict(zip(PARTS if len(lists) == 3 else ("train", "test"), lists, strict=True))
+    if "model_selection" in entry:
+        entry = {**entry["model_selection"][0], "test": entry["test"]}
+    parts = {}
+    for key, values in entry.items():
+        name = _SPELLINGS.get(str(key).lower(), str(key).lower())
+        if isinstance(values, str | int | float):  # a fold's name or number
+            continue
+        if name not in PARTS or name in parts:
+            raise LabError(f"A fold of splits has {key!r}. Its parts are {', '.join(PARTS)}.")
+        values = np.asarray(values, None if len(values) else int)
+        is_mask = values.dtype == bool and values.shape == (count,)
+        parts[name] = np.flatnonzero(values) if is_mask else np.sort(values)
+        if parts[name].ndim != 1:
+            raise ValueError(name)
+    return {name: parts[name] for name in (PARTS if "validation" in parts else ("train", "test"))}
 
 
 def has_errica_splits(data: GraphDataset) -> bool:

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import gzip
-import json
 import re
 import warnings
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,12 +13,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from u2gnn_lab._util.files import checked_json, runs_folder
 from u2gnn_lab.config import Config
 from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.checks import counted, listed
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.published_splits import errica_splits, scaffold_split
+from u2gnn_lab.data.published_splits import PARTS, Parts, read_splits
 from u2gnn_lab.data.readers.molecules import SCAFFOLD
 from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.tasks import Task
@@ -30,12 +25,8 @@ from u2gnn_lab.tasks.levels import Level
 from u2gnn_lab.tasks.metrics import METRICS, measure
 from u2gnn_lab.tasks.targets import Target
 
-PARTS = ("train", "validation", "test")
-_SPELLINGS = {"valid": "validation", "val": "validation", "dev": "validation"}
 _FEWEST_BY_SCAFFOLD = 3  # folds. Scaffolds that cannot fill so many are not kept together
 _SMALL_CLASS = 5  # a smaller class lowers the number of folds only if it is one of two
-
-Parts = dict[str, np.ndarray]  # one fold's positions, by the names in PARTS
 
 
 @dataclass(frozen=True)
@@ -117,7 +108,7 @@ def make_splits(
     target, grouping = task.target, _grouping(task.level, groups)
     notices = _about_targets(task)
     if splits is not None:
-        parts, description = _given(task.level, splits)
+        parts, description = read_splits(splits, data, len(task.level), task.level.noun)
     elif data.own_splits is not None and groups is None:
         parts = [
             {name: np.flatnonzero(row == code) for code, name in enumerate(PARTS, 1)}
@@ -126,10 +117,10 @@ def make_splits(
         description = task.level.describe_splits(len(parts))
     else:
         fixed = chosen is None or chosen.folds is not None
-        design = _design(task, grouping, config.folds, fixed, groups is None)
-        grouping, description = design.groups, design.description
-        parts = _stratified(target, design, config.seed)
-        notices += design.notices
+        count, grouping, kind, more = _design(task, grouping, config.folds, fixed, groups is None)
+        parts = _stratified(target, grouping, count, config.seed)
+        description = f"stratified {count}-fold{kind}"
+        notices += more
 
     folds = [_fold(number, part, target, grouping, config) for number, part in enumerate(parts)]
     task.level.prediction_rows(folds)  # which refuses test sets that may not overlap
@@ -156,9 +147,7 @@ def make_splits(
 def _about_targets(task: Task) -> list[Notice]:
     """Name the targets that are constant or on a log scale, and refuse if all are constant."""
     target, notices = task.target, []
-    constant = [
-        name for name, varies in zip(target.names, target.varies, strict=True) if not varies
-    ]
+    constant = [target.names[column] for column in np.flatnonzero(~target.varies)]
     same = f"Every {task.level.noun} of {target.data.name} has the same {target.noun}"
     same += f" for {listed(map(repr, constant))}"
     if len(constant) == target.columns:
@@ -233,29 +222,19 @@ def _grouping(level: Level, groups: ArrayLike | None) -> np.ndarray | None:
     return codes
 
 
-# The number and the kind of folds that the data allows.
-
-
-@dataclass(frozen=True)
-class _Design:
-    count: int
-    groups: np.ndarray | None  # items with the same number share a fold
-    description: str
-    notices: tuple[Notice, ...] = ()
-
-
 def _design(
     task: Task, groups: np.ndarray | None, count: int, fixed: bool, from_data: bool
-) -> _Design:
-    """Decide on `count` folds, or fewer unless that is `fixed`, and on what they keep together.
+) -> tuple[int, np.ndarray | None, str, list[Notice]]:
+    """Return the number of folds, the groups that they keep together, their kind, and notices.
 
-    `from_data` says that the `groups` came with the data, and were not an argument.
+    There are `count` folds, or fewer if that is not `fixed`. `from_data` says that the `groups` came
+    with the data, and were not an argument.
     """
     target, data = task.target, task.target.data
     by_scaffold = from_data and groups is not None and data.grouped_by == SCAFFOLD
     kind = _by_scaffold(data) if by_scaffold else "" if groups is None else ", grouped"
     if data.catalogue_name:  # a benchmark's folds stay as they are
-        return _Design(count, groups, f"stratified {count}-fold{kind}")
+        return count, groups, kind, []
 
     notices = []
     first = _inseparable(task.level)
@@ -275,7 +254,7 @@ def _design(
         groups, kind = joined, kind or ", copies together"
     if not fixed:
         count = min(count, _allowed_folds(target, groups))
-    return _Design(count, groups, f"stratified {count}-fold{kind}", tuple(notices))
+    return count, groups, kind, notices
 
 
 def _by_scaffold(data: GraphDataset) -> str:
@@ -351,30 +330,24 @@ def _class_support(target: Target, groups: np.ndarray) -> int:
         return len(items)
     by_class = pd.Series(groups[items]).groupby(target.strata(items))
     sizes = by_class.size()
-    counts = sizes >= min(_SMALL_CLASS, sizes.nlargest(2).min())
-    return int(by_class.nunique()[counts].min())
+    matters = sizes >= min(_SMALL_CLASS, sizes.nlargest(2).min())
+    return int(by_class.nunique()[matters].min())
 
 
-# Dealing the items out.
-
-
-def _stratified(target: Target, design: _Design, seed: int) -> list[Parts]:
+def _stratified(target: Target, grouping: np.ndarray | None, count: int, seed: int) -> list[Parts]:
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-    items, count = target.labelled, design.count
+    items = target.labelled
     strata = target.strata(items)
-    groups = np.arange(len(items)) if design.groups is None else design.groups[items]
+    groups = np.arange(len(items)) if grouping is None else grouping[items]
     group_count, largest = len(np.unique(groups)), np.bincount(strata).max()
     if count > min(group_count, largest):
         reason = f"the largest class has only {counted(largest, 'member')}"
         if group_count < largest:
             reason = f"there are only {counted(group_count, 'group')}"
-        way = (
-            "Lower folds, or add more data." if min(group_count, largest) > 1 else "Add more data."
-        )
-        raise LabError(f"folds is {count}, but {reason}. {way}")
+        raise LabError(f"folds is {count}, but {reason}. Lower folds, or add more data.")
 
-    kind = StratifiedKFold if design.groups is None else StratifiedGroupKFold
+    kind = StratifiedKFold if grouping is None else StratifiedGroupKFold
     splitter = kind(count, shuffle=True, random_state=seed)
     fold_of = np.zeros(len(items), int)
     with warnings.catch_warnings(action="ignore"):  # small classes get a notice of our own
@@ -422,19 +395,15 @@ def _validation(
         return held
 
     groups = np.arange(len(strata)) if groups is None else groups
-    rest = np.setdiff1d(train, held)
-    lost = held[~np.isin(strata[held], strata[rest])]
-    held = held[~np.isin(groups[held], groups[lost])]
-    if len(np.unique(strata[held])) == 1:
-        others = rest[strata[rest] != strata[held[0]]]
-        donors, sizes = np.unique_counts(groups[rest[np.isin(groups[rest], groups[others])]])
-        group_counts = pd.Series(groups[rest]).groupby(strata[rest]).transform("nunique")
-        plenty = ~np.isin(donors, groups[rest[group_counts < 4]])  # training keeps three of each
-        if plenty.any():
-            order = np.random.default_rng([config.seed, fold]).permutation(np.flatnonzero(plenty))
-            smallest = donors[order[sizes[order].argmin()]]
-            held = np.union1d(held, rest[groups[rest] == smallest])
-    return held
+    supply = pd.Series(groups[train]).groupby(strata[train]).nunique()
+    lacking = supply.index[supply > 3].difference(strata[held])  # training keeps three groups
+    if len(np.unique(strata[held])) == 1 and len(lacking):
+        donors = np.random.default_rng([config.seed, fold]).permutation(train)
+        donors = groups[donors[strata[donors] == lacking[0]]]
+        smallest = donors[np.bincount(groups[train])[donors].argmin()]
+        held = np.union1d(held, train[groups[train] == smallest])
+    lost = held[~np.isin(strata[held], strata[np.setdiff1d(train, held)])]
+    return held[~np.isin(groups[held], groups[lost])]
 
 
 def _hold_back(
@@ -456,87 +425,3 @@ def _hold_back(
     order = order[np.argsort(counts[order].clip(size), kind="stable")]  # oversized groups last
     chosen = order[: max(1, np.searchsorted(counts[order].cumsum(), size, side="right"))]
     return train[np.isin(groups[train], names[chosen])]
-
-
-# Splits that the user gives.
-
-
-def _given(level: Level, splits: Any) -> tuple[list[Parts], str]:
-    name = splits.lower() if isinstance(splits, str) else ""
-    if name == "scaffold":
-        return _fixed([scaffold_split(level.data)], level), "scaffold split"
-    if name == "errica":
-        parts = _fixed(_read(errica_splits(level.data)), level)
-        return parts, f"Errica's {len(parts)} splits"
-    given = _opened(splits)
-    if isinstance(given, Mapping) and "folds" in given:  # a run's own
-        return _fixed(given["folds"], level), str(given.get("description", "fixed splits"))
-    parts = _fixed(given, level)
-    return parts, counted(len(parts), "fixed split")
-
-
-def _opened(splits: Any) -> Any:
-    """Read plain values from a run, its splits, its folder or id, or a file."""
-    if isinstance(splits, str | Path):
-        runs = (place / splits / "folds.json" for place in (Path(), runs_folder()))
-        return _read(next(filter(Path.is_file, runs), Path(splits).expanduser()))
-    splits = getattr(splits, "splits", splits)
-    return splits.to_json() if isinstance(splits, Splits) else splits
-
-
-def _fixed(splits: Any, level: Level) -> list[Parts]:
-    graphs = len(level)
-    try:
-        entries = [splits] if isinstance(splits, Mapping) else list(splits)
-        parts = [_parts(entry, graphs) for entry in entries]
-    except LabError:
-        raise
-    except (TypeError, KeyError, IndexError, ValueError) as error:
-        raise LabError(
-            "Each fold of splits must be (train, test), (train, validation, test), or a dict "
-            "with those keys, holding positions in the dataset. One fold is [(train, test)]."
-        ) from error
-    if not parts:
-        raise LabError("splits holds no fold.")
-    for number, part in enumerate(parts):
-        used = np.concatenate(list(part.values()))
-        if not (len(part["train"]) and len(part["test"])):
-            raise LabError(f"Fold {number} of splits has an empty part.")
-        if used.dtype.kind not in "iu" or used.min() < 0 or used.max() >= graphs:
-            raise LabError(f"Fold {number} of splits must hold positions from 0 to {graphs - 1}.")
-        counts = np.bincount(used)
-        if counts.max() > 1:
-            raise LabError(f"Fold {number} of splits uses {level.noun} {counts.argmax()} twice.")
-    return parts
-
-
-def _read(path: Path) -> Any:
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            content = file.read()
-        return checked_json(content) if content.lstrip()[:1] == b"{" else json.loads(content)
-    except (OSError, EOFError, ValueError) as error:
-        raise LabError(f"Cannot read splits from {path}: {error}") from error
-
-
-def _parts(entry: Fold | Mapping | Iterable, graphs: int) -> Parts:
-    if isinstance(entry, Fold):
-        entry = {name: getattr(entry, name) for name in PARTS}
-    if not isinstance(entry, Mapping):
-        lists = list(entry)
-        entry = dict(zip(PARTS if len(lists) == 3 else ("train", "test"), lists, strict=True))
-    if "model_selection" in entry:
-        entry = {**entry["model_selection"][0], "test": entry["test"]}
-    parts = {}
-    for key, values in entry.items():
-        name = _SPELLINGS.get(str(key).lower(), str(key).lower())
-        if isinstance(values, str | int | float):  # a fold's name or number
-            continue
-        if name not in PARTS or name in parts:
-            raise LabError(f"A fold of splits has {key!r}. Its parts are {', '.join(PARTS)}.")
-        values = np.asarray(values, None if len(values) else int)
-        is_mask = values.dtype == bool and values.shape == (graphs,)
-        parts[name] = np.flatnonzero(values) if is_mask else np.sort(values)
-        if parts[name].ndim != 1:
-            raise ValueError(name)
-    return {name: parts[name] for name in (PARTS if "validation" in parts else ("train", "test"))}

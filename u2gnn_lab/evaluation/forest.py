@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -28,7 +28,7 @@ from u2gnn_lab.tasks.targets import Target
 _TREES, _AT_ONCE = 200, 25
 _HOPS = 3
 _MOST_COLUMNS = 8000  # the commonest are kept
-_COLUMNS_PER_TREE = 128  # in regression
+_NARROW, _WIDE = (128, 0.3), (1024, 0.15)  # columns in a tree, and the share that a split tries
 _MOST_OUTPUTS = 8  # more are projected at random to this many (Joly, Geurts and Wehenkel, 2014)
 _SPARSE = 0.03  # where fewer of the cells are filled, trees grow faster on a sparse matrix
 _LEAF_STEPS = 256  # per standard deviation. Leaves are rounded to these, and share stored values
@@ -165,10 +165,10 @@ def grow(
     tree_count = _TREES
     if target.classes:
         matrix = sparse.csc_array(x) if np.count_nonzero(x) < _SPARSE * x.size else x
-        grow_tree = partial(_classification_tree, x, matrix, leaf)
+        grow_tree = partial(_fit_tree, x, matrix, leaf, max_features="sqrt")
     else:
-        grow_tree = partial(_regression_tree, x, _relevance(x, outputs), leaf)
-        tree_count = int(np.clip(_TREES * 4000 // len(train), _TREES // 2, _TREES))
+        grow_tree = partial(_regression_tree, x, *_relevance(x, outputs), leaf)
+        tree_count = int(np.clip(_TREES * 2000 // len(train), _TREES // 2, _TREES))
 
     random = np.random.default_rng(config.seed)
     trees: list[_Tree] = []
@@ -194,52 +194,43 @@ def grow(
     return forest
 
 
-def _classification_tree(
-    x: np.ndarray, matrix: np.ndarray | sparse.csc_array, leaf: int, y: np.ndarray, seed: int
-) -> _Tree:
-    return _fit_tree(x, matrix, y, max_features="sqrt", min_samples_leaf=leaf, random_state=seed)
-
-
 def _regression_tree(
-    x: np.ndarray, relevance: np.ndarray, leaf: int, y: np.ndarray, seed: int
+    x: np.ndarray, relevance: np.ndarray, explained: float, leaf: int, y: np.ndarray, seed: int
 ) -> _Tree:
     """Fit a tree to a sample of the columns, drawn in proportion to their `relevance`.
 
-    Rare substructures split off one graph at a time, which makes trees deep and slow to grow.
+    Trying every column is slow. A few suffice for a bulk property such as solubility, while an
+    activity needs many substructures. So the more one column has `explained`, the more trees are
+    narrow.
     """
-    draws = np.random.default_rng(seed).exponential(size=len(relevance))
-    columns = np.argsort(draws / relevance)[:_COLUMNS_PER_TREE]
+    random = np.random.default_rng(seed)
+    width, share = _NARROW if random.random() < explained else _WIDE
+    columns = np.argsort(random.exponential(size=len(relevance)) / relevance)[:width]
     x = x.T[columns].T
-    smallest_split = int(np.clip(len(x) // 50, 2, max(4, np.sqrt(len(x)) / 14)))
-    tree = _fit_tree(
-        x,
-        x,
-        y,
-        max_features=0.3,
-        min_samples_split=smallest_split,
-        min_samples_leaf=leaf,
-        random_state=seed,
-    )
+    split = max(2, int(np.sqrt(len(x)) / 14))  # larger sets get larger leaves
+    tree = _fit_tree(x, x, leaf, y, seed, max_features=share, min_samples_split=split)
     return tree._replace(column=np.where(tree.column < 0, -1, columns[tree.column]))
 
 
-def _relevance(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Rate each column by how often it is filled, and by its best correlation with a target."""
-    correlations = np.abs(y.T.astype(np.float32) @ x).max(0) / (len(x) * x.std(0) + 1e-9)
-    by_chance = 1 / np.sqrt(len(x))
+def _relevance(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+    """Rate each column by how often it is filled and how it correlates; and give the best r²."""
     varied = x.min(0) < x.max(0)
-    return np.where(varied, np.count_nonzero(x, axis=0) * (correlations + by_chance), 1e-9)
+    correlations = varied * np.abs(y.T.astype(np.float32) @ x) / (len(x) * x.std(0) + 1e-9)
+    by_chance = 1 / np.sqrt(len(x))
+    relevance = np.count_nonzero(x, axis=0) * (correlations.max(0) + by_chance)
+    return np.where(varied, relevance, 1e-9), float(np.mean(correlations.max(1) ** 2))
 
 
 def _fit_tree(
-    x: np.ndarray, matrix: np.ndarray | sparse.csc_array, y: np.ndarray, **settings: object
+    x: np.ndarray, matrix: Any, leaf: int, y: np.ndarray, seed: int, **settings: Any
 ) -> _Tree:
     """Fit one tree to `matrix`, which is `x` itself or its sparse form."""
     from sklearn import config_context
     from sklearn.tree import ExtraTreeRegressor
 
     with config_context(skip_parameter_validation=True):  # it takes longer than a small tree
-        tree = ExtraTreeRegressor(**settings).fit(matrix, y, check_input=False).tree_
+        model = ExtraTreeRegressor(min_samples_leaf=leaf, random_state=seed, **settings)
+        tree = model.fit(matrix, y, check_input=False).tree_
     threshold = tree.threshold.astype(np.float32)
     threshold = np.where(threshold > tree.threshold, np.nextafter(threshold, -1e38), threshold)
     right = tree.children_right - np.arange(tree.node_count)
