@@ -227,8 +227,8 @@ def _design(
 ) -> tuple[int, np.ndarray | None, str, list[Notice]]:
     """Return the number of folds, the groups that they keep together, their kind, and notices.
 
-    There are `count` folds, or fewer if that is not `fixed`. `from_data` says that the `groups` came
-    with the data, and were not an argument.
+    There are `count` folds, or fewer if that is not `fixed`. `from_data` says that the `groups`
+    came with the data, and were not an argument.
     """
     target, data = task.target, task.target.data
     by_scaffold = from_data and groups is not None and data.grouped_by == SCAFFOLD
