@@ -122,7 +122,7 @@ def test_compare_sweep_and_audit_know_that_less_is_better(tmp_path):
     audit = lab.audit(data, epochs=2, progress=False, **QUICK)
     assert not audit.order_leak
     assert "%" not in audit.title
-    assert "The simplest baseline does as well" in audit.summary()
+    assert "is at least as good as the model" in audit.summary()
     for report in found, swept, audit:
         assert report.figure().data
 
