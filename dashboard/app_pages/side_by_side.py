@@ -109,18 +109,25 @@ def show_spot(number: int, run: Run, spot: Highlight, best: bool) -> None:
 
 def show_curves(runs: list[Run], live: bool) -> None:
     st.subheader("Curves", anchor=False)
+    st.caption(
+        "An epoch is one pass over the training data. Validation data is kept aside to watch the "
+        "model learn, and is not the test data."
+    )
     curve = view.switch("Curve", "curve", CURVES, usual_curve(runs), label_visibility="collapsed")
 
     @st.fragment(run_every=1 if live else None)
     @guard()
     def draw() -> None:
         present = [run for run in runs if run.path.exists()]
-        chart(figures.compare_curves(present, curve), "compared", curve)
-        lacking = [str(n) for n, run in enumerate(present, 1) if lacks(run, curve)]
-        if lacking:
-            st.caption(f"Without this curve: run {', '.join(lacking)}.")
+        paths = [run.path for run in present]
+        name = repr([curve, *(run.name for run in present)])
+        figure = progress.recent_figure(paths, name, lambda: figures.compare_curves(present, curve))
+        chart(figure, "compared", curve)
 
     draw()
+    lacking = [str(number) for number, run in enumerate(runs, 1) if lacks(run, curve)]
+    if lacking:
+        st.caption(f"Without this curve: run {', '.join(lacking)}.")
     if len({metric_title(run) for run in runs if run.splits.folds}) > 1:
         st.caption("These runs have different metrics, so their scores are not on one scale.")
 
@@ -145,8 +152,9 @@ if not all(same_dataset(runs[0], run) for run in runs):
         icon=":material/warning:",
     )
 sentences = head_to_head(runs)
+box = st.container()  # always there, so that nothing moves down when the last run ends
 if sentences:
-    st.info("  \n".join(map(plain, sentences)), icon=":material/balance:")
+    box.info("  \n".join(map(plain, sentences)), icon=":material/balance:")
 for start in range(0, len(runs), ACROSS):
     for number, column in enumerate(st.columns(ACROSS), start + 1):
         if number <= len(runs):

@@ -10,8 +10,8 @@ with st.container(key="welcome"):
     st.title("U2GNN Lab", anchor=False)
     st.markdown(
         "**U2GNN is a Transformer for graphs.** Each node reads a few of its neighbours, as a word "
-        "reads its sentence, and *attention* decides how much each of them counts. The nodes' "
-        "vectors add up to one for the graph, which predicts its class."
+        "reads its sentence, and *attention* decides how much each of them counts. The sum of "
+        "the nodes' vectors stands for the whole graph, and its class is predicted from that."
     )
     st.container(key="diagram").image(
         Path(__file__).parents[1] / "architecture.svg",

@@ -1,12 +1,14 @@
 """Following a job that another process does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import streamlit as st
+from plotly.graph_objects import Figure
 
 from u2gnn_lab.app.jobs import control, workers
 from ui import view
+from ui.chart import Packed
 from ui.text import guard, plain
 
 _HALTED = {
@@ -24,7 +26,22 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def watch(path: Path, draw: Callable[[control.Status], None], every: float = 0.7) -> None:
+def recent_figure(paths: Sequence[Path], name: str, draw: Callable[[], Figure]) -> Packed:
+    """Draw a figure of runs under way at most every few seconds, as it shares their cores.
+
+    A run's first epoch, and any change in its state, show at once.
+    """
+    statuses = [control.status(path) for path in paths]
+    stages = [(now.state, now.epoch > 0) for now in statuses]
+    return _kept_briefly(repr((paths, name, stages)), draw)
+
+
+@st.cache_resource(ttl=4, max_entries=8, show_spinner=False)
+def _kept_briefly(key: str, _draw: Callable[[], Figure]) -> Packed:
+    return Packed(_draw())
+
+
+def watch(path: Path, draw: Callable[[control.Status], None], every: float = 1) -> None:
     """Keep drawing an unfinished job's status. When it starts or ends, the whole page is drawn."""
     was_active = control.status(path).active
 

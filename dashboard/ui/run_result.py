@@ -21,7 +21,7 @@ from u2gnn_lab.runs.run import Run
 from u2gnn_lab.training.outcome import describe_training
 from ui import focus, try_molecules, view, work
 from ui.chart import Packed, chart
-from ui.progress import duration, follow
+from ui.progress import duration, follow, recent_figure
 from ui.text import (
     as_csv,
     download,
@@ -74,9 +74,8 @@ def _choose_predictor(run: Run) -> str:
 
 
 def _curves(run: Run) -> None:
-    figure = figures.curves(run)
-    chart(figure, "curves", run.path.name)
-    if len(run.splits.folds) > 1 and any(trace.name == "validation" for trace in figure.data):
+    chart(recent_figure([run.path], "curves", lambda: figures.curves(run)), "curves", run.path.name)
+    if len(run.splits.folds) > 1 and run.config.mode == "supervised":
         st.caption(
             "Lines are means over the folds, and bands are ± one standard deviation. The training "
             "loss includes dropout and label smoothing, so it can lie above the validation loss."

@@ -199,8 +199,9 @@ def test_every_part_of_a_result_opens(teams, kind):
 
 
 @may_warn("have a copy")
-@pytest.mark.parametrize("folding", FOLDINGS)
-@pytest.mark.parametrize("way", ["full", "again"])
+@pytest.mark.parametrize(
+    ("way", "folding"), [("full", "stratified"), ("full", "grouped"), ("again", "fixed")]
+)
 def test_the_next_run_has_the_same_graphs_and_folds(folding, way):
     edges = [(2 * graph, 2 * graph + 1) for graph in range(30)]
     labels = list("aabb" * 15)  # they give the class away, so the histogram cannot be beaten

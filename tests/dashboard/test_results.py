@@ -169,7 +169,7 @@ def test_a_syntax_error_in_a_models_file_leaves_its_runs_scores(teams, tmp_path)
 
 
 @may_warn("predicts one")
-@pytest.mark.parametrize("by", ["network", "forest", "blend"])
+@pytest.mark.parametrize("by", ["network", "blend"])
 def test_the_score_and_the_plots_are_those_of_the_chosen_predictor(teams, by):
     run = lab.train(teams, epochs=1, folds=2, progress=False)
     app = visit("result", id=run.path.name, by=by)

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
 
 import u2gnn_lab as lab
+from tests.notices import may_warn
 from u2gnn_lab import figures
 from u2gnn_lab.runs.train import create_run
 
@@ -50,3 +53,21 @@ def test_the_confusion_matrix_has_true_classes_as_rows(run):
     assert not np.array_equal(expected, expected.T)
     np.testing.assert_array_equal(figure.data[0].text, expected)
     assert figure.layout.yaxis.ticktext == ("&lt;i&gt;a", "b", "c")
+
+
+@may_warn("log scale", "predicts one")
+def test_a_target_on_a_log_scale_is_plotted_on_one_in_its_unit():
+    teams = lab.load_dataset(lab.example_path("teams"))
+    potencies = 10 ** np.linspace(0, 5, len(teams))
+    data = replace(teams.with_labels(potencies), target_names=("IC50",), target_unit_names=("nM",))
+    run = lab.train(data, epochs=1, folds=2, progress=False)
+    predicted = run.predictions(by="forest")["predicted"]
+
+    parity = figures.parity(run, by="forest")
+    assert (parity.layout.xaxis.type, parity.layout.yaxis.type) == ("log", "log")
+    assert parity.layout.xaxis.title.text == "true IC50 (nM)"
+    np.testing.assert_allclose(parity.data[1].x, potencies)
+    np.testing.assert_allclose(figures.residuals(run, by="forest").data[1].y, predicted / potencies)
+    assert "log10 nM" in figures.scores(run).layout.xaxis.title.text
+    bars = figures.target_distribution(data).data[0]
+    assert 1 < bars.x[0] < 1.5 and max(bars.y) <= 2
