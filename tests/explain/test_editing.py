@@ -51,6 +51,7 @@ def run(molecules, train):
         ("[2H]C([2H])([2H])CO", {"relabel": {2: "N"}}, "[2H]C([2H])([2H])CN"),
         ("CCO", {"relabel": {1: "Cl"}, "remove_nodes": [2]}, "CCl"),
         ("CO", {"remove_nodes": [0]}, "O"),
+        ("CCCO", {"remove_nodes": [0, 1], "remove_edges": [(0, 1)]}, "CO"),
     ],
 )
 def test_an_edited_molecule_is_the_typed_one(run, smiles, edit, expected):
@@ -65,6 +66,14 @@ def test_edits_of_a_runs_own_molecule_can_follow_each_other(run):
     view = explain.inspect(run, 9)  # phenol
     after = view.edit(relabel={6: "C"}).edit(relabel={0: "N"})
     assert_allclose(after.prediction, run.predict(["Cc1ccccn1"], view.fold), atol=1e-5)
+
+
+def test_an_edit_leaves_an_extra_input_that_is_named_like_an_atoms_feature(molecules, train):
+    table = pd.DataFrame({"smiles": molecules.smiles, "mass": np.arange(len(molecules)) % 5 + 0.5})
+    data = lab.load_dataset(table, attributes=["mass"], columns={"group": None, "class": None})
+    run = train(data.with_labels(molecules.labels), **SMALL)
+    after = explain.inspect(run, table[:1].assign(smiles="CCO")).edit(relabel={2: "N"})
+    assert_allclose(after.prediction, run.predict(table[:1].assign(smiles="CCN")), atol=1e-5)
 
 
 def test_an_edit_that_gives_no_molecule_says_why(run):
@@ -150,7 +159,7 @@ def test_an_argument_that_could_have_no_effect_is_refused(run, ask, message):
         ask(run)
 
 
-@warns("read as numbers, in nM")
+@warns("read as numbers, in nM", "span orders of magnitude")
 def test_a_target_on_a_log_scale_is_shown_in_its_units_and_explained_in_logs(molecules, train):
     potencies = [f"{10.0**size} nM" for size in np.linspace(0, 5, len(molecules))]
     table = pd.DataFrame({"smiles": molecules.smiles, "IC50": potencies})
@@ -171,7 +180,7 @@ def test_a_target_on_a_log_scale_is_shown_in_its_units_and_explained_in_logs(mol
     assert "1,000" in figures.embedding_map(run).data[0].marker.colorbar.ticktext
 
 
-@warns("read as the edges' ends")
+@warns("read as the edges' ends", "keep their direction")
 def test_suggested_links_cross_the_sides_or_follow_the_arrows(train):
     random = np.random.default_rng(0)
     table = pd.DataFrame(

@@ -115,6 +115,7 @@ def _describe_again(graph: GraphDataset, smiles: str, places: np.ndarray) -> Gra
     if typed.problems[0]:
         raise LabError(f"The edits give {smiles}, which {typed.problems[0]}.")
     by_atom = dict(zip(chemistry.ATOM_FEATURES, typed.atom_features[places].T, strict=True))
+    atom_attributes = {k: x for k, x in by_atom.items() if k not in graph.graph_attribute_names}
     ends = places.argsort()[typed.bonds]
     bonds = np.zeros(len(graph.indices), int)  # each entry's row among the typed bonds
     for sources, targets in ends.T, ends.T[::-1]:
@@ -129,7 +130,7 @@ def _describe_again(graph: GraphDataset, smiles: str, places: np.ndarray) -> Gra
         smiles=(smiles,),
         smiles_atoms=places,
         atom_features=_updated(graph.atom_features, graph.atom_feature_names, by_atom),
-        attributes=_updated(graph.attributes, graph.attribute_names, by_atom),
+        attributes=_updated(graph.attributes, graph.attribute_names, atom_attributes),
         edge_attributes=_updated(graph.edge_attributes, graph.edge_attribute_names, by_bond),
     )
 
