@@ -58,7 +58,8 @@ def switch(page, name, option):
 
 def pick(page, label, option):
     settle(page)
-    (box := page.get_by_role("combobox", name=label)).scroll_into_view_if_needed()
+    box = page.get_by_role("combobox", name=label)
+    box.scroll_into_view_if_needed()
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     box.click()  # only now, as scrolling closes its list
     page.get_by_role("option", name=option).first.click()

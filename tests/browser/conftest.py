@@ -116,7 +116,8 @@ def no_work_left(server):
 @pytest.fixture
 def script_errors():
     """What JavaScript threw or logged as an error. Whatever is left here fails the test."""
-    yield (errors := [])
+    errors = []
+    yield errors
     assert not errors
 
 

@@ -18,7 +18,8 @@ NASTY = "</script><img src=x onerror=alert(1)> $x$"
 def test_it_works_offline_and_keeps_text_as_text(browser, script_errors, tmp_path):
     graphs = {f"{NASTY}{n}": nx.relabel_nodes(nx.wheel_graph(n), {1: NASTY}) for n in range(4, 16)}
     run = lab.train(graphs, [NASTY, "b"] * 6, folds=2, epochs=2, name=NASTY, progress=False)
-    lab.export.to_html(run, file := tmp_path / "page.html", graphs=[0, 7])
+    file = tmp_path / "page.html"
+    lab.export.to_html(run, file, graphs=[0, 7])
     assert file.stat().st_size < 10_000_000
     with closing(browser.new_context(offline=True)) as context:
         page, asked = context.new_page(), []
@@ -46,7 +47,8 @@ def test_every_ringed_point_opens_its_graph_and_its_methods(browser, script_erro
     data = lab.GraphDataset.from_networkx(graphs, [0, 1] * 18)
     small = {"preset": "paper", "hidden": 4, "folds": 2, "epochs": 1, "progress": False}
     run, chosen = lab.train(data, groups=range(36), **small), range(0, 36, 4)
-    lab.export.to_html(run, file := tmp_path / "page.html", graphs=chosen)
+    file = tmp_path / "page.html"
+    lab.export.to_html(run, file, graphs=chosen)
     with closing(browser.new_context(offline=True)) as context:
         page, opened = context.new_page(), set()
         listen_for_errors(page, script_errors)

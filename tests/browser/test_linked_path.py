@@ -273,7 +273,8 @@ def test_a_failed_redraw_shows_as_a_failure_and_the_next_one_mends_it(page, run,
     script_errors.clear()
     pick(page, "Colour", "Class")
     expect(part(page, "map").get_by_role("alert")).to_have_count(0)
-    charts.click(page, "map", graph := charts.loneliest(charts.places(page, "map"))[0])
+    graph = charts.loneliest(charts.places(page, "map"))[0]
+    charts.click(page, "map", graph)
     expect(part(page, "headline")).to_contain_text(f"Graph {graph} ")
 
 

@@ -94,7 +94,8 @@ def test_the_tests_of_a_whole_dataset_are_drawn_or_say_why_not(run, ask):
 def test_a_views_python_gives_its_numbers(run, view):
     app = show("attention", run=run, view=view, graph="0", fold="final")
     *steps, last = app.code[-1].value.splitlines()
-    exec("\n".join(steps), names := {})
+    names = {}
+    exec("\n".join(steps), names)
     tables = pd.DataFrame(eval(last, names)), app.dataframe[0].value
     given, shown = (table.select_dtypes("float") for table in tables)
     np.testing.assert_allclose(given, shown, atol=1e-3)
@@ -250,7 +251,7 @@ def test_a_list_too_long_for_the_address_is_still_predicted():
 
 def test_an_error_is_said_to_be_better_when_lower():
     app = show("result", id="numbers")
-    assert "rmse, so lower is better" in said(app.caption)
+    assert "rmse (lower is better)" in said(app.caption)
     assert "lower is better" in charts(app)["scores"]["layout"]["xaxis"]["title"]["text"]
 
 
@@ -264,7 +265,8 @@ def test_attention_can_be_downloaded_only_where_there_is_some(run, offered):
 
 @may_warn("have a copy", "predicts one")
 def test_a_bug_in_a_users_model_is_shown_with_its_file_line_and_message(tmp_path, request):
-    (file := tmp_path / "mine.py").write_text(
+    file = tmp_path / "mine.py"
+    file.write_text(
         "from u2gnn_lab.model.u2gnn import U2GNN\n"
         "class Mine(U2GNN):\n"
         "    def pool(self, encodings, graph, graphs):\n"
