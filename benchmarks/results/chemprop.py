@@ -40,17 +40,30 @@ def _train(data: GraphDataset, fold: Fold, metric: str, seed: int) -> float:
         table = Path(name, "table.csv")
         pd.DataFrame({"smiles": data.smiles, "y": y, "part": part}).to_csv(table, index=False)
         _run(
-            "train", "--data-path", str(table), "--output-dir", name, "--splits-column", "part",
-            "--task-type", "regression" if regression else "classification",
-            "--pytorch-seed", str(seed), "--data-seed", str(seed), "--accelerator", "cpu",
-        )  # fmt: skip
+            "train",
+            "--data-path",
+            str(table),
+            "--output-dir",
+            name,
+            "--splits-column",
+            "part",
+            "--task-type",
+            "regression" if regression else "classification",
+            "--pytorch-seed",
+            str(seed),
+            "--data-seed",
+            str(seed),
+            "--accelerator",
+            "cpu",
+        )
         guesses = pd.read_csv(Path(name, "model_0/test_predictions.csv"))["y"].to_numpy()
     predictions = guesses[:, None] if regression else np.c_[1 - guesses, guesses]
     return measure(metric, y[np.sort(fold.test)], predictions)
 
 
 def _run(*arguments: str) -> None:
-    if not (program := shutil.which(os.environ.get("CHEMPROP", "chemprop"))):
+    program = shutil.which(os.environ.get("CHEMPROP", "chemprop"))
+    if not program:
         raise LabError("Install chemprop in another environment, and set CHEMPROP to its command.")
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
     done = subprocess.run([program, *arguments], env=one_thread, capture_output=True, text=True)

@@ -24,7 +24,7 @@ def coverage(dataset: str, kept_out: str) -> dict[str, Any]:
         run = train(known, folds=5, device="cpu", path=folder, progress=False)
         table, truth = run.trust(data.subset(new)), np.asarray(data.labels)[new]
     if data.classes:
-        inside = [one in classes for one, classes in zip(truth, table["plausible"], strict=True)]
+        inside = [y in classes for y, classes in zip(truth, table["plausible"], strict=True)]
         width = table["plausible"].map(len)
     else:
         inside = (table["low"] <= truth) & (truth <= table["high"])

@@ -12,10 +12,10 @@ from u2gnn_lab.experiments.comparison import Entry
 def comparison(metric="accuracy", **means):
     """A model whose mean is None failed."""
     entries = {
-        name: Entry(name, [x - 1, x, x + 1] if x else [], [], 1, 0.0, "Broke." * (not x), "model")
+        name: Entry(name, [x - 1, x, x + 1] * 2 if x else [], [], 1, 0, "Broke." * (not x), "model")
         for name, x in means.items()
     }
-    return lab.Comparison("", None, metric, "3 folds", 0.5, entries)
+    return lab.Comparison("", None, metric, "6 folds", 0.5, entries)
 
 
 def ordered(models, datasets):
@@ -54,7 +54,7 @@ def test_the_critical_difference_is_nemenyis_and_few_datasets_prove_little():
 
 def test_one_datasets_latex_has_the_best_in_bold_and_no_working_columns():
     lines = comparison("mae", a=3, b=2, c=None).to_latex().splitlines()
-    assert lines[5] == r"Model & Score & Difference (95\%) \\"
+    assert lines[5] == r"Model & Score & Difference (95\%) & Reads \\"
     assert lines[8].startswith(r"b & \textbf{2.00") and lines[9].startswith("c & failed")
 
 

@@ -148,7 +148,7 @@ def _features(labels: np.ndarray | None, names: tuple[str, ...], *numbers: Any) 
 
 def _node_fields(data: GraphDataset) -> dict[str, Any]:
     """Collect the nodes' targets, their sides and the masks of their splits, where they exist."""
-    fields = {"y": data.y} if data.level == "nodes" and data.y is not None else {}
+    fields: dict[str, Any] = {"y": data.y} if data.level == "nodes" and data.y is not None else {}
     if data.level == "nodes" and data.own_splits is not None:
         fields |= {key: code == data.own_splits.T for key, code in _MASKS.items()}
     return fields if data.sides is None else fields | {"bipartite": data.sides}

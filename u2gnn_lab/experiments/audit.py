@@ -306,6 +306,7 @@ DOUBTFUL_SIGMAS = 2.5  # from which it is inconclusive
 LEAST_DROP = 3.0  # points, or percent of a score that is no percentage
 MOST_DUPLICATES = 5.0  # percent of test items
 _PERMUTATIONS, _MOST_PLACED = 100, 6000
+Value = tuple[float, str]  # a number, and the words for it
 _QUESTIONS = {
     "shuffled_order": "Does the score survive shuffling the file?",
     "position": "Are the embeddings blind to position in the file?",
@@ -335,9 +336,8 @@ class Check:
 
 
 def _check(
-    name: str, status: str, finding: str, measured: tuple, control: tuple, metric: str = "accuracy"
+    name: str, status: str, finding: str, measured: Value, control: Value, metric: str = "accuracy"
 ) -> Check:
-    """Make a check. `measured` and `control` are each a value and the words for it."""
     return Check(name, _QUESTIONS[name], status, str(finding), *measured, *control, metric)
 
 

@@ -208,6 +208,7 @@ def _baseline_candidates(
     row: Row, config: Config, budget: int, data: GraphDataset
 ) -> list[Candidate]:
     """List those of a baseline that is no network, or of a scikit-learn estimator."""
+    usual: list[dict[str, Any]]
     if row.is_estimator:
         method, usual, allowed = "estimator", [{}], row.model.get_params() if row.grid else {}
     else:

@@ -33,6 +33,7 @@ class Moments(nn.Module):
 
     def __init__(self, inputs: int, width: int, powers: int) -> None:
         super().__init__()
+        # For the node itself, and for its neighbours. Stored weights have these names.
         self.own = nn.ModuleList(nn.Linear(inputs, width, bias=False) for _ in range(powers))
         self.near = nn.ModuleList(nn.Linear(inputs, width, bias=False) for _ in range(powers))
         self.finish = nn.Sequential(BatchNorm(powers * width), nn.Tanh())
