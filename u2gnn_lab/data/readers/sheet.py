@@ -207,14 +207,15 @@ class _Comments:
             return True
         if line.count('"') % 2:  # it closes a cell of several lines
             return False
-        unlike_a_row = len(cells) != self.width or self.width == 2
+        unlike_a_row = len(cells) != self.width or self.width == 2 or self.numbered
         return sum(map(bool, cells)) == 1 or bool(_PROSE.match(line) and unlike_a_row)
 
     def removed(self, text: str) -> str:
         """Blank the comments, so that each row keeps its number."""
-        return _MARKED.sub(
-            lambda line: "" if self.is_comment(line[0]) else line[0], self._tidy(text)
-        )
+        text = self._tidy(text)
+        if "#" not in text and "%" not in text:  # far quicker than the search below
+            return text
+        return _MARKED.sub(lambda line: "" if self.is_comment(line[0]) else line[0], text)
 
 
 class _WithoutComments(io.TextIOBase):
