@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -156,7 +157,7 @@ def read_pasted(text: str) -> pd.DataFrame:
     else:  # a SMILES, with perhaps a name after it or before it
         split = str.rsplit if valid[-1] and not valid[0] else str.split
         rows = [split(line.strip(",; "), None, 1) for line in lines]
-    table = pd.DataFrame(rows, dtype=object).fillna("")
+    table = pd.DataFrame(zip_longest(*rows, fillvalue=""), dtype=object).T
     table = table.loc[:, (table != "").any()]
     header = list(table.iloc[0])
     name = Options().find("smiles", header, "structure")
