@@ -9,6 +9,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data import summary
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.features import Vocabulary
+from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import LabError
 from ui import settings, view
 from ui.chart import chart
@@ -30,14 +31,15 @@ def show_statistics(data: GraphDataset) -> None:
         value, detail = (text.format(**facts) for text in texts)
         cell.metric(label, value, detail, delta_color="off", delta_arrow="off", border=True)
     rows = [row for row in summary.rows(data) if row[0] not in _SHOWN_ELSEWHERE]
-    rows.append(("By default", _read_by_default(data)))
+    rows.append(("By default", _read_by_default(data, data.catalogue_name, fingerprint(data))))
     st.caption(" &emsp; ".join(f"**{heading}:** {plain(text)}" for heading, text in rows))
 
 
-def _read_by_default(data: GraphDataset) -> str:
+@st.cache_data(max_entries=8, show_spinner=False)
+def _read_by_default(_data: GraphDataset, *key: object) -> str:
     """Say what a run reads if the Train page's form is left as it is."""
     try:
-        return Vocabulary.fit(data, Config(**settings.read(data, {})).resolve(data)).sentence
+        return Vocabulary.fit(_data, Config(**settings.read(_data, {})).resolve(_data)).sentence
     except LabError as error:
         return f"The model cannot train on these graphs. {error}"
 

@@ -35,7 +35,7 @@ from ui.text import (
 )
 from ui.upload import Received, read_upload
 
-_CARDS = 4  # the chart has every score
+_CARDS = 5  # the chart has every score
 MOST_NODES = 500_000  # for a table with a row for each, built in the server's memory
 
 
@@ -94,7 +94,7 @@ def _result(run: Run, by: str) -> None:
     _cards(run, by)
     measure = f"Scores are {review.measure(review.score_of(run, by))}: {run.splits.description}."
     st.caption(plain(f"{measure} {review.how_tested(run)} Trained in {took}."))
-    _verdict(run, verdict)
+    _verdict(run, verdict.summary)
 
     if run.task.target.columns > 1:
         rows = [(name, score.brief, score.measure) for name, score in run.target_scores.items()]
@@ -121,15 +121,15 @@ def _result(run: Run, by: str) -> None:
 def _cards(run: Run, by: str) -> None:
     """Show the chosen predictor's score, the score of choosing as recommended, and baselines."""
     scores = run.scores
-    first = review.score_of(run, by)
-    cards = [(first, "shown below" if run.has_forest else "the score to report")]
+    first = scores[next(iter(scores)) if by == "network" else by]
+    cards = [(first, "the predictor in use" if run.has_forest else "the score to report")]
     if run.has_forest:
-        cards.append((scores["best"], "report this if you choose"))
+        cards.append((scores["best"], "to report, if you follow our advice"))
     for name, score in scores.items():
         if score.kind == "baseline" and name != by:
             cards.append((score, "baseline"))
-        elif score.kind == "model" and score != first and not run.has_forest:
-            cards.append((score, ""))
+        elif score.kind == "model" and score is not first:
+            cards.append((score, "the network" if run.has_forest else ""))
     for cell, (score, role) in zip(st.columns(min(len(cards), _CARDS)), cards, strict=False):
         cell.metric(
             plain(score.label),
@@ -143,19 +143,23 @@ def _cards(run: Run, by: str) -> None:
         )
 
 
-def _verdict(run: Run, verdict: review.Verdict) -> None:
+def _verdict(run: Run, summary: str) -> None:
+    """Show the summary and the recommendation, and what to try if the network lost."""
+    network = review.verdict(run)
+    assert network
     with st.container(border=True, key="verdict-box"):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.markdown(f"**{plain(verdict.summary)}**", width="stretch")
-            better = verdict.better
+            st.markdown(f"**{plain(summary)}**", width="stretch")
+            better = network.better
             asked = better and view.pressed(f"Try the {better.preset} preset", "play_arrow")
         if better and asked:
             splits = special_splits(run.data, better, run.splits)
             work.open_result(lambda: start_run(run.data, better, splits))
         if run.has_forest:
             st.markdown(plain(review.recommendation(run)))
-        if verdict.reasons:
-            st.markdown(f"Why the network can lose: {plain(' '.join(verdict.reasons))}")
+        if network.reasons:
+            reasons = plain(" ".join(network.reasons))
+            st.markdown(f"The network did not beat every baseline. Possible reasons: {reasons}")
 
 
 @focus.cached(show_spinner="Reading the embeddings")
@@ -241,6 +245,8 @@ def _to_share(run: Run, by: str) -> None:
 
     with st.container(horizontal=True):
         download("Page to hand out", lambda: export.to_html(run), "page.html", mime="text/html")
+        to = {"run": run.path.name, "view": "handout"}
+        view.link("Choose its graphs", "attention", to, "hub", button="handout")
         if predicts(run):
             download("Model file", model_file, f"model{_in_file_name(run, by)}.u2gnn")
     about = "The page holds the map and some graphs' attention, and opens in any browser."
@@ -251,7 +257,10 @@ def _to_share(run: Run, by: str) -> None:
             "of your inputs and targets, and the sizes of the held-out errors."
         )
     if by != "network":
-        about += " **Its forest also holds training targets, each with a partial description.**"
+        about += (
+            " **The forest's leaves hold your training targets, and its branches partly describe "
+            "the graphs.** To keep those back, share the network."
+        )
     st.caption(about)
 
 

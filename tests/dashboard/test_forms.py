@@ -208,7 +208,7 @@ def test_the_next_run_has_the_same_graphs_and_folds(folding, way):
     data = lab.GraphDataset.from_edges([2] * 30, edges, labels[::2], node_labels=labels)
     with pytest.warns(lab.LabWarning, match="read straight off the features"):
         run = lab.train(data, QUICK, progress=False, **FOLDINGS[folding])
-    app = visit("result", id=run.path.name, by="network")
+    app = visit("result", id=run.path.name)
     if way == "full":
         tried = in_view(press(app, "Try the full"))
     else:

@@ -55,7 +55,7 @@ def test_the_confusion_matrix_has_true_classes_as_rows(run):
     assert figure.layout.yaxis.ticktext == ("&lt;i&gt;a", "b", "c")
 
 
-@may_warn("log scale", "predicts one")
+@may_warn("orders of magnitude", "predicts one")
 def test_a_target_on_a_log_scale_is_plotted_on_one_in_its_unit():
     teams = lab.load_dataset(lab.example_path("teams"))
     potencies = 10 ** np.linspace(0, 5, len(teams))

@@ -135,7 +135,8 @@ def residuals(
 def value_axis(title: str, column: Target) -> dict[str, Any]:
     """Describe an axis for a target's values: in its unit, and on the scale that is learned."""
     unit = f" ({theme.text(column.unit)})" if column.unit else ""
-    return {"title": title + unit, "type": "log" if column.log_scale else "linear"}
+    scale = {"type": "log", "tickformat": ",~g"} if column.log_scale else {}
+    return {"title": title + unit} | scale
 
 
 def _two_classes(

@@ -12,10 +12,10 @@ def test_datasets_says_what_is_ready(capsys):
     assert json.loads(capsys.readouterr().out)["datasets"][0]["name"] == "MUTAG"
 
 
-@may_warn("read as undirected")
+@may_warn("read as undirected", "Ignored")
 def test_describe_with_mapped_columns(tmp_path, capsys):
     path = tmp_path / "e.csv"
-    path.write_text("graph,u,v,weight\ng,a,b,1\ng,b,c,2\n")
+    path.write_text("graph,t,u,v,weight\ng,x,a,b,1\ng,y,b,c,2\n")
     assert main(["describe", str(path)]) == 2
     assert "--column source=NAME" in capsys.readouterr().err
     assert main(["describe", str(path), "--column=source=u", "--column=target=v", "--json"]) == 0
