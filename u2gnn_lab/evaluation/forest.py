@@ -168,7 +168,7 @@ def grow(
         grow_tree = partial(_fit_tree, x, matrix, leaf, max_features="sqrt")
     else:
         grow_tree = partial(_regression_tree, x, *_relevance(x, outputs), leaf)
-        tree_count = int(np.clip(_TREES * 2000 // len(train), _TREES // 2, _TREES))
+        tree_count = int(np.clip(_TREES * 2000 // len(train), _TREES // 4, _TREES))
 
     random = np.random.default_rng(config.seed)
     trees: list[_Tree] = []
