@@ -77,8 +77,9 @@ def _curves(run: Run) -> None:
     chart(recent_figure([run.path], "curves", lambda: figures.curves(run)), "curves", run.path.name)
     if len(run.splits.folds) > 1 and run.config.mode == "supervised":
         st.caption(
-            "Lines are means over the folds, and bands are ± one standard deviation. The training "
-            "loss includes dropout and label smoothing, so it can lie above the validation loss."
+            "These curves are the network's. Lines are means over the folds, and bands are ± one "
+            "standard deviation. The training loss includes dropout and label smoothing, so it can "
+            "lie above the validation loss."
         )
 
 

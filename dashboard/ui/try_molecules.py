@@ -159,7 +159,7 @@ def _show_atoms(inspection: Inspection, target: int, by: str) -> None:
     figure = figures.contributions(inspection, target=best, versus=others[0] if others else None)
     chart(figure, "molecule", smiles)
     if by != "network":
-        st.caption(f"These shares add up to the network's answer, and not to the {by}'s.")
+        st.caption(f"These shares explain the network's answer, and not the {by}'s.")
 
 
 def _show_nearest(run: Run, smiles: str, target: int) -> None:

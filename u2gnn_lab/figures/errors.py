@@ -135,7 +135,7 @@ def residuals(
 def value_axis(title: str, column: Target) -> dict[str, Any]:
     """Describe an axis for a target's values: in its unit, and on the scale that is learned."""
     unit = f" ({theme.text(column.unit)})" if column.unit else ""
-    scale = {"type": "log", "tickformat": ",~g"} if column.log_scale else {}
+    scale = {"type": "log", "tickformat": ",~g", "nticks": 8} if column.log_scale else {}
     return {"title": title + unit} | scale
 
 
