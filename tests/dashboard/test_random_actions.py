@@ -102,7 +102,7 @@ class Tab:
     def open(self, page, **parameters):
         self.app.query_params.clear()
         self.app.query_params.update(parameters)
-        self.app.at, self.values = page, {}
+        self.app.at = page
         self.app.switch_page(f"app_pages/{page}.py")._run(WidgetStates())
         self.receive()
 
