@@ -284,7 +284,7 @@ def test_on_a_phone_the_diagram_and_the_arithmetic_keep_their_size(page, run):
     diagram = page.get_by_role("img", name="sampled neighbours")
     expect(diagram).to_be_visible()
     assert diagram.bounding_box()["width"] > 800
-    assert page.get_by_text("188 small molecules").bounding_box()["width"] > 280
+    assert page.get_by_text("which of 188 molecules").bounding_box()["width"] > 280
     page.goto(f"/attention?run={run.path.name}&view=arithmetic")
     numbers = part(page, "arithmetic").locator(".heatmap-label text")
     first, second = (numbers.nth(n).bounding_box() for n in (0, 1))
