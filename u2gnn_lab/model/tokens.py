@@ -204,7 +204,8 @@ class _Product(torch.autograd.Function):
 
 
 def _product(links: Links, *factors: Any) -> Tensor:
-    weights, centres, table = (x if x is None else x.detach().contiguous() for x in factors)
+    plain: list[Any] = [x if x is None else x.detach().contiguous() for x in factors]
+    weights, centres, table = plain
     if weights is None:
         dots = torch.ops.aten._embedding_bag_per_sample_weights_backward.default
         scores = dots(centres, table, links.rows, links.starts, links.centres, 0)

@@ -18,7 +18,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch, Reads, with_values
 
-_TOKENS_AT_ONCE, _LAZY_TOKENS_AT_ONCE = 16_384, 524_288
+_TOKENS_AT_ONCE, _LAZY_NUMBERS_AT_ONCE = 16_384, 8_000_000
 
 
 class Call(NamedTuple):
@@ -170,9 +170,13 @@ class WrappedU2GNN(Wrapped):
         return embeddings if len(embeddings) == len(outputs) else outputs, outputs
 
     def for_size(self, batch: Batch) -> Self:
-        most = _LAZY_TOKENS_AT_ONCE if self.network.lazy_tokens else _TOKENS_AT_ONCE
-        if batch.sequences[0].numel() <= most:
+        sequences = batch.sequences[0]
+        if sequences.numel() <= _TOKENS_AT_ONCE:
             return self
+        if self.network.lazy_tokens:  # a node then holds its links, and one row of each layer
+            widest = max(len(x) for x in self.network.blocks.parameters() if x.ndim)
+            if len(sequences) * (16 * sequences.shape[1] + widest) <= _LAZY_NUMBERS_AT_ONCE:
+                return self
         sliced = copy.deepcopy(self)
         wanted = self.network.last_tokens if self.network.steps == 1 else u2gnn.ALL
         for block in sliced.network.blocks:
@@ -181,10 +185,14 @@ class WrappedU2GNN(Wrapped):
 
 
 def _only_stock_layers_read_tokens(network: u2gnn.U2GNN) -> bool:
-    """Check that no layer of a user's, which might call an extension, would get lazy tokens."""
+    """Check that no user's layer or backward hook, which may have its own gradient, reads them."""
     layers = nn.ModuleList([network.blocks, network.edge_embeddings]).named_modules()
-    homes = {type(layer).__module__ for name, layer in layers if "transition" not in name}
-    return all(home.startswith(("torch.nn.", u2gnn.__name__)) for home in homes)
+    return all(
+        type(layer).__module__.startswith(("torch.nn.", u2gnn.__name__))
+        and not layer._backward_hooks
+        for name, layer in layers
+        if "transition" not in name
+    )
 
 
 def _in_slices(forward: Any, h: Tensor, *rest: Any) -> tuple[Tensor, ...]:
@@ -292,7 +300,7 @@ def lazy_names(module: nn.Module) -> list[str]:
 def copy_of(module: nn.Module) -> Any:
     """Make a deep copy, also of a lazy norm's statistics, which torch alone cannot copy."""
     lazy = [buffer for buffer in module.buffers() if is_lazy(buffer)]
-    return copy.deepcopy(module, {id(x): nn.UninitializedBuffer(dtype=x.dtype) for x in lazy})
+    return copy.deepcopy(module, {id(x): nn.UninitializedBuffer() for x in lazy})
 
 
 def adopt_lazy_weights(module: nn.Module, called_copy: nn.Module) -> None:

@@ -79,7 +79,7 @@ class Worker:
         learners = [trainer.learners[0] for trainer in self.trainers]
         try:
             while learners[0].epoch < learners[0].config.epochs:
-                state = {}
+                state: dict[str, object] = {}
                 for trainer, learner in zip(self.trainers, learners, strict=True):
                     learner.on_step = end_with_parent
                     trainer.run_epoch()
