@@ -88,9 +88,9 @@ def show_run(listing: Listing, run: Run) -> None:
     show_facts(facts, run.input_sentence)
     with st.container(horizontal=True):
         if finished:
-            to = {"run": listing.id}
-            view.link("See attention", "attention", to, "hub", button="primary")
-            view.link("See embeddings", "embeddings", to, "scatter_plot", button="map")
+            this = {"run": listing.id}
+            view.link("See attention", "attention", this, "hub", button="primary")
+            view.link("See embeddings", "embeddings", this, "scatter_plot", button="map")
         again(listing, run.chosen, {"model": model or None, "init": init_of(run) or None})
         if finished and run.config.mode == "unsupervised":
             to = origin_of(listing)[0] | {"init": listing.id, "model": model or None}

@@ -48,7 +48,7 @@ def read(data: GraphDataset, parameters: Mapping[str, str], hide: Collection[str
 def as_task(data: GraphDataset) -> GraphDataset:
     """Read the data for the task that the form has. If that is refused, the form says why."""
     try:
-        return Config(task=read(data, view.everything()).get("task")).read(data)
+        return Config(task=read(data, view.everything()).get("task", "auto")).read(data)
     except LabError:
         return data
 

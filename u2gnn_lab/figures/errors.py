@@ -152,7 +152,12 @@ def _two_classes(
 
 
 def _line(x: Any, y: Any, **look: Any) -> graphs.Trace:
-    trace = {"type": "scatter", "mode": "lines", "x": np.asarray(x), "y": np.asarray(y)}
+    trace: graphs.Trace = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": np.asarray(x),
+        "y": np.asarray(y),
+    }
     trace |= {"line": {"color": theme.BLUE, "width": 2.5, **look}, "showlegend": False}
     return trace | {"hovertemplate": "%{x:.1%}, %{y:.1%}<extra></extra>"}
 
