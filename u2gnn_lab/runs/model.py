@@ -29,6 +29,7 @@ from u2gnn_lab.training.network import TrainedNetwork, outputs_match, reference_
 from u2gnn_lab.training.plan import Plan
 
 STILL_OPENS = "Its scores and maps still open."
+_USUALLY_FAR = 0.05  # the share of items that may lie far off without a warning
 
 
 @dataclass(repr=False)
@@ -128,10 +129,12 @@ class Model:
         # Return probabilities or numbers, and warn of the items that `trust` would flag.
         predictions, table = self.assess(data, by)
         level = self.networks.plan.task.level.of(data)
-        unfamiliar = np.flatnonzero(table["unfamiliar"])
-        if level.transductive:  # among so many nodes, a few always lie far off
-            only_far = table["reason"] == _far_from_training(level.noun)
-            unfamiliar = unfamiliar[~only_far.to_numpy()[unfamiliar]]
+        flagged = table["unfamiliar"].to_numpy()
+        only_far = (table["reason"] == _far_from_training(level.noun)).to_numpy()
+        # Among many items like the training ones, a few embeddings always lie far off.
+        if "distance" in table and (level.transductive or only_far.mean() < _USUALLY_FAR):
+            flagged = flagged & ~only_far
+        unfamiliar = np.flatnonzero(flagged)
         if len(unfamiliar):
             names = listed(map(level.name, unfamiliar.tolist()), 3)
             warn(
