@@ -172,7 +172,15 @@ def table_2() -> str:
     if not result.comparisons:
         return absent
     table = result.readable().loc[result.table()["mean_rank"].sort_values(kind="stable").index]
-    sentences = [result.summary()]
+    ranks, differences = result.table()["mean_rank"], result.differences()
+    ahead = differences.query("verdict == 'better'")
+    clear = ", ".join(ahead["label"] + " on " + ahead["dataset"]) or "none"
+    above = (ranks < ranks["u2gnn"]).sum()
+    sentences = [
+        f"**{above} of the other {len(ranks) - 1} rank above the default.**",
+        f"Clearly better than it, by the paired interval: {clear}.",
+        result.summary(),
+    ]
     for dataset, comparison in result.comparisons.items():
         table.loc[comparison.best, dataset] = "**" + table.loc[comparison.best, dataset] + "**"
     blind = [
