@@ -58,7 +58,7 @@ def test_the_size_of_a_lone_attribute_survives_layer_norm():
 @pytest.mark.parametrize(
     ("data", "notice"),
     [
-        (random_graphs(18).with_labels(["a"] * 16 + ["b"] * 2), "2 graphs, fewer than the 3 folds"),
+        (random_graphs(18).with_labels(["a"] * 16 + ["b"] * 2), "undefined on 1 of the 3 test"),
         (lab.GraphDataset.from_edges([2] * 6, [], [0, 1] * 3), "has the same features"),
         (lab.GraphDataset.from_edges([2] * 6, [], [0, 1] * 3), "for every graph"),
     ],
