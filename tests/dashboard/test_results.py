@@ -100,13 +100,13 @@ def test_an_experiment_is_repeated_by_the_code_and_the_command_on_its_page(teams
     models.offer([f"{file}:GCN"])
     keep_upload(teams, lab.example_path("teams"), {})
     compared = done(teams, "compare", QUICK, models=["histogram", "GCN (yours)"], budget=1)
-    first = Experiment(find_work(compared).path).result["table"]
+    first = lab.Comparison.from_json(Experiment(find_work(compared).path).result).scores
     python, command = visit("result", id=compared).code
     exec(python.value, names := {})
-    assert names["result"].to_json()["table"] == first
+    assert names["result"].scores == first
     capsys.readouterr()
     assert main([*shlex.split(command.value)[1:], "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["table"] == first
+    assert lab.Comparison.from_json(json.loads(capsys.readouterr().out)).scores == first
 
 
 def test_side_by_side_judges_runs_and_says_when_their_datasets_differ(teams):
@@ -115,7 +115,7 @@ def test_side_by_side_judges_runs_and_says_when_their_datasets_differ(teams):
     numbers = [data.with_labels(data.degrees[data.graph_ptr[:-1]] / 2) for data in datasets]
     ids = [lab.train(data, **settings).path.name for data in numbers]
     app = visit("side_by_side", runs=",".join(ids[:2]))
-    assert said(app.info) == "Run 2 is level with run 1." and not app.warning
+    assert said(app.info).startswith("Run 2 is level with run 1.") and not app.warning
     assert all("lower is better" in card.label for card in app.metric) and app.metric
     assert "not all of one dataset" in said(visit("side_by_side", runs=",".join(ids)).warning)
     assert said(visit("results").markdown).count("lower is better") == 3

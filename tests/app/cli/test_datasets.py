@@ -12,12 +12,12 @@ def test_datasets_says_what_is_ready(capsys):
     assert json.loads(capsys.readouterr().out)["datasets"][0]["name"] == "MUTAG"
 
 
-@may_warn("read as undirected", "Ignored")
+@may_warn("read as undirected")
 def test_describe_with_mapped_columns(tmp_path, capsys):
     path = tmp_path / "e.csv"
-    path.write_text("graph,t,u,v,weight\ng,x,a,b,1\ng,y,b,c,2\n")
-    assert main(["describe", str(path)]) == 2
-    assert "--column source=NAME" in capsys.readouterr().err
+    path.write_text("graph,u,v,weight\ng,a,b,1\ng,b,c,2\n")
+    assert main(["describe", str(path), "--column=source=w"]) == 2
+    assert "'w'" in capsys.readouterr().err
     assert main(["describe", str(path), "--column=source=u", "--column=target=v", "--json"]) == 0
     expected = {"graphs": 1, "classes": 0, "nodes": 3, "edges": 2, "node_labels": 0}
     assert json.loads(capsys.readouterr().out).items() >= expected.items()

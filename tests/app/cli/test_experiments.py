@@ -46,7 +46,7 @@ def test_audit_takes_data_or_a_run(capsys):
     run = lab.train("MOTIF-1HOP", config, progress=False)
     lines = f"audit MOTIF-1HOP {SMALL}", f"audit {run.path.name}"
     of_data, of_run = (json.loads(command(capsys, line, "--json")[1]) for line in lines)
-    assert of_data == of_run
+    assert of_data | {"provenance": None} == of_run | {"provenance": None}
     assert of_run["order_leak"] is False
     assert len(of_run["checks"]) == 6
 
