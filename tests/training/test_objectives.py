@@ -123,6 +123,15 @@ def test_the_descriptors_objective_is_refused_where_it_cannot_learn():
         config.replace(batch_size=1).resolve(molecules(SMILES))
 
 
+def test_identity_init_starts_a_block_as_a_mean_of_its_tokens():
+    settings = {"identity_init": True, "residual": False, "width": 8, "steps": 1}
+    block = make_setup(settings, LOPSIDED).new_model().network.blocks[0]
+    tokens = torch.randn(3, 5, 8, generator=torch.Generator().manual_seed(0))
+    outputs, weights = (x.detach().numpy() for x in block(tokens))
+    means = weights[:, 0] @ tokens.numpy()
+    np.testing.assert_allclose(outputs, stats.zscore(means, axis=-1), atol=1e-3)
+
+
 def test_dropout_drops_its_share_and_keeps_the_mean():
     layer = KeyedDropout(0.25)
     layer.ids, ones = torch.arange(400), torch.ones(400, 50)
