@@ -87,7 +87,8 @@ def same_class_attention(run: Run, fold: int | None = None) -> pd.DataFrame:
         raise LabError(f"The nodes of {data.name} have neither classes nor labels to share.")
     kinds = np.where(np.array(colouring.names)[colouring.codes] == UNLABELLED, -1, colouring.codes)
     nodes = spans(run.data.graph_ptr[graphs], data.sizes)
-    trained_on = run.train_indices(fold) if known(run) else []  # a link run trains on pairs
+    # A link run trains on pairs, and so on no node.
+    trained_on = run.train_indices(fold) if known(run) else np.empty(0, int)
     fresh = ~np.isin(items_at(run, "nodes", nodes), trained_on)
     counted = (kinds >= 0) & (fresh | (not fresh[kinds >= 0].any()))
     trained = Tracer(run.trained_network(fold), data)

@@ -372,7 +372,7 @@ def grid(
         for a, row in zip(down, z.tolist(), strict=True)
     ]
     fits, size = max(z.shape) <= 17, 13 if z.shape[1] < 7 else 11 if z.shape[1] < 12 else 9
-    trace = {"type": "heatmap", "z": z, "zmin": -top if signed else 0, "zmax": top}
+    trace: Trace = {"type": "heatmap", "z": z, "zmin": -top if signed else 0, "zmax": top}
     trace |= {"xgap": 2 if fits else 0.5, "ygap": 2 if fits else 0.5, "showscale": not fits}
     trace |= {"colorscale": theme.SIGNED if signed else theme.AMOUNT, "colorbar": {"thickness": 10}}
     trace |= {"text": written, "texttemplate": "%{text}" if fits else "", "hovertext": hover}
@@ -387,7 +387,7 @@ def note(text: str, x: float, y: float, **more: Any) -> dict[str, Any]:
 
 def bars(values: Any, name: str, colour: str, full_names: Sequence[str], **more: Any) -> Trace:
     """Draw horizontal bars, one for each of `rows`. `full_names` show under the pointer."""
-    trace = {"type": "bar", "orientation": "h", "x": np.asarray(values, float), "name": name}
+    trace: Trace = {"type": "bar", "orientation": "h", "x": np.asarray(values, float), "name": name}
     trace |= {"y": np.arange(len(values)), "marker": {"color": colour}, "cliponaxis": False}
     return trace | _hover(name, full_names) | more
 
