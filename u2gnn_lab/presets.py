@@ -95,7 +95,7 @@ FULL_VARIANTS: dict[str, Settings] = {
     "context": _CONTEXT,
     "descriptors": _CONTEXT | {"objective": "descriptors"},
     "views": _TWO_VIEWS | {"objective": "views"},
-    "correlation": _TWO_VIEWS | {"objective": "correlation", "identity_init": True},
+    "correlation": _TWO_VIEWS | {"objective": "correlation", "identity_init": True, "epochs": 20},
     "nodes": _ON_NODES | {"epochs": 50},
     "communities": {"positions": 32},
     "large graph": {"hops": 2, "batch_size": 256, "epochs": 10},

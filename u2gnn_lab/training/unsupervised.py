@@ -159,7 +159,7 @@ class Correlation(BuiltIn):
     This is CCA-SSG (Zhang et al., 2021). No node is scored against another, so its cost is linear.
     """
 
-    redundancy_weight = 0.005
+    redundancy_weight = 0.0015
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         views = (batch.thinned(edges=0.15, features=0.1, nodes=0.5) for _ in range(2))
