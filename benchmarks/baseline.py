@@ -15,8 +15,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, spans
 from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.model.u2gnn import coordinate_embedding, sampled_softmax_loss, sum_pool
-from u2gnn_lab.training.inputs import Inputs
-from u2gnn_lab.training.sampler import Sampler
+from u2gnn_lab.training.inputs import Inputs, Sampler
 
 
 class Baseline:

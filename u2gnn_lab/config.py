@@ -382,6 +382,8 @@ class Config:
             return links.as_task(data, self)
         if self.task not in (None, "auto"):
             data = data.with_task(self.task)
+        if data.classes:
+            return data
         return numbers.with_log_scale(data, self.log_scale is not False)
 
     def replace(self, **changes: Any) -> Config:

@@ -4,10 +4,10 @@ import os
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 _PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
@@ -41,18 +41,6 @@ INFLATING = "order-leak", "revealing-features", "chosen-on-test", "unequal-input
 def score_warnings(notices: Iterable[Notice]) -> tuple[Notice, ...]:
     """Pick the notices that must go wherever the score goes."""
     return tuple(notice for notice in notices if notice.code in INFLATING)
-
-
-def notices_to_json(notices: Sequence[Notice]) -> dict[str, list[str]]:
-    return {
-        "notices": [str(notice) for notice in notices],
-        "notice_codes": [notice.code for notice in notices],
-    }
-
-
-def notices_from_json(stored: Mapping[str, Any]) -> list[Notice]:
-    pairs = zip(stored["notice_codes"], stored["notices"], strict=True)
-    return [Notice(code, text) for code, text in pairs]
 
 
 def warn(message: str) -> None:

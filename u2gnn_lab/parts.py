@@ -18,11 +18,10 @@ from u2gnn_lab.evaluation import scores
 from u2gnn_lab.evaluation.folds import Fold, Splits, make_splits
 from u2gnn_lab.evaluation.scores import Difference
 from u2gnn_lab.model.batch import Batch, Reads
-from u2gnn_lab.tasks import metrics
-from u2gnn_lab.training import sampler
+from u2gnn_lab.tasks import targets
+from u2gnn_lab.training.inputs import Sampler, shuffled, stream
 from u2gnn_lab.training.objectives import Objective
 from u2gnn_lab.training.plan import Plan, data_and_config, prepare, with_splits
-from u2gnn_lab.training.sampler import Sampler
 
 __all__ = [
     "Batch",
@@ -62,22 +61,22 @@ def measure(metric: str, y: ArrayLike, predictions: ArrayLike) -> float:
     order. `y` holds the classes, or else their positions as in `batch.y`, where −1 is a gap. None
     and NaN are gaps too. Several targets are scored one by one, and averaged.
     """
-    if metric not in metrics.METRICS:
-        raise LabError(f"metric must be one of {', '.join(metrics.METRICS)}; got {metric!r}.")
+    if metric not in targets.METRICS:
+        raise LabError(f"metric must be one of {', '.join(targets.METRICS)}; got {metric!r}.")
     truth, guesses = (
         np.asarray(x.detach().cpu() if torch.is_tensor(x) else x) for x in (y, predictions)
     )
     if len(truth) != len(guesses) or not len(truth) or guesses.size % truth.size:
         raise LabError(f"Predictions of shape {guesses.shape} do not fit a y of {truth.shape}.")
-    if metrics.METRICS[metric].unit:
+    if targets.METRICS[metric].unit:
         truth, guesses = _positions_and_scores(truth, guesses.reshape(*truth.shape, -1))
     elif guesses.size == truth.size:
         truth, guesses = truth.astype(float), guesses.astype(float)
     else:
         raise LabError(f"{metric} needs one predicted number for each true one.")
-    if np.isnan(metrics.measure_each(metric, truth, guesses)).all():
+    if np.isnan(targets.measure_each(metric, truth, guesses)).all():
         raise LabError(f"y has too few different values for {metric}.")
-    return metrics.measure(metric, truth, guesses)
+    return targets.measure(metric, truth, guesses)
 
 
 def _positions_and_scores(y: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -146,8 +145,8 @@ class Batches:
         A batch of links asks about some training edges, which it hides, and as many non-edges.
         """
         level, config = self._plan.task.level, self._plan.config
-        keys = partial(sampler.stream, config.seed, 0, number)
-        order = sampler.shuffled(torch.tensor(self._train), keys("order"))
+        keys = partial(stream, config.seed, 0, number)
+        order = shuffled(torch.tensor(self._train), keys("order"))
         sizes = level.batch_sizes(self._train, config.batch_size)
         for batch in level.batches(self._inputs, order, sizes, keys, Reads()):
             yield self._ready(batch, batch.items)

@@ -19,7 +19,7 @@ from u2gnn_lab.data.load import load_dataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Fold, make_splits
 from u2gnn_lab.evaluation.scores import Score
-from u2gnn_lab.tasks.metrics import measure
+from u2gnn_lab.tasks.targets import measure
 
 
 def score(dataset: str) -> dict[str, Any]:

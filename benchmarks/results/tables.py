@@ -15,7 +15,7 @@ from u2gnn_lab import Comparison, Ranking, Score, published
 from u2gnn_lab.experiments.comparison import Entry
 from u2gnn_lab.experiments.report import cell
 from u2gnn_lab.experiments.roster import LABELS
-from u2gnn_lab.training.outcome import TRAINING_EFFECTS
+from u2gnn_lab.training.session import TRAINING_EFFECTS
 
 NOT_RUN = "not measured"
 PREDICTORS = {

@@ -18,7 +18,7 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.explain.outcomes import final_title, predicts
 from u2gnn_lab.runs.run import Run
-from u2gnn_lab.training.outcome import describe_training
+from u2gnn_lab.training.session import describe_training
 from ui import focus, try_molecules, view, work
 from ui.chart import Packed, chart
 from ui.progress import duration, follow, recent_figure

@@ -11,7 +11,7 @@ from tests.contract.kinds import KINDS
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.runs.execute import session_for
 from u2gnn_lab.runs.train import make_plan
-from u2gnn_lab.training.outcome import outcome
+from u2gnn_lab.training.session import outcome
 
 pytestmark = pytest.mark.filterwarnings("ignore::u2gnn_lab.errors.LabWarning")
 

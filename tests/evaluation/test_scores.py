@@ -9,7 +9,7 @@ from u2gnn_lab import Config
 from u2gnn_lab.evaluation.probe import fit_probe
 from u2gnn_lab.evaluation.scores import optimistic_readings
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.metrics import measure
+from u2gnn_lab.tasks.targets import measure
 from u2gnn_lab.training.plan import prepare
 
 CONFIG = Config(preset="paper").resolve()

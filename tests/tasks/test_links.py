@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 import u2gnn_lab as lab
 from u2gnn_lab import parts
 from u2gnn_lab.data.closeness import Closeness, Powers
-from u2gnn_lab.tasks.metrics import measure
+from u2gnn_lab.tasks.targets import measure
 
 PLANTED = nx.planted_partition_graph(6, 20, 0.4, 0.005, seed=0)
 GRAPH = nx.Graph((f"n{u}", f"n{v}") for u, v in PLANTED.edges)

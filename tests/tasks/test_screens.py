@@ -16,7 +16,7 @@ from u2gnn_lab.evaluation.baselines import baseline
 from u2gnn_lab.evaluation.folds import make_splits
 from u2gnn_lab.evaluation.scores import rank
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.metrics import measure
+from u2gnn_lab.tasks.targets import measure
 
 pytestmark = may_warn("is read as numbers", "one scaffold", "is guessing", "will look better")
 

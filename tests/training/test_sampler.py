@@ -4,7 +4,7 @@ import torch
 from scipy import stats
 
 from u2gnn_lab import GraphDataset
-from u2gnn_lab.training.sampler import Sampler, negatives, stream
+from u2gnn_lab.training.inputs import Sampler, draw_negatives, stream
 
 STAR = GraphDataset.from_edges([9], [(0, leaf) for leaf in range(1, 8)])  # node 8 is isolated
 KEYS = torch.tensor([stream(0, 0, epoch, "test") for epoch in range(5000)])
@@ -39,6 +39,6 @@ def test_prediction_draws_each_kind_of_neighbour_as_near_its_share_as_can_be():
 
 @pytest.mark.parametrize("distribution", ["uniform", "log-uniform"])
 def test_negatives_follow_their_distribution(distribution):
-    counts = negatives(1, torch.arange(100), 200, 20, distribution).flatten().bincount()
+    counts = draw_negatives(1, torch.arange(100), 200, 20, distribution).flatten().bincount()
     shares = np.diff(np.log(np.arange(1, 22))) if distribution == "log-uniform" else np.ones(20)
     assert stats.chisquare(counts, shares / shares.sum() * 20_000).pvalue > 0.001

@@ -14,7 +14,7 @@ from tests.samples import random_graphs
 from u2gnn_lab import Config
 from u2gnn_lab.evaluation.folds import make_splits
 from u2gnn_lab.runs.execute import new_session as start_session
-from u2gnn_lab.training import processes, trainer
+from u2gnn_lab.training import trainer
 from u2gnn_lab.training.plan import prepare
 
 DATA = random_graphs(24)
@@ -79,7 +79,7 @@ def forking(monkeypatch):
     """Even a tiny session forks, on three threads."""
     if sys.platform != "linux" or torch.accelerator.is_available():
         pytest.skip("folds train in processes only on Linux without a GPU")
-    monkeypatch.setattr(processes, "_WORTH_FORKING", 0)
+    monkeypatch.setattr(trainer, "_WORTH_FORKING", 0)
     with trainer.threads(3):
         yield
     assert not multiprocessing.active_children()
@@ -125,7 +125,7 @@ def test_a_fault_in_another_process_reaches_the_caller(forking, fault, error):
 
 def test_no_more_processes_train_than_the_user_allows_threads(forking):
     with trainer.threads(1):
-        assert processes.process_count(default_session().trainers) == 1
+        assert trainer.process_count(default_session().trainers) == 1
 
 
 @pytest.mark.parametrize("group_size", [1, 16])

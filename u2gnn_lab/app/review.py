@@ -9,7 +9,7 @@ from u2gnn_lab.config import OPTIONS, Config
 from u2gnn_lab.data.storage import digest, fingerprint
 from u2gnn_lab.evaluation.scores import FEWEST_FOLDS, Score, Scores, overlap, paired_difference
 from u2gnn_lab.runs.run import Run
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks.targets import METRICS
 
 # What to call the fields of a dataset, where two datasets differ.
 _PARTS = {

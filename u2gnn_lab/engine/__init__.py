@@ -36,7 +36,7 @@ STANDS_IN_FOR = [
     *(f"model.{name}" for name in ("u2gnn", "tokens", "wrapped", "batch")),
     *(f"tasks.{name}" for name in ("levels", "targets", "classes", "numbers")),
     *(f"training.{name}" for name in ("loop", "trainer", "learner", "objectives")),
-    *(f"training.{name}" for name in ("unsupervised", "inputs", "sampler", "network")),
+    *(f"training.{name}" for name in ("unsupervised", "inputs", "network")),
 ]
 _MODEL_SETTINGS = "edges", "exact_neighbors", "prenorm", "residual", "readout", "mean_pool"
 _NOT_IN_ENGINE = *_MODEL_SETTINGS, "input_dropout", "freeze"

@@ -25,7 +25,7 @@ from u2gnn_lab.engine.packing import (
     visits,
 )
 from u2gnn_lab.engine.stack import Stack
-from u2gnn_lab.training import sampler
+from u2gnn_lab.training.inputs import draw_negatives, kept, shuffled, uniform
 from u2gnn_lab.training.learner import Learner
 from u2gnn_lab.training.plan import Plan
 
@@ -46,7 +46,7 @@ class Objective(ABC):
     def batches(self, epoch: int, buckets: Buckets | None = None) -> Iterator[Packed]:
         """Yield each learner's items once, in a new order and with fresh neighbours."""
         orders = [
-            sampler.shuffled(items, key)
+            shuffled(items, key)
             for items, key in zip(self.items, self.streams(epoch, "order"), strict=True)
         ]
         schedule = make_schedule(orders, self.config.batch_size)
@@ -109,7 +109,7 @@ class Supervised(Objective):
     def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
         config, dtype = self.config, self.inputs.dtype
         keys = self.streams(epoch, "dropout")[:, None]
-        keep = sampler.kept(keys, schedule, self.width, config.dropout, dtype)
+        keep = kept(keys, schedule, self.width, config.dropout, dtype)
         seats = count_along(keys)[:, None], schedule
         y, weight = self.y[seats], self.importance[seats] * share[..., None]
         if not self.classes:
@@ -140,7 +140,7 @@ class NodeTable(Objective):
     def extras(self, schedule: Tensor, share: Tensor, epoch: int) -> dict[str, Tensor]:
         config, first = self.config, schedule[:, 0, :1]
         key = self.learners[0].key(epoch, "negatives")
-        negatives = sampler.negatives(
+        negatives = draw_negatives(
             key, first[:, 0], config.negative_samples, len(self.table), config.negatives
         )
         positives = schedule[:, 0].where(schedule[:, 0] != NOBODY, first)
@@ -174,7 +174,7 @@ class MaskedFeatures(Objective):
 
     def hidden(self, nodes: Tensor, epoch: int) -> Tensor:
         key = self.learners[0].key(epoch, "mask")
-        return sampler.uniform(key, nodes, 1)[..., 0] < self.config.mask_rate
+        return uniform(key, nodes, 1)[..., 0] < self.config.mask_rate
 
     def hops(self, visit: Visit, epoch: int) -> list[Hop]:
         hops = super().hops(visit, epoch)

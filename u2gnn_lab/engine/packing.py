@@ -13,8 +13,7 @@ from torch import Tensor
 from u2gnn_lab._util.hashing import scramble
 from u2gnn_lab.config import Config
 from u2gnn_lab.engine.layout import Layout, count_along, distinct, expand, sort, starts
-from u2gnn_lab.training.inputs import Inputs
-from u2gnn_lab.training.sampler import Sampler
+from u2gnn_lab.training.inputs import Inputs, Sampler
 
 
 class Resident(Inputs):

@@ -24,8 +24,7 @@ from u2gnn_lab.engine.layout import Buckets, Packed
 from u2gnn_lab.engine.packing import Resident, make_schedule, pack, unfold, visits
 from u2gnn_lab.model.u2gnn import coordinate_embedding
 from u2gnn_lab.model.wrapped import Wrapped
-from u2gnn_lab.training.inputs import Inputs
-from u2gnn_lab.training.sampler import kept
+from u2gnn_lab.training.inputs import Inputs, kept
 
 _BATCH_NODES = 16_384  # at prediction time
 

@@ -22,8 +22,7 @@ from u2gnn_lab.data.readers.molecules import SCAFFOLD
 from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.levels import Level
-from u2gnn_lab.tasks.metrics import METRICS, measure
-from u2gnn_lab.tasks.targets import Target
+from u2gnn_lab.tasks.targets import METRICS, Target, measure
 
 _FEWEST_BY_SCAFFOLD = 3  # folds. Scaffolds that cannot fill so many are not kept together
 _SMALL_CLASS = 5  # a smaller class lowers the number of folds only if it is one of two

@@ -22,8 +22,7 @@ from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import Kind, Score, score_folds
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.metrics import METRICS
-from u2gnn_lab.tasks.targets import Target
+from u2gnn_lab.tasks.targets import METRICS, Target
 
 _TREES, _AT_ONCE = 200, 25
 _HOPS = 3

@@ -16,7 +16,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined
+from u2gnn_lab.tasks.targets import METRICS, mean_of_defined
 
 Kind = Literal["model", "baseline", "blend", "optimistic"]
 

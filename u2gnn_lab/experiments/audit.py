@@ -27,10 +27,10 @@ from u2gnn_lab.runs.execute import session_for
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
-from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined, measure
+from u2gnn_lab.tasks.targets import METRICS, mean_of_defined, measure
 from u2gnn_lab.training.network import TrainedNetwork
-from u2gnn_lab.training.outcome import Outcome, outcome
 from u2gnn_lab.training.plan import Plan, data_and_config, prepare, with_splits
+from u2gnn_lab.training.session import Outcome, outcome
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -14,7 +14,7 @@ from u2gnn_lab.evaluation.scores import Kind, Score, Scores, paired_difference
 from u2gnn_lab.experiments.report import PathLike, Report, cell, measured_in, spread_caption
 from u2gnn_lab.experiments.roster import LABELS, Row, entrants
 from u2gnn_lab.experiments.trials import with_nan
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks.targets import METRICS
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

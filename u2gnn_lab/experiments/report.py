@@ -25,19 +25,13 @@ from u2gnn_lab.data import spreadsheet
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import fingerprint
-from u2gnn_lab.errors import (
-    INFLATING,
-    LabError,
-    Notice,
-    notices_from_json,
-    notices_to_json,
-    warn,
-)
+from u2gnn_lab.errors import INFLATING, LabError, Notice, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.model.loading import BUNDLED, bundled_name, name_of
+from u2gnn_lab.runs.folder import notices_from_json, notices_to_json
 from u2gnn_lab.runs.migrate import EXPERIMENT_FORMAT, experiment_result
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks.targets import METRICS
 from u2gnn_lab.training.plan import data_and_config, with_splits
 
 PathLike = str | os.PathLike[str]

@@ -60,7 +60,7 @@ from u2gnn_lab.model.loading import (
 )
 from u2gnn_lab.runs.execute import choose_trainer
 from u2gnn_lab.tasks import Task
-from u2gnn_lab.tasks.metrics import METRICS, mean_of_defined
+from u2gnn_lab.tasks.targets import METRICS, mean_of_defined
 from u2gnn_lab.training.plan import data_and_config, prepare, require_memory, with_splits
 
 if TYPE_CHECKING:

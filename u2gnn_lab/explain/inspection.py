@@ -21,8 +21,8 @@ from u2gnn_lab.explain.space import check_choice, read_new_graphs
 from u2gnn_lab.explain.trace import Arithmetic, Tracer, detached, equal, exact_shares
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.tasks.levels import Graphs
+from u2gnn_lab.training.inputs import stream
 from u2gnn_lab.training.network import TrainedNetwork
-from u2gnn_lab.training.sampler import stream
 
 RESAMPLES = 200
 _LARGEST_MATRIX = 2000

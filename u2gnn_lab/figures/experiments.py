@@ -13,7 +13,7 @@ from plotly.subplots import make_subplots
 from u2gnn_lab.config import OPTIONS
 from u2gnn_lab.figures import theme
 from u2gnn_lab.figures.training import with_unit
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks.targets import METRICS
 
 if TYPE_CHECKING:
     from u2gnn_lab.experiments.audit import Audit

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.figures import theme
-from u2gnn_lab.tasks.metrics import METRICS
+from u2gnn_lab.tasks.targets import METRICS
 
 if TYPE_CHECKING:
     from u2gnn_lab.evaluation.scores import Score

@@ -6,7 +6,7 @@ import platform
 import re
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ from u2gnn_lab._util.files import (
     save_arrays,
 )
 from u2gnn_lab.data.storage import save_dataset
-from u2gnn_lab.errors import LabError, notices_to_json
+from u2gnn_lab.errors import LabError, Notice
 from u2gnn_lab.model.loading import bundled_name, name_of
 
 if TYPE_CHECKING:
@@ -132,6 +132,18 @@ class RunFolder:
 
     def request_stop(self) -> None:
         (self.path / "stop").touch()
+
+
+def notices_to_json(notices: Sequence[Notice]) -> dict[str, list[str]]:
+    return {
+        "notices": [str(notice) for notice in notices],
+        "notice_codes": [notice.code for notice in notices],
+    }
+
+
+def notices_from_json(stored: Mapping[str, Any]) -> list[Notice]:
+    pairs = zip(stored["notice_codes"], stored["notices"], strict=True)
+    return [Notice(code, text) for code, text in pairs]
 
 
 def write_plan(plan: Plan, path: str | Path | None) -> Path:

@@ -20,7 +20,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.duplicates import count_among
 from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.errors import LabError, Notice, notices_from_json, warn
+from u2gnn_lab.errors import LabError, Notice, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.forest import PREDICTORS, mixed
 from u2gnn_lab.evaluation.probe import probe_folds
@@ -30,14 +30,22 @@ from u2gnn_lab.runs import migrate, model_file, stored_models
 from u2gnn_lab.runs.attention import attention_table
 from u2gnn_lab.runs.checkpoint import TABLE, read_history
 from u2gnn_lab.runs.execute import Callback, execute
-from u2gnn_lab.runs.folder import FORMAT, INIT_WEIGHTS, RESULTS, TRAINING, RunFolder, write_plan
+from u2gnn_lab.runs.folder import (
+    FORMAT,
+    INIT_WEIGHTS,
+    RESULTS,
+    TRAINING,
+    RunFolder,
+    notices_from_json,
+    write_plan,
+)
 from u2gnn_lab.runs.model import STILL_OPENS, Model
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.links import Links
 from u2gnn_lab.training.learner import FINAL, model_name
 from u2gnn_lab.training.network import TrainedNetwork
-from u2gnn_lab.training.outcome import training_gain
 from u2gnn_lab.training.plan import Plan
+from u2gnn_lab.training.session import training_gain
 
 
 def load_run(path: str | Path, *, model: Any = None, loss: Any = None) -> Run:

@@ -10,8 +10,7 @@ import pandas as pd
 from scipy import special
 
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.tasks.metrics import mean_of_defined, measure, measure_each, recalls
-from u2gnn_lab.tasks.targets import Target
+from u2gnn_lab.tasks.targets import Target, mean_of_defined, measure, measure_each, recalls
 
 if TYPE_CHECKING:
     from torch import Tensor

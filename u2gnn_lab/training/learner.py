@@ -22,8 +22,7 @@ from u2gnn_lab.evaluation.scores import rank
 from u2gnn_lab.model.batch import Batch, Reads, transfer, with_values
 from u2gnn_lab.model.wrapped import Wrapped
 from u2gnn_lab.tasks.levels import Level, Nodes
-from u2gnn_lab.training.inputs import Inputs, Keys
-from u2gnn_lab.training.sampler import kept, shuffled, stream, uniform_at
+from u2gnn_lab.training.inputs import Inputs, Keys, kept, shuffled, stream, uniform_at
 
 if TYPE_CHECKING:
     from u2gnn_lab.training.plan import Plan

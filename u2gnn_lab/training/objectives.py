@@ -14,8 +14,8 @@ from torch.nn import functional
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import Wrapped, adopt_lazy_weights, copy_of, lazy_names
+from u2gnn_lab.training.inputs import shuffled
 from u2gnn_lab.training.learner import Dropouts, Learner
-from u2gnn_lab.training.sampler import shuffled
 
 
 class Objective(nn.Module):

@@ -36,9 +36,8 @@ from u2gnn_lab.model.loading import (
 from u2gnn_lab.model.wrapped import Wrapped, WrappedNetwork, WrappedU2GNN
 from u2gnn_lab.tasks import Task, nothing_to_predict
 from u2gnn_lab.tasks.numbers import with_log_scale
-from u2gnn_lab.training.inputs import Inputs, sample_nodes
+from u2gnn_lab.training.inputs import Inputs, sample_nodes, stream
 from u2gnn_lab.training.learner import FINAL, Learner, seeded
-from u2gnn_lab.training.sampler import stream
 from u2gnn_lab.training.unsupervised import start_as_mean
 
 
@@ -267,7 +266,7 @@ class Plan:
             "positions": self.vocabulary.positions is not None or not config.positions,
             "edges": self.reads_edges,
             "scale_sums": level.pooled,
-            "log_scale": bool(with_log_scale(data, True).log_target_names),
+            "log_scale": not data.classes and bool(with_log_scale(data, True).log_target_names),
             "class_weights": has_classes,
             "label_smoothing": bool(data.classes) and not self.loss,
             "self_training": self.task.supports_self_training and not self.loss,

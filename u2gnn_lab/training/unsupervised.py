@@ -15,7 +15,7 @@ from u2gnn_lab.data.features import standard_descriptors
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import Wrapped
-from u2gnn_lab.training import sampler
+from u2gnn_lab.training.inputs import draw_negatives, uniform
 from u2gnn_lab.training.learner import Learner
 from u2gnn_lab.training.objectives import BuiltIn
 
@@ -37,7 +37,7 @@ class NodeTable(BuiltIn):
         assert nodes is not None
         count, how = self.config.negative_samples, self.config.negatives
         rows = self.table.num_embeddings
-        negatives = sampler.negatives(self.key("negatives"), nodes[:1], count, rows, how)[0]
+        negatives = draw_negatives(self.key("negatives"), nodes[:1], count, rows, how)[0]
         h, hits = model.encode(batch), nodes[:, None] == negatives
         return u2gnn.sampled_softmax_loss(h, self.table(nodes), self.table(negatives), hits).mean()
 
@@ -46,7 +46,7 @@ class MaskedFeatures(BuiltIn):
     """Hide some nodes' features, and predict them from the nodes around."""
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
-        hidden = sampler.uniform(self.key("mask"), batch.nodes, 1) < self.config.mask_rate  # (n, 1)
+        hidden = uniform(self.key("mask"), batch.nodes, 1) < self.config.mask_rate  # (n, 1)
         x, vocabulary = batch.x.to_dense(), self.plan.vocabulary
         guess = model.holder.head(model.encode(replace(batch, x=x * ~hidden)))
         truth = batch.targeted(model.standardised(x))[:, : guess.shape[1]]

@@ -29,7 +29,7 @@ from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.experiments.runner import shared_splits
 from u2gnn_lab.runs import manage, migrate
-from u2gnn_lab.runs.folder import RunFolder
+from u2gnn_lab.runs.folder import RunFolder, notices_from_json, notices_to_json
 from u2gnn_lab.runs.manage import Listing, describe_run, find_folder, run_path
 from u2gnn_lab.runs.run import Run
 from u2gnn_lab.runs.train import default_name
@@ -167,7 +167,7 @@ class Experiment:
                 result = tool(self.data, self._config, progress=report, **arguments)
             said = [Notice("other", str(w.message)) for w in caught if w.category is LabWarning]
             notices = list(dict.fromkeys([*result.notices, *said]))
-            stored = result.to_json() | errors.notices_to_json(notices)
+            stored = result.to_json() | notices_to_json(notices)
             report(1.0)
             folder.write_json("results.json", {"result": stored})  # its presence means finished
 
@@ -213,6 +213,6 @@ def _describe(path: Path) -> Listing:
     except LabError as error:
         return Listing(path, path.name, "damaged", str(error), kind="experiment")
     listing = Listing(path, experiment.name, state, "", experiment.created, experiment.dataset_name)
-    notices = errors.score_warnings(errors.notices_from_json(result)) if result else ()
+    notices = errors.score_warnings(notices_from_json(result)) if result else ()
     finding = str(result.get("summary", ""))
     return replace(listing, kind=experiment.request.tool, finding=finding, warnings=notices)
