@@ -111,6 +111,7 @@ def _setting(name: str, option: Option) -> tuple[str, ...]:
 
 def interface() -> Iterator[str]:
     yield from ("# Interface reference", NOTE, INTERFACE)
+    listed: set[str] = set()  # several classes share some methods, which are described once
     for module in lab, lab.explain, lab.figures, lab.export, lab.parts:
         things = {name: getattr(module, name) for name in sorted(module.__all__)}
         yield f"## `{module.__name__}`"
@@ -120,7 +121,13 @@ def interface() -> Iterator[str]:
                 yield f"### `{name}`"
                 if name in FIELDS:
                     yield f"Attributes: {', '.join(f'`{one}`' for one in FIELDS[name].split())}."
-                yield _listing(members)
+                lines = dict(zip(members, _listing(members).splitlines(), strict=True))
+                repeated = [f"`{member}`" for member, line in lines.items() if line in listed]
+                if repeated:
+                    yield f"As above: {', '.join(repeated)}."
+                if len(repeated) < len(lines):
+                    yield "\n".join(line for line in lines.values() if line not in listed)
+                listed.update(lines.values())
     yield from (f"## `{u2gnn.__name__}`", "The [equations](method.md), as plain PyTorch.")
     parts = vars(u2gnn).items()
     yield _listing({k: v for k, v in parts if getattr(v, "__module__", "") == u2gnn.__name__})

@@ -43,7 +43,7 @@ def public_names():
     for line in "\n".join(reference.interface()).splitlines():
         if line.startswith("#"):
             owner = re.sub(r".*[ `.](\w+)`?$", r"\1", line).replace("u2gnn_lab", "lab")
-        elif line.startswith("Attributes: "):
+        elif line.startswith(("Attributes: ", "As above: ")):
             yield from (f"{owner}.{name}" for name in re.findall(r"`(\w+)`", line))
         elif line.startswith("- `"):
             yield f"{owner}.{re.match(r'- `([A-Za-z0-9_]+)', line)[1]}"

@@ -205,7 +205,7 @@ def download(address: str, path: Path, sha256: str = "") -> Path:
     def failure(cause: str) -> LabError:
         return LabError(
             f"Could not download {path.name}: {cause}. Fetch {address} another way, and put it "
-            f"in {path.parent}, or in a folder that U2GNN_LAB_DATA names."
+            f"in {path.parent}, or set the environment variable U2GNN_LAB_DATA to its folder."
         )
 
     path.parent.mkdir(parents=True, exist_ok=True)

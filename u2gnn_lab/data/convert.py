@@ -196,11 +196,12 @@ def _row(columns: dict[str, list[Any]], row: int) -> dict[str, Any]:
 
 
 def _edges(data: GraphDataset, graph: int) -> np.ndarray:
-    """Return the entries that leave a graph's nodes, and their two ends, which count from 0."""
+    """List a graph's outgoing edges: each one's position in `indices`, source and target."""
     start, stop = data.graph_ptr[graph : graph + 2]
     entries = np.arange(data.indptr[start], data.indptr[stop])
     sources = np.repeat(np.arange(stop - start), data.degrees[start:stop])
     edges = np.stack([entries, sources, data.indices[entries] - start])
     if data.directed and data.edge_attributes is not None:
-        return edges[:, data.edge_attributes[entries, -2] > 0]
+        is_outgoing = data.edge_attributes[entries, -2] > 0  # the last two columns give direction
+        return edges[:, is_outgoing]
     return edges

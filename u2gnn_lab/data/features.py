@@ -238,6 +238,7 @@ class Vocabulary:
         *others, last = (part for part, present in parts.items() if present)
         whole = f"{', '.join(others)} and {last}" if others else f"only {last}"
         if self.edges and len(self.edges.columns) > 1:
+            # The first column only marks a token as having an edge.
             whole += f"; of each edge, {listed(self.edges.columns[1:])}"
         return f"Of each node, the model reads {whole}."
 
@@ -272,7 +273,7 @@ class Vocabulary:
         return np.column_stack(hot), np.column_stack(values).astype(np.float32)
 
     def encode_sparse(self, data: GraphDataset) -> sparse.csr_array | None:
-        """Return the sparse columns. Each row has length 1, as is usual for counts of words."""
+        """Return the sparse columns. Each row has unit norm, as is usual for counts of words."""
         names = self.sparse_attributes
         if not names:
             return None

@@ -40,7 +40,8 @@ def arrows_of(data: GraphDataset) -> np.ndarray:
     """List each edge as (source, target). One without a direction is listed both ways."""
     ends = np.column_stack([np.repeat(np.arange(data.num_nodes), data.degrees), data.indices])
     if data.directed and data.edge_attributes is not None:
-        return ends[data.edge_attributes[:, -2] > 0]
+        is_outgoing = data.edge_attributes[:, -2] > 0  # the last two columns give the direction
+        return ends[is_outgoing]
     return ends
 
 
@@ -89,7 +90,7 @@ def at_random(data: PairDataset, seed: int, count: int, non_edges: str) -> PairD
     edges = edges_of(data)
     if len(edges) < FEWEST_EDGES:
         raise LabError(
-            f"Links need {FEWEST_EDGES} edges or more, and {data.name} has {len(edges)}."
+            f"Link prediction needs {FEWEST_EDGES} edges, and {data.name} has {len(edges)}."
         )
     given = given_non_edges(data)
     splits = []

@@ -453,9 +453,10 @@ def edges_left_in(
     return _check("edges_left_in", "note", finding, measured, control, score.metric)
 
 
-def epoch_choice(score: Score, audited: float, mean_epoch: float, per_fold: float) -> Check:
+def epoch_choice(score: Score, audited: float, at_best_epoch: float, per_fold: float) -> Check:
+    """Set the audited score beside those that choosing the epoch on test data would give."""
     shared, each = (
-        f"{score.text(value)} ({score.gap(value, audited)})" for value in (mean_epoch, per_fold)
+        f"{score.text(value)} ({score.gap(value, audited)})" for value in (at_best_epoch, per_fold)
     )
     finding = (
         f"The one epoch with the best mean test score would read {shared}, and each fold's best "

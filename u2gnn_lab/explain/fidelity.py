@@ -88,12 +88,14 @@ class Faithfulness:
 def faithfulness(
     run: Run, *, target: int | str = 0, motif: ArrayLike | None = None
 ) -> Faithfulness:
-    """Test every method on up to 300 held-out graphs, beside orders that know nothing.
+    """Test every explanation method on up to 300 held-out graphs, beside baseline rankings.
 
     For each, the top 10 to 70% of a graph's nodes are removed, and then kept alone. `motif` marks
     the nodes that are known to matter, with a truth value for each node of the dataset.
     """
-    truth, classes, parts, aucs = _truth(run, motif), bool(run.task.target.classes), [], []
+    truth = _truth(run, motif)
+    is_classifier = bool(run.task.target.classes)
+    parts, aucs = [], []
     with working("Testing the explanations"):
         for graphs, case in held_out_cases(run, target):
             rankings = signals(case)
@@ -102,7 +104,7 @@ def faithfulness(
                 parts.append(part.assign(signal=name, graph=graphs[part["graph"]]))
             aucs += _aucs(rankings, case, truth[spans(run.data.graph_ptr[graphs], case.data.sizes)])
     quantity = "the fall in the network's probability of its class"
-    if not classes:
+    if not is_classifier:
         (output,) = output_phrases(run.task.target.column(target).data)
         quantity = f"how far the network's {output} moves"
     changes = pd.concat(parts, ignore_index=True)

@@ -183,7 +183,7 @@ def same_class_attention(run: Run, *, fold: int | None = None) -> go.Figure:
     ]
     assert run.data.colouring
     title = (
-        f"weight on the same {run.data.colouring.kind},<br>beyond uniform's "
+        f"weight on the same {run.data.colouring.kind},<br>above the uniform "
         f"{table['uniform'].mean():.0%}, with a 95% interval"
     )
     across = {"title": title, "tickformat": "+.1~%", "zerolinecolor": theme.GREY, "showgrid": True}

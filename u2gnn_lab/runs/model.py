@@ -181,8 +181,9 @@ class Model:
             raise LabError(f"by must be network, forest or blend; got {by!r}.")
         if by != "network" and not self.forests:
             raise LabError(
-                f"by is {by!r}, but this model has no forest. A supervised run on whole graphs has "
-                'one, and so has its model file if it is saved with by="blend" or by="forest".'
+                f"by={by!r} needs a forest of decision trees, and this model has no forest. Only "
+                "a supervised run on whole graphs grows one. To keep it in a model file, save that "
+                'with by="blend" or by="forest".'
             )
         return by
 

@@ -173,7 +173,7 @@ class Level(ABC):
         """Name an item, as in "graph 12"."""
 
     def find(self, name: Any) -> int | None:
-        """Return the item at this position or with this id, or else None."""
+        """Find the item with this id, or return None. A position out of range is refused."""
         if isinstance(name, int | np.integer):
             if not 0 <= name < len(self):
                 raise LabError(

@@ -96,7 +96,7 @@ class UserLoss(BuiltIn):
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
         loss: Any = self.plan.loss
-        if inspect.isclass(getattr(loss, "func", loss)):
+        if inspect.isclass(getattr(loss, "func", loss)):  # also inside a functools.partial
             width = self.plan.outputs if self.plan.supervised else self.plan.encoding_width
             loss = loss(width=width) if "width" in inspect.signature(loss).parameters else loss()
         self.loss: Any = copy_of(loss) if isinstance(loss, nn.Module) else loss

@@ -45,7 +45,7 @@ def data_and_config(
     data: Any, second: Any, settings: Mapping[str, Any]
 ) -> tuple[GraphDataset, Config]:
     """Read the first two arguments of `train`: data, then settings or labels."""
-    stop_if_loading()
+    stop_if_loading()  # a user's file that is only being read for its model must not train
     config, labels = Config(), None
     if isinstance(second, Config):
         config = second
@@ -94,7 +94,7 @@ _SHAPING = (
 
 def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = None) -> Plan:
     """Resolve the settings and fix the feature columns, or say why training cannot start."""
-    stop_if_loading()
+    stop_if_loading()  # a user's file that is only being read for its model must not train
     if loss is not None and not callable(loss):
         raise LabError(f"loss must be a function of (outputs, batch); got {loss!r:.60}.")
     data = config.read(data)
@@ -111,6 +111,7 @@ def prepare(data: GraphDataset, config: Config, model: Any = None, loss: Any = N
     if require_small:
         require_small([int(data.sizes.max())])
     config = config.replace(device=pick_device(config.device))
+    # The feature columns come from what every fold may see, which for links excludes the edges.
     vocabulary = Vocabulary.fit(Task.of(data).level.seen_by_all(), config)
     plan = Plan(data, config, vocabulary, builder, loss, chosen=chosen, variants=tuple(variants))
     width = config.width or vocabulary.width

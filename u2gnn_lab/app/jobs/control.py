@@ -114,7 +114,7 @@ def status(path: Path) -> Status:
 def stop(path: Path) -> None:
     """Take a job out of its queue, or end its worker. Finished epochs and trials are kept.
 
-    Ending a process stops any code on any system, and every file is written whole or not at all.
+    The worker is killed, which is safe because every file is written whole or not at all.
     """
     folder = RunFolder(path)
     if any(queue.remove(path.name) for queue in Queue.all()):

@@ -125,7 +125,7 @@ def _move(table: np.ndarray, rows: np.ndarray, steps: np.ndarray) -> None:
 # Node labels are never read. The walks are sampled, so even two copies of a graph differ a little.
 #
 # Departures: only the feature-based embedding, not the one learned as in doc2vec. The embeddings
-# are scaled to length 1 before the Gaussian kernel. A walk from a node without edges stays there.
+# are scaled to unit norm before the Gaussian kernel. A walk from a node with no edge stays there.
 
 MOST_STEPS = 14  # an anonymous walk is kept as the digits of one 64-bit number
 
