@@ -10,6 +10,7 @@ import html
 import re
 from itertools import pairwise
 from pathlib import Path
+from typing import TypeAlias
 
 import nbformat
 import ziamath
@@ -19,7 +20,7 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 
 from notebooks.teaching.assignments import FOLDER
 
-Part = str | NotebookNode  # a paragraph, or a cell's output
+Part: TypeAlias = str | NotebookNode  # a paragraph, or a cell's output
 LESSONS = FOLDER.parent
 MOST_CLAIMS = 4
 FORMULA_SIZE = 20  # in a formula's own units, the height of the text around it
@@ -65,7 +66,7 @@ def lesson_slides(lesson: NotebookNode) -> list[NotebookNode]:
 def sections(lesson: NotebookNode) -> dict[str, list[Part]]:
     """Gather the paragraphs and the outputs under the title and each second-level heading."""
     parts: list[Part] = []
-    by_heading = {}
+    by_heading: dict[str, list[Part]] = {}
     for cell in lesson.cells:
         if cell.cell_type != "markdown":
             parts += cell.get("outputs", [])
