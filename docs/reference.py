@@ -45,9 +45,23 @@ What is listed here is public, and a program that uses it keeps working in later
 Everything else in the package may change. `help(name)` gives the full text. Wherever `**settings`
 appears beside `config`, it takes the [fields of `Config`](configuration.md)."""
 
-COMMANDS = """\
+READING_FLAGS = [
+    flag(name)
+    for name in (
+        "column",
+        "attributes",
+        "targets",
+        "skip_invalid",
+        "directed",
+        "bipartite",
+        "missing",
+        "keep_bounds",
+    )
+]
+COMMANDS = f"""\
 `u2gnn-lab COMMAND --help` lists a command's flags. Progress and warnings go to standard error, and
-with `--json` standard output is one object. Bad input exits with 2, and Ctrl-C with 130."""
+with `--json` standard output is one object. Bad input exits with 2, and Ctrl-C with 130.
+The flags for reading are `{"`, `".join(READING_FLAGS)}`."""
 
 FIELDS = {  # the public attributes that are plain data
     "GraphDataset": "name graph_ids graph_ptr indptr indices node_labels label_names attributes "
@@ -70,7 +84,7 @@ FIELDS = {  # the public attributes that are plain data
 
 def configuration() -> Iterator[str]:
     yield from ("# Configuration", NOTE, CONFIGURATION)
-    header = "Setting", "Symbol", "`paper`", "`plus`", "`full`", "Allowed", "Meaning"
+    header = "Setting", "`paper`", "`plus`", "`full`", "Allowed", "Meaning"
     yield "## Everyday settings"
     yield table(header, [_setting(*item) for item in OPTIONS.items() if item[1].everyday])
     rest = [item for item in OPTIONS.items() if not item[1].everyday]
@@ -100,11 +114,10 @@ def _setting(name: str, option: Option) -> tuple[str, ...]:
     only = f" {option.only.capitalize()} only." if option.only else ""
     differs = ["" if new == old else f"`{new}`" for old, new in pairwise(values)]
     return (
-        f"`{name}`",
-        option.symbol,
+        f"`{name}` ({option.symbol})" if option.symbol else f"`{name}`",
         f"`{values[0]}`",
         *differs,
-        option.allowed,
+        re.sub(r"^(one of|a (whole )?number from) ", "", option.allowed),
         option.help + only,
     )
 
@@ -175,6 +188,8 @@ def _commands() -> list[tuple[str, str, str]]:
         shown = [f"`{one}`" for one in flags if one != "--help"]
         if settings <= set(flags):
             shown = [one for one in shown if one.strip("`") not in settings] + ["any setting"]
+        if set(READING_FLAGS) <= set(flags):
+            shown = [one for one in shown if one.strip("`") not in READING_FLAGS] + ["reading"]
         rows.append((f"`{' '.join([name, *given])}`", parser.description, ", ".join(shown)))
     return rows
 

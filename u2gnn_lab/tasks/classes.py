@@ -154,7 +154,7 @@ class Classes(Target):
                 table[fold, column] = recalls(y[y >= 0], scores[y >= 0])
         recall = np.ma.masked_invalid(table)
         pooled = np.ma.where(recall.mask, recall.mean(0), recall)
-        by_column = np.ma.masked_where(recall.mask.all(2), pooled.mean(2))
+        by_column = np.ma.masked_where(np.ma.getmaskarray(recall).all(2), pooled.mean(2))
         return by_column.mean(1).filled(np.nan).tolist()
 
     def nonconformity(self, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
