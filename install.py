@@ -28,9 +28,10 @@ EXTRAS = {
 }
 NO_CARD = """\
 This machine has no NVIDIA driver, and on Linux the default torch brings over 4 GB of CUDA.
-To leave that out, press Ctrl-C, run the line below, and start again.
+To leave that out, press Ctrl-C, run the line below, and start again. ADDRESS is the
+--index-url that https://pytorch.org/get-started/locally shows for Linux and CPU.
 
-    export PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
+    export PIP_EXTRA_INDEX_URL=ADDRESS
 """
 
 

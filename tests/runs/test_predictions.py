@@ -87,16 +87,22 @@ def test_a_network_whose_shape_follows_the_graphs_is_saved_too(tmp_path):
     )
 
 
-def test_a_stop_among_the_baselines_keeps_the_weights(monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+def test_a_stop_among_the_forests_keeps_the_weights_and_those_that_have_grown(monkeypatch):
+    grow, calls = forest.grow, []
 
+    def stop_at_the_second(*arguments):
+        calls.append(len(calls))
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return grow(*arguments)
+
+    monkeypatch.setattr(forest, "grow", stop_at_the_second)
     run = lab.load_run(create_run(OURS, lab.Config(epochs=1, folds=2, hops=1)))
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(forest, "_as_arrays", interrupt)
+    with pytest.raises(KeyboardInterrupt):
         run.resume(progress=False)
     assert (run.path / "weights.safetensors").exists()
     assert run.resume(progress=False).scores["forest"].mean < 2
+    assert len(calls) == 3 and not list(run.path.glob("forest-fold*"))
 
 
 def test_a_flipped_bit_in_any_json_file_is_noticed_or_harmless(run):

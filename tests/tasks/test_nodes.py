@@ -142,7 +142,7 @@ def test_compare_sweep_audit_and_an_own_model(tmp_path):
         "Net",
     ]  # fmt: skip
     assert found.scores["gcn"].mean > found.scores["features"].mean + 5
-    with pytest.raises(LabError, match="WL kernel does not predict nodes"):
+    with pytest.raises(LabError, match="WL kernel does not suit the nodes"):
         lab.compare(data, models="wl")
     swept = lab.sweep(
         data, grid={"learning_rate": [1e-7, 0.02]}, **QUICK | how | {"learning_rate": None}

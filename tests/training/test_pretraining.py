@@ -44,10 +44,15 @@ def encoder(run):
 
 
 def test_two_views_teach_what_the_untrained_encoder_lacks(papers):
-    run = lab.train(papers, mode="unsupervised", progress=False)
-    assert run.config.objective == "correlation"
+    run = lab.train(papers, mode="unsupervised", objective="views", progress=False)
     assert run.score.mean > run.scores["untrained"].mean + 5
     assert "Training helped" in run.scores["untrained"].protocol
+
+
+def test_the_default_on_sparse_features_starts_well_and_improves(papers):
+    run = lab.train(papers, mode="unsupervised", progress=False)
+    assert run.config.objective == "correlation"
+    assert run.score.mean > run.scores["untrained"].mean > 90
 
 
 def test_the_masked_objective_does_not_collapse_on_sparse_features(papers):

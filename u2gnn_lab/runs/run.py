@@ -40,7 +40,7 @@ from u2gnn_lab.runs.folder import (
     write_plan,
 )
 from u2gnn_lab.runs.model import STILL_OPENS, Model
-from u2gnn_lab.tasks import Task
+from u2gnn_lab.tasks import Task, nothing_to_predict
 from u2gnn_lab.tasks.links import Links
 from u2gnn_lab.training.learner import FINAL, model_name
 from u2gnn_lab.training.network import TrainedNetwork
@@ -614,6 +614,8 @@ class Run:
         self, graphs: Any, fold: int | None, reading: dict[str, Any]
     ) -> GraphDataset:
         data = self.read_new(graphs, fold, **reading)
+        if self.task.known is None:
+            raise LabError(nothing_to_predict(self.data))
         self._warn_of_table()
         self.warn_if_seen(data, fold)
         return data
