@@ -115,7 +115,7 @@ def test_only_linux_without_a_card_is_told_how_to_skip_cuda(machine, monkeypatch
     assert not is_told()
     monkeypatch.setattr(shutil, "which", lambda _: None)
     assert is_told() and not is_told(system="Darwin", chip="arm64", macos="14.0")
-    monkeypatch.setenv(*install.NO_CARD.split()[-1].split("="))
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "https://index.example/whl/cpu")
     assert not is_told()
 
 

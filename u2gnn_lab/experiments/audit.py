@@ -428,7 +428,8 @@ def duplicates(task: Task, splits: Splits, predictions: np.ndarray, score: Score
         finding += f" Remove the copies, or give them one group, to score only unseen {things}."
     status = "flagged" if flagged else "passed"
     measured, control = (share, f"test {things} seen before"), (0.0, "none")
-    return _check("duplicates", status, finding, measured, control)
+    check = _check("duplicates", status, finding, measured, control)
+    return replace(check, question=check.question.replace("items", things))
 
 
 def edges_left_in(
