@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Model:
     networks: TrainedNetwork
     forests: Sequence[forest.Forest] = ()
     by: str = "network"  # what predicts, unless a call says otherwise
-    calibrations: Mapping[str, Calibration] | None = None  # by predictor
+    calibrate: Callable[[], Mapping[str, Calibration]] | None = None  # only bounds need it
     domain: ApplicabilityDomain | None = None
     training_items: TrainingMolecules | TrainingEmbeddings | None = None  # a file holds none
     graph: GraphDataset | None = None  # on which a link model scores pairs
@@ -167,13 +168,18 @@ class Model:
 
         columns = [nearness]
         if level is not None:
-            if self.calibrations is None:
-                raise LabError("This model has no held-out errors to calibrate on. Use lab.train.")
             distances = 1 - nearness["similarity"].to_numpy() if "similarity" in nearness else None
             bounds = self.calibrations[by].bounds(target, predictions, level, distances)
             columns = [bounds, spread(target, predictions, by_member), nearness]
         texts = pd.Series(["; ".join(reason) for reason in reasons], dtype=str)
         return predictions, pd.concat(columns, axis=1).assign(unfamiliar=texts != "", reason=texts)
+
+    @cached_property
+    def calibrations(self) -> Mapping[str, Calibration]:
+        # Each predictor's calibration. On many molecules it is slow, so it waits until asked for.
+        if self.calibrate is None:
+            raise LabError("This model has no held-out errors to calibrate on. Use lab.train.")
+        return self.calibrate()
 
     def checked_predictor(self, by: str | None) -> str:
         by = self.by if by is None else by

@@ -34,7 +34,7 @@ def save_model(model: Model, record: dict[str, Any], path: str | os.PathLike[str
     path = Path(path).expanduser()
     _refuse_to_overwrite_a_run(path)
     networks, plan = model.networks, model.networks.plan
-    assert model.domain and model.calibrations
+    assert model.domain
     about = {name: record.get(name) for name in _ABOUT_THE_CODE} | {
         "format": FORMAT,
         "config": plan.config.to_dict(),
@@ -119,7 +119,8 @@ def load_model(path: str | os.PathLike[str], *, model: Any = None) -> Model:
     plan = Plan(data, config, vocabulary, builder, mean_size=about["mean_size"])
     first, *others = (rebuild_network(plan, arrays, 0) for arrays in weights)
     verify_code(first, reference)
-    return Model(replace(first, others=others), forests, about["by"], calibrations, domain)
+    networks = replace(first, others=others)
+    return Model(networks, forests, about["by"], calibrations.copy, domain)
 
 
 def _stand_in(plan: Plan) -> GraphDataset:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import copy
 import shlex
 import subprocess
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +111,7 @@ class Run:
         self.loss = loss
         self._ensembles: dict[int | None, TrainedNetwork] = {}
         self._predictors: dict[int | None, Model] = {}
+        self._probed_by_source: dict[str, np.ndarray] = {}
 
     @classmethod
     def create(cls, plan: Plan, path: str | Path | None = None) -> Run:
@@ -349,7 +349,7 @@ class Run:
         return mixed(by, network, self.array("outputs", f"forest.{name}"))
 
     def _probed(self, source: str) -> np.ndarray:
-        cache = vars(self).setdefault("_probed_by_source", {})
+        cache = self._probed_by_source
         if source not in cache:
             weights = self.weights("final")
             scale = weights.get("around.sum_scale", weights.get("sum_scale"))
@@ -465,12 +465,11 @@ class Run:
             )
         if self.task.known is None:
             raise LabError(f"{self.dataset_name} has no targets, so there is nothing to predict.")
-        model = copy.copy(self.predictor())
+        model = replace(self.predictor(), training_items=None)
         model.by = model.checked_predictor(by)
-        model.training_items = None
         if by == "network":
             model.forests = ()
-        model.calibrations = stored_models.calibrate(self, model)
+        model.calibrate = partial(stored_models.calibrate, self, model)
         model_file.save_model(model, self.record, path)
 
     # Embeddings and attention.

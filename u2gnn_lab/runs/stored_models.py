@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -100,7 +101,7 @@ def load_predictor(run: Run, networks: TrainedNetwork, fold: int | None) -> Mode
         with run.folder.reading(FORESTS):
             arrays = [run.folder.read_arrays(FORESTS, f"fold{number}.") for number in numbers]
             model.forests = [Forest(**forest) for forest in arrays]
-    model.calibrations = calibrate(run, model)
+    model.calibrate = partial(calibrate, run, model)
     return model
 
 

@@ -63,8 +63,10 @@ def train(
         >>> print(run.scores)
     """
     data, config = data_and_config(data, config, settings)
-    plan = make_plan(data, config, model=model, loss=loss, init=init, groups=groups, splits=splits)
-    run = Run.create(replace(plan, run_name=name) if name else plan, path)
+    plan = make_plan(
+        data, config, model=model, loss=loss, init=init, groups=groups, splits=splits, name=name
+    )
+    run = Run.create(plan, path)
     for notice in plan.notices:
         warn(notice)
     execute(run, progress=progress, callback=callback)
@@ -80,6 +82,7 @@ def make_plan(
     init: Any = None,
     groups: ArrayLike | None = None,
     splits: Any = None,
+    name: str | None = None,
     notices: Sequence[Notice] = (),
 ) -> Plan:
     """Decide everything that comes before training. Every refusal happens here."""
@@ -117,12 +120,12 @@ def make_plan(
     if any(notice.code == "unscored-folds" for notice in notices):
         notices = [notice for notice in notices if notice.code != "rare-class"]
     changed = changes(asked.replace(preset=config.preset), plan.data, plan.builder)
-    idle = [name for name in changed if name in plan.unused]
+    idle = [setting for setting in changed if setting in plan.unused]
     if idle:
         text = f"On this run, these settings have no effect: {', '.join(idle)}."
         notices.append(Notice("idle-settings", text))
-    effective = {name: value for name, value in changed.items() if name not in idle}
-    run_name = _name(plan.data.name, plan.config, plan.variants, labels, effective)
+    effective = {setting: value for setting, value in changed.items() if setting not in idle}
+    run_name = name or _name(plan.data.name, plan.config, plan.variants, labels, effective)
     return replace(plan, notices=tuple(notices), run_name=run_name)
 
 
@@ -130,13 +133,11 @@ def create_run(
     data: GraphDataset,
     config: Config,
     *,
-    name: str | None = None,
     path: str | Path | None = None,
     **arguments: Any,
 ) -> Path:
     """Write a run's folder for another process to train. `arguments` are those of `make_plan`."""
-    plan = make_plan(data, config, **arguments)
-    return Run.create(replace(plan, run_name=name) if name else plan, path).path
+    return Run.create(make_plan(data, config, **arguments), path).path
 
 
 def changes(chosen: Config, data: GraphDataset | None = None, model: Any = None) -> dict[str, Any]:
