@@ -7,7 +7,7 @@ import u2gnn_lab as lab
 from tests.notices import may_warn
 from u2gnn_lab.errors import Notice
 from u2gnn_lab.evaluation.folds import Fold, Splits
-from u2gnn_lab.experiments import audit as checks
+from u2gnn_lab.experiments import audit_checks as checks
 from u2gnn_lab.experiments.audit import ORDER_CHECKS, Audit, audit
 from u2gnn_lab.runs.train import create_run
 

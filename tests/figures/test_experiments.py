@@ -4,7 +4,7 @@ import pytest
 
 import u2gnn_lab as lab
 from u2gnn_lab.evaluation.scores import Score
-from u2gnn_lab.experiments import audit as checks
+from u2gnn_lab.experiments import audit_checks as checks
 from u2gnn_lab.experiments.audit import Audit
 from u2gnn_lab.experiments.comparison import Comparison, Entry
 from u2gnn_lab.experiments.sweep import Sweep
