@@ -13,7 +13,6 @@ import pandas as pd
 from benchmarks.results import plan, records
 from u2gnn_lab import Comparison, Ranking, Score, published
 from u2gnn_lab.experiments.comparison import Entry
-from u2gnn_lab.experiments.report import cell
 from u2gnn_lab.experiments.roster import LABELS
 from u2gnn_lab.training.session import TRAINING_EFFECTS
 
@@ -216,7 +215,7 @@ def _predictors(sets: list[str], more: dict[str, dict[str, str]], section: str =
 
 def _text(command: str, name: str | None = None) -> str:
     measured = score(command, name)
-    return NOT_RUN if measured is None else cell(measured)
+    return NOT_RUN if measured is None else measured.cell
 
 
 def _name(dataset: str, with_metric: bool = False) -> str:

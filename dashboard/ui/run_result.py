@@ -157,7 +157,7 @@ def _verdict(run: Run, summary: str) -> None:
             splits = special_splits(run.data, better, run.splits)
             work.open_result(lambda: start_run(run.data, better, splits))
         if run.has_forest:
-            st.markdown(plain(review.recommendation(run)))
+            st.markdown(plain(run.recommendation))
         if network.reasons:
             reasons = plain(" ".join(network.reasons))
             st.markdown(f"The network did not beat every baseline. Possible reasons: {reasons}")

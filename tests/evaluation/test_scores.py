@@ -7,7 +7,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from tests.samples import random_graphs
 from u2gnn_lab import Config
 from u2gnn_lab.evaluation.probe import fit_probe
-from u2gnn_lab.evaluation.scores import optimistic_readings
+from u2gnn_lab.evaluation.scores import Score, Scores, optimistic_readings
 from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.targets import measure
 from u2gnn_lab.training.plan import prepare
@@ -47,3 +47,12 @@ def test_validation_chooses_the_epoch(settings, epoch):
 def test_two_optimistic_ways_to_read_the_test_curves():
     scores = optimistic_readings(np.array([[[90, 40]], [[50, 60]], [[70, 70]]]), "accuracy", "", "")
     assert [score.folds for score in scores.values()] == [[70, 70], [90, 70]]
+
+
+def test_a_latex_cell_has_one_spread_which_the_caption_names():
+    two_seeds = [[70, 80], [74, 88]]
+    score = Score.of("U2GNN", two_seeds, "accuracy", "splits of Errica et al.")
+    latex = Scores(u2gnn=score).to_latex()
+    assert r"U2GNN & 78.0 $\pm$ 6.0 \\" in latex
+    assert "Splits of Errica et al." in latex
+    assert "over 2 folds, each the mean of 2 seeds" in latex

@@ -10,5 +10,10 @@ def test_log_uniform_negatives_inflate_the_table_and_the_defaults_do_not(name, r
     if name == "PTC":
         request.getfixturevalue("benchmarks")
     with pytest.warns(lab.LabWarning, match="follows its classes"):
-        assert lab.train(name, negatives="log-uniform", **SETTINGS).score.mean > 80
-    assert lab.train(name, **SETTINGS).score.mean < 65
+        leaking = lab.train(name, negatives="log-uniform", **SETTINGS)
+    fair = lab.train(name, **SETTINGS)
+    assert leaking.score.mean > 80
+    assert fair.score.mean < 65
+    for run in leaking, fair:
+        exported = run.scores.to_latex(), lab.figures.scores(run).layout.title.text
+        assert ["Warning" in text for text in exported] == [run is leaking] * 2

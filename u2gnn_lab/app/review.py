@@ -49,17 +49,6 @@ def how_tested(run: Run) -> str:
     )
 
 
-def recommendation(run: Run) -> str:
-    """Say which predictor to use on new graphs, and which score to report for it."""
-    choice = run.scores["best"]
-    return (
-        f"For new graphs we recommend the {run.best}. Of the network, the forest and their mean "
-        "(the blend), it did best on the graphs kept aside for choosing. If you follow that "
-        f"advice, report {choice.brief} (“{choice.label}”), which tests this way of choosing. If "
-        f"you keep to the network in any case, report its {score_of(run, 'network').brief}."
-    )
-
-
 @dataclass(frozen=True)
 class Verdict:
     summary: str

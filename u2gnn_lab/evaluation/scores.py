@@ -106,6 +106,21 @@ class Score:
         return f"± {self._spread(self.seed_std)} over {len(self.repeats)} seeds"
 
     @property
+    def cell(self) -> str:
+        # For a paper's table, with one spread: over the folds, or on one split over the seeds.
+        over_seeds = self.over_seeds.partition(" over")[0] if len(self.folds) == 1 else ""
+        return f"{self.brief.rstrip('%')} {over_seeds}".strip()
+
+    @property
+    def spread_caption(self) -> str:
+        # Say what the spread of `cell` is.
+        seeds = len(self.repeats)
+        if len(self.folds) == 1:
+            return f"Mean ± standard deviation over {seeds} seeds." if seeds else ""
+        each = f", each the mean of {seeds} seeds" if seeds else ""
+        return f"Mean ± standard deviation over {len(self.folds)} folds{each}."
+
+    @property
     def others(self) -> str:
         # ", mrr 41.0%, hits@20 80.3%", or nothing.
         return "".join(f", {name} {self.text(mean_of_defined(x))}" for name, x in self.also.items())
@@ -138,6 +153,7 @@ class Scores(dict[str, Score]):
     """Every score of a run, by name. The first is the one to report."""
 
     show_optimistic = True  # whether printing shows the scores that were chosen on test data
+    warnings: tuple[str, ...] = ()  # they say that the run's score is too high
 
     def to_frame(self) -> pd.DataFrame:
         columns = ["label", "mean", "std", "metric", "kind", "protocol"]
@@ -150,13 +166,16 @@ class Scores(dict[str, Score]):
         return pd.DataFrame(rows, list(self), columns).join(pd.DataFrame(also, list(self)))
 
     def to_latex(self, path: str | os.PathLike[str] | None = None) -> str:
-        """Return the fair scores as a LaTeX table, and write it to `path` if one is given."""
+        """Return the fair scores as LaTeX, with any warning of a leak. Write it to any `path`."""
         fair = [score for score in self.values() if score.kind != "optimistic"]
         if not fair:
             raise LabError("There are no scores: the graphs have no classes.")
-        rows = [(s.label, ", ".join(filter(None, [s.brief, s.over_seeds]))) for s in fair]
-        table = pd.DataFrame(rows, columns=["Model", fair[0].measure])
-        return latex_table(table, fair[0].protocol.capitalize(), path)
+        first = fair[0]
+        heading = f"{first.measure} (%)" if first.unit else first.measure
+        rows = [(score.label, score.cell) for score in fair]
+        protocol = first.protocol[:1].upper() + first.protocol[1:].removesuffix(".") + "."
+        caption = " ".join(filter(None, [protocol, first.spread_caption, *self.warnings]))
+        return latex_table(pd.DataFrame(rows, columns=["Model", heading]), caption, path)
 
     def __repr__(self) -> str:
         if not self:

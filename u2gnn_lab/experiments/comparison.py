@@ -11,7 +11,7 @@ import pandas as pd
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.scores import Kind, Score, Scores, paired_difference
-from u2gnn_lab.experiments.report import PathLike, Report, cell, measured_in, spread_caption
+from u2gnn_lab.experiments.report import PathLike, Report, measured_in
 from u2gnn_lab.experiments.roster import LABELS, Row, entrants
 from u2gnn_lab.experiments.trials import with_nan
 from u2gnn_lab.tasks.targets import METRICS
@@ -125,13 +125,13 @@ class Comparison(Report):
     def cells(self) -> pd.Series:
         # Each model's score as text.
         texts = dict.fromkeys(self.entries, "failed")
-        return pd.Series(texts | {name: cell(score) for name, score in self.scores.items()})
+        return pd.Series(texts | {name: score.cell for name, score in self.scores.items()})
 
     @property
     def caption(self) -> str:
         # What the spread in a cell is. A model without seeds, such as a kernel, has fewer.
         scores = self.scores.values()
-        return spread_caption(max(scores, key=lambda score: len(score.repeats))) if scores else ""
+        return max(scores, key=lambda score: len(score.repeats)).spread_caption if scores else ""
 
     def readable(self, reference: str | None = None) -> pd.DataFrame:
         rows, cells, number = [], self.cells(), METRICS[self.metric].text

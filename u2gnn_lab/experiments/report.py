@@ -27,7 +27,6 @@ from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import fingerprint
 from u2gnn_lab.errors import INFLATING, LabError, Notice, warn
 from u2gnn_lab.evaluation.folds import Splits
-from u2gnn_lab.evaluation.scores import Score
 from u2gnn_lab.model.loading import BUNDLED, bundled_name, name_of
 from u2gnn_lab.runs.folder import notices_from_json, notices_to_json
 from u2gnn_lab.runs.migrate import EXPERIMENT_FORMAT, experiment_result
@@ -252,21 +251,6 @@ def as_plain(value: Any) -> Any:
 def without_nan(values: dict[str, Any]) -> dict[str, Any]:
     """Write null for a score that is not defined, as JSON has no NaN."""
     return json.loads(json.dumps(values), parse_constant=lambda _: None)
-
-
-def cell(score: Score) -> str:
-    """Write a score with one spread: over the folds, or on a single split over the seeds."""
-    over_seeds = score.over_seeds.partition(" over")[0] if len(score.folds) == 1 else ""
-    return f"{score.brief.rstrip('%')} {over_seeds}".strip()
-
-
-def spread_caption(score: Score) -> str:
-    """Say what the spread of `cell` is."""
-    seeds = len(score.repeats)
-    if len(score.folds) == 1:
-        return f"Mean ± standard deviation over {seeds} seeds." if seeds else ""
-    each = f", each the mean of {seeds} seeds" if seeds else ""
-    return f"Mean ± standard deviation over {len(score.folds)} folds{each}."
 
 
 def with_direction(metric: str, measure: str = "") -> str:

@@ -22,11 +22,9 @@ from u2gnn_lab.experiments.report import (
     PathLike,
     Report,
     as_plain,
-    cell,
     describe_call,
     measured_in,
     spelled,
-    spread_caption,
     with_direction,
     without_nan,
 )
@@ -369,7 +367,7 @@ class Sweep(Report):
             Score("", record.column("test"), metric, "", repeats=by_seed(record.readings))
             for record in self.records
         ]
-        shown["Test"] = [cell(score) if score.folds else "" for score in tests]
+        shown["Test"] = [score.cell if score.folds else "" for score in tests]
         shown["Chosen by"] = [counted(n, "fold") if n else "" for n in table["chosen_by"]]
         if any(self.leaking):
             shown["Leaks"] = ["yes" if leaks else "" for leaks in self.leaking]
@@ -412,9 +410,9 @@ class Sweep(Report):
             return self._latex(table, path, self.summary())
         table.loc[len(table)] = dict.fromkeys(table, "") | {
             table.columns[0]: _TO_REPORT.capitalize(),
-            "Test": cell(score),
+            "Test": score.cell,
         }
-        note = f"{spread_caption(score)} In the last row, each fold chose on its validation data."
+        note = f"{score.spread_caption} In the last row, each fold chose on its validation data."
         return self._latex(table, path, note.strip(), {(len(table) - 1, "Test")})
 
     def _csv_table(self) -> pd.DataFrame:

@@ -81,7 +81,9 @@ def comparison_figure(comparison: Comparison, reference: str | None = None) -> g
         figure.update_xaxes(title="Difference,<br>95% interval", col=2)
         figure.add_vline(0, line={"color": theme.GREY, "width": 1}, layer="below", row=1, col=2)
     _name_rows(figure, [_lines(label, 18) for label in table["label"]])
-    return _styled(figure, 170 + 38 * len(table), comparison.title, comparison.warnings)
+    return theme.style_with_warnings(
+        figure, 170 + 38 * len(table), comparison.title, comparison.warnings
+    )
 
 
 def label_curve_figure(curve: LabelCurve) -> go.Figure:
@@ -107,7 +109,7 @@ def label_curve_figure(curve: LabelCurve) -> go.Figure:
     figure.update_xaxes(title="Training labels", type="log", tickvals=curve.labels)
     figure.update_yaxes(title=f"Test {with_unit(curve.comparisons[0].metric)}", col=1)
     figure.update_yaxes(title="Difference from scratch, 95% interval", col=2)
-    return _styled(figure, 420, curve.title, curve.warnings, margin_b=90)
+    return theme.style_with_warnings(figure, 420, curve.title, curve.warnings, margin_b=90)
 
 
 def ranking_figure(ranking: Ranking) -> go.Figure:
@@ -156,7 +158,9 @@ def ranking_figure(ranking: Ranking) -> go.Figure:
     figure.update_yaxes(showgrid=False, col=1)
     figure.update_xaxes(title="Mean rank<br>Bars apart: a clear gap", zeroline=False, col=2)
     _name_rows(figure, theme.texts(labels[name] for name in means.index))
-    return _styled(figure, 210 + 34 * len(means), "Which differences hold", ranking.warnings)
+    return theme.style_with_warnings(
+        figure, 210 + 34 * len(means), "Which differences hold", ranking.warnings
+    )
 
 
 def audit_figure(audit: Audit) -> go.Figure:
@@ -197,7 +201,7 @@ def audit_figure(audit: Audit) -> go.Figure:
     )
     axis = {"tickvals": table["row"], "showticklabels": False, "zeroline": False}
     figure.update_yaxes(axis, range=[len(table) - 0.7, -0.8])
-    return _styled(figure, 150 + 70 * len(table), audit.title, audit.warnings)
+    return theme.style_with_warnings(figure, 150 + 70 * len(table), audit.title, audit.warnings)
 
 
 def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
@@ -236,7 +240,9 @@ def sweep_figure(sweeps: Sequence[Sweep]) -> go.Figure:
                 col=1,
             )
     warnings = list(dict.fromkeys(text for sweep in sweeps for text in sweep.warnings))
-    return _styled(figure, 60 + 320 * len(rows), "", warnings, 64, legend=theme.BELOW)
+    return theme.style_with_warnings(
+        figure, 60 + 320 * len(rows), "", warnings, 64, legend=theme.BELOW
+    )
 
 
 def _finding(sweep: Sweep) -> str:
@@ -268,23 +274,6 @@ def _curve(sweep: Sweep, field: str, legend: bool) -> list[go.Scatter]:
 
 def _lines(text: str, width: int) -> str:
     return "<br>".join(theme.texts(textwrap.wrap(text, width)))
-
-
-def _styled(
-    figure: go.Figure, height: int, title: str, warnings: list[str], gap: int = 0, **layout: Any
-) -> go.Figure:
-    """Apply the common look, with any warnings under the title, and `gap` pixels below those.
-
-    Plotly does not wrap text, so the lines are short enough for a phone.
-    """
-    lines = theme.texts(textwrap.wrap(title, 46))
-    for warning in warnings:
-        for line in theme.texts(textwrap.wrap(warning, 58)):
-            lines.append(f'<span style="font-size:12px;color:{theme.RED}">{line}</span>')
-    above = 20 * len(lines)
-    theme.style(figure, height + above, "<br>".join(lines), margin_t=20 + gap + above, **layout)
-    # Plotly sets a title of several lines one line too high.
-    return figure.update_layout(title_pad_t=22 if len(lines) > 1 else 10)
 
 
 def _marks(name: str, colour: str, symbol: str, size: int = 12) -> dict[str, Any]:

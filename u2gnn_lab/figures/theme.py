@@ -3,6 +3,7 @@
 import html
 import os
 import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -111,6 +112,23 @@ def style(figure: go.Figure, height: int = 360, title: str = "", **layout: Any) 
     """Give a figure the common look, then `layout`. The title is markup: use `text` on names."""
     figure.layout.template = _TEMPLATE
     return figure.update_layout(_common(height, title)).update_layout(**layout)
+
+
+def style_with_warnings(
+    figure: go.Figure, height: int, title: str, warnings: Sequence[str], gap: int = 0, **layout: Any
+) -> go.Figure:
+    """Apply the common look, with any warnings under the title, and `gap` pixels below those.
+
+    Plotly does not wrap text, so the lines are short enough for a phone.
+    """
+    lines = texts(textwrap.wrap(title, 46))
+    for warning in warnings:
+        for line in texts(textwrap.wrap(warning, 58)):
+            lines.append(f'<span style="font-size:12px;color:{RED}">{line}</span>')
+    above = 20 * len(lines)
+    style(figure, height + above, "<br>".join(lines), margin_t=20 + gap + above, **layout)
+    # Plotly sets a title of several lines one line too high.
+    return figure.update_layout(title_pad_t=22 if len(lines) > 1 else 10)
 
 
 def build(

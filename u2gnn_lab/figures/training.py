@@ -119,7 +119,8 @@ def scores(run: Run, *, optimistic: bool | None = None, height: int | None = Non
     figure.update_yaxes(tickvals=list(range(len(names))), ticktext=names, showgrid=False)
     figure.update_yaxes(range=[len(names) - 0.5, -0.5], zeroline=False)
     height = height or max(320, 100 + 38 * len(names))
-    return theme.style(figure, height, "Scores on the test folds", margin_r=92)
+    title, warnings = "Scores on the test folds", run.scores.warnings
+    return theme.style_with_warnings(figure, height, title, warnings, margin_r=92)
 
 
 def _score_row(score: Score, row: int) -> list[go.Scatter]:

@@ -19,7 +19,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.duplicates import count_among
 from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.errors import LabError, Notice, warn
+from u2gnn_lab.errors import LabError, Notice, score_warnings, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.forest import PREDICTORS, mixed
 from u2gnn_lab.evaluation.probe import probe_folds
@@ -248,6 +248,7 @@ class Run:
         with self.folder.reading(RESULTS):
             scores = Scores({name: Score(**kept) for name, kept in self.results["scores"].items()})
         scores.show_optimistic = self.config.preset == "paper"
+        scores.warnings = tuple(f"Warning: {text}" for text in score_warnings(self.early_notices))
         return scores
 
     @property
@@ -273,13 +274,14 @@ class Run:
         return "blend" in self.scores
 
     @property
-    def winner(self) -> str:
-        # Say which predictor to use and which score to report, if the network had rivals.
-        if not self.has_forest:
-            return ""
+    def recommendation(self) -> str:
+        # Say which predictor to use on new graphs, and which score to report. It needs a forest.
+        choice, network = self.scores["best"], self.scores["u2gnn"]
         return (
-            f"For new graphs, use the {self.best}: it did best on the validation graphs. If you "
-            f"choose that way, report “{self.scores['best'].label}”, and otherwise the network."
+            f"For new graphs we recommend the {self.best}. Of the network, the forest and their "
+            "mean (the blend), it did best on the graphs kept aside for choosing. If you follow "
+            f"that advice, report {choice.brief} (“{choice.label}”), which tests this way of "
+            f"choosing. If you keep to the network in any case, report its {network.brief}."
         )
 
     @property
@@ -670,6 +672,7 @@ class Run:
         html += self.scores._repr_html_()
         if self.task.target.columns > 1:
             html += self.target_scores._repr_html_()
-        if self.winner:
-            html += f'<p>{self.winner} <code>run.predict(new, by="{self.best}")</code></p>'
+        if self.has_forest:
+            call = f'run.predict(new, by="{self.best}")'
+            html += f"<p>{self.recommendation} <code>{call}</code></p>"
         return html

@@ -85,7 +85,7 @@ def _as_text(run: lab.Run) -> str:
             parts.append(str(run.target_scores))
         if run.has_forest:
             command = f"u2gnn-lab predict {run.path.name} FILE --by {run.best}"
-            parts.append(f"{_wrapped(review.recommendation(run))}\nTo use it: {command}")
+            parts.append(f"{_wrapped(run.recommendation)}\nTo use it: {command}")
     parts.append(f"{_wrapped(run.input_sentence)}\nSaved in {run.path}")
     return "\n\n".join(parts)
 
