@@ -59,7 +59,12 @@ def time_epochs(data: Any, config: Any, seconds: float) -> dict[str, float]:
     return {"epoch": epoch, "ready": starts[0] + max(0, starts[1] - starts[0] - epoch)}
 
 
-def hardware() -> str:
+def hardware(device: str = "cpu") -> str:
+    """Name the processor, or the graphics card."""
+    if device != "cpu":
+        import torch
+
+        return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]

@@ -63,8 +63,8 @@ def _gpu_memory(config: Config) -> dict[str, float]:
 def _machine(device: str) -> dict[str, Any]:
     import torch
 
-    where = hardware() if device == "cpu" else torch.cuda.get_device_name(device)
-    return {"text": f"{where}, {torch.get_num_threads()} threads, torch {torch.__version__}"}
+    threads = torch.get_num_threads()
+    return {"text": f"{hardware(device)}, {threads} threads, torch {torch.__version__}"}
 
 
 def main() -> None:

@@ -15,15 +15,18 @@ def main() -> None:
     parser.add_argument("section", nargs="?", choices=sections, help="by default, all of them")
     parser.add_argument("--only", default="", help="a regular expression for the commands")
     parser.add_argument("--list", action="store_true", help="print the commands, and run none")
+    parser.add_argument("--device", default="cpu", help="where `train` and `compare` run")
     args = parser.parse_args()
     commands = sections[args.section] if args.section else plan.commands()
-    for command in filter(re.compile(args.only).search, commands):
-        if args.list:
-            print(command)
-        elif command not in records.read():
+    commands = [command for command in commands if re.search(args.only, command)]
+    if args.list:
+        print("\n".join(commands))
+        return
+    for command in commands:
+        if command not in records.read():
             print(command, flush=True)
             try:
-                records.measure(command)
+                records.measure(command, args.device)
             except LabError as error:
                 print(f"It failed. {error}", flush=True)
     page.write()

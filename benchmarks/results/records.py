@@ -27,9 +27,11 @@ def read() -> dict[str, dict[str, Any]]:
     return {record["command"]: record for record in records}
 
 
-def measure(command: str) -> None:
+def measure(command: str, device: str = "cpu") -> None:
     """Run a command. A stopped `train` goes on from its last epoch, a `compare` from its trials."""
     verb, *words = command.split()
+    if verb not in ("train", "compare"):
+        device = "cpu"
     before = _cpu_seconds()
     result: dict[str, Any]
     if verb == "chemprop":
@@ -38,10 +40,10 @@ def measure(command: str) -> None:
         result = intervals.coverage(*words)
     elif verb == "faithfulness":
         with threads(1):
-            tested = explain.faithfulness(load_run(_trained(["train", *words])[0]))
+            tested = explain.faithfulness(load_run(_trained(["train", *words], device)[0]))
         result = {"table": tested.readable().to_dict("split", index=False)}
     elif verb == "compare":
-        comparison = _printed(verb, *words, "--workers", "0")
+        comparison = _printed([verb, *words, "--workers", "0"], device)
         for entry in comparison["entries"].values():
             if entry["error"]:
                 raise LabError(entry["error"])
@@ -49,28 +51,29 @@ def measure(command: str) -> None:
         comparison["provenance"] = {}  # the command says as much, in far less room
         result = {"comparison": comparison}
     else:
-        folder, printed = _trained([verb, *words])
+        folder, printed = _trained([verb, *words], device)
         scores = printed["scores"].items()
         result = {"scores": {name: {k: score[k] for k in _OF_A_SCORE} for name, score in scores}}
         if "untrained" in printed["scores"]:
             result["training"] = load_run(folder).training_verdict
     about = {"command": command, "cpu_seconds": round(_cpu_seconds() - before)}
-    line = json.dumps(about | result | {"hardware": hardware()}, separators=(",", ":"))
+    line = json.dumps(about | result | {"hardware": hardware(device)}, separators=(",", ":"))
     with FILE.open("a") as file:
         file.write(re.sub(r"(\.\d{4})\d+(?=[],}])", r"\1", line) + "\n")
 
 
-def _trained(words: list[str]) -> tuple[Path, dict[str, Any]]:
+def _trained(words: list[str], device: str) -> tuple[Path, dict[str, Any]]:
     folder = home() / "results" / re.sub(r"\W+", "-", " ".join(words))
     going_on = ["resume"] if folder.exists() else [*words, "--path"]
-    return folder, _printed(*going_on, str(folder))
+    return folder, _printed([*going_on, str(folder)], device)
 
 
-def _printed(*words: str) -> dict[str, Any]:
-    """Use one thread, since the number of threads can change the rounding."""
+def _printed(words: list[str], device: str) -> dict[str, Any]:
+    """Run `u2gnn-lab`. The CPU trains on one thread, since their number can change the rounding."""
+    one_thread = {"OMP_NUM_THREADS": "1"} if device == "cpu" else {}
     done = subprocess.run(
-        [sys.executable, "-m", "u2gnn_lab", *words, "--device", "cpu", "--json"],
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        [sys.executable, "-m", "u2gnn_lab", *words, "--device", device, "--json"],
+        env=os.environ | one_thread,
         capture_output=True,
         text=True,
     )
