@@ -284,9 +284,19 @@ class Config:
         "table",
         "What the encoder learns to predict. table: which node it is reading (equation 7). "
         "context: the node's kind of neighbourhood. descriptors: that, and a molecule's computed "
-        "properties. views: which node of a noisy copy is the same one. correlation: its own "
-        "encoding in such a copy. masked: hidden features. own: whatever `loss` asks.",
-        choices=("table", "context", "descriptors", "views", "correlation", "masked", "own"),
+        "properties. statistics: a graph's counts of each kind of neighbourhood. views: which "
+        "node of a noisy copy is the same one. correlation: its own encoding in such a copy. "
+        "masked: hidden features. own: whatever `loss` asks.",
+        choices=(
+            "table",
+            "context",
+            "descriptors",
+            "statistics",
+            "views",
+            "correlation",
+            "masked",
+            "own",
+        ),
     )
     probe_scaling: bool = _objective(False, "Standardise the embeddings before the linear probe.")
     negatives: str = _objective(

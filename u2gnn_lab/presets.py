@@ -94,6 +94,7 @@ FULL_VARIANTS: dict[str, Settings] = {
     },
     "context": _CONTEXT,
     "descriptors": _CONTEXT | {"objective": "descriptors"},
+    "statistics": _CONTEXT | {"objective": "statistics", "readout": 1024},
     "views": _TWO_VIEWS | {"objective": "views"},
     "correlation": _TWO_VIEWS | {"objective": "correlation", "identity_init": True, "epochs": 20},
     "nodes": _ON_NODES | {"epochs": 50},

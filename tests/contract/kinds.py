@@ -171,6 +171,11 @@ KINDS = {
     "two-sided links": Kind("links two-sided", lambda: lab.load_dataset(two_sided()), LINKS),
     "directed links": Kind("links directed", lambda: lab.load_dataset(citations()), LINKS),
     "unsupervised": Kind("graphs classes unsupervised", lambda: graphs(CLASSES), UNSUPERVISED),
+    "statistics": Kind(
+        "graphs classes unsupervised",
+        lambda: graphs(CLASSES),
+        UNSUPERVISED | {"objective": "statistics"},
+    ),
     "unsupervised molecules": Kind(
         "graphs molecules numbers unsupervised", lambda: molecules(LENGTHS), UNSUPERVISED
     ),

@@ -74,9 +74,10 @@ def two_epochs(plan, device):
     [
         {"task": "links"},
         {"mode": "unsupervised", "objective": "context"},
+        {"mode": "unsupervised", "objective": "statistics"},
         {"data": "sparse", "self_training": True},
     ],
-    ids=["links", "context", "self-training"],
+    ids=["links", "context", "statistics", "self-training"],
 )
 def test_the_other_tasks_learn_what_they_do_on_the_cpu(gpu, settings, float64):
     data = lab.load_dataset(nx.gnm_random_graph(30, 80, seed=0)) if "task" in settings else None

@@ -1,8 +1,11 @@
 """Each loss, against a value that is worked out here from the model's outputs alone."""
 
+from collections import Counter
 from functools import partial
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from rdkit import Chem
@@ -14,7 +17,7 @@ import u2gnn_lab as lab
 from tests.notices import warns
 from tests.samples import random_graphs
 from tests.training.cases import fast, make_setup, plain, trajectory
-from u2gnn_lab.data.features import standard_descriptors
+from u2gnn_lab.data.descriptors import standard_descriptors, standard_statistics
 from u2gnn_lab.model.batch import Reads
 from u2gnn_lab.training.learner import KeyedDropout
 
@@ -121,6 +124,64 @@ def test_the_descriptors_objective_is_refused_where_it_cannot_learn():
         config.resolve(LOPSIDED)
     with pytest.raises(lab.LabError, match="raise batch_size"):
         config.replace(batch_size=1).resolve(molecules(SMILES))
+
+
+def chains(count, labelled=True):
+    """Paths of 2 to 11 nodes, of which the first few are "a" and the rest "b"."""
+    graphs = [nx.path_graph(2 + number % 10) for number in range(count)]
+    for number, graph in enumerate(graphs if labelled else ()):
+        nx.set_node_attributes(graph, {v: "ab"[v > number % 3] for v in graph}, "label")
+    return lab.GraphDataset.from_networkx(graphs, [number % 2 for number in range(count)])
+
+
+def test_statistics_are_the_standardised_logs_of_what_networkx_counts():
+    data = chains(30)
+    colours = []
+    for graph in data.to_networkx():
+        hashes = nx.weisfeiler_lehman_subgraph_hashes(
+            graph, node_attr="label", include_initial_labels=True
+        )
+        counts = Counter(pair for each in hashes.values() for pair in enumerate(each))
+        counts.update(f"degree {degree}" for _, degree in graph.degree)
+        colours.append(counts)
+    table = pd.DataFrame(colours).fillna(0)
+    table = table.loc[:, ((table > 0).sum() >= 2) & (table.std() > 0)]
+    expected = stats.zscore(np.log1p(table.to_numpy())).clip(-4, 4)
+    counted = standard_statistics(data)[:, 2:]
+    counted = counted[:, counted.std(0) > 0]
+    assert counted.shape == expected.shape
+    # The columns are in another order, which the graphs' inner products do not depend on.
+    np.testing.assert_allclose(counted @ counted.T, expected @ expected.T, atol=1e-3)
+
+
+def test_statistics_follow_the_graphs_and_not_their_order_or_targets():
+    data, order = chains(30), np.random.default_rng(0).permutation(30)
+    shuffled = data.subset(order).with_labels(np.arange(30) // 15)
+    expected = standard_statistics(data)[order]
+    np.testing.assert_allclose(standard_statistics(shuffled), expected, atol=1e-5)
+
+
+def test_many_graphs_with_node_labels_learn_their_statistics_by_default():
+    config = lab.Config(mode="unsupervised")
+    sets = chains(500), chains(499), chains(500, labelled=False)
+    assert [config.resolve(data).objective for data in sets] == ["statistics", "context", "context"]
+    run = lab.train(sets[0], config, hops=1, readout=64, epochs=8, folds=2, progress=False)
+    losses = run.history()["train_loss"]
+    assert losses.iloc[-1] < 0.5 * losses.iloc[0]
+    assert run.scores["statistics"].label == "Statistics alone"
+
+
+def test_identical_graphs_have_statistics_of_zero():
+    data = chains(30).subset([4] * 7)
+    assert not standard_statistics(data).any()
+
+
+def test_the_statistics_objective_is_refused_where_it_cannot_learn():
+    config = lab.Config(mode="unsupervised", objective="statistics")
+    with pytest.raises(lab.LabError, match="needs several graphs"):
+        config.resolve("KARATE")
+    with pytest.raises(lab.LabError, match="raise batch_size"):
+        config.replace(batch_size=1).resolve(chains(30))
 
 
 def test_identity_init_starts_a_block_as_a_mean_of_its_tokens():

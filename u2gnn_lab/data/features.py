@@ -400,27 +400,3 @@ def _buckets(seen: np.ndarray, most: int) -> tuple[int, ...]:
         edges = np.geomspace(seen[exact], seen[-1], most - exact).round()
         seen = np.union1d(seen[:exact], edges.astype(int))
     return tuple(seen.tolist())
-
-
-_DESCRIPTOR_LIMIT = 4  # standard deviations
-_NEARLY_ALL = 0.99
-
-
-def standard_descriptors(data: GraphDataset) -> np.ndarray:
-    """Return RDKit's descriptors of each molecule, standardised over the dataset and clipped.
-
-    One that nearly all the molecules share is left out, unless all are so. One that RDKit cannot
-    compute for a molecule takes the mean. No target is read.
-    """
-    if not data.smiles:
-        raise LabError(f"Descriptors need molecules read from SMILES, and {data.name} is not.")
-    if "descriptors" not in data.memo:
-        table = pd.DataFrame(chemistry.descriptors(data.smiles)[1], dtype=float)
-        table = table.where(np.isfinite(table))
-        is_usual = table.isna() | np.isclose(table, table.median())
-        usual_share = is_usual.mean()
-        table = table.loc[:, usual_share <= max(_NEARLY_ALL, usual_share.min())]
-        standard = ((table - table.mean()) / table.std(ddof=0)).fillna(0)
-        clipped = standard.clip(-_DESCRIPTOR_LIMIT, _DESCRIPTOR_LIMIT)
-        data.memo["descriptors"] = clipped.to_numpy(np.float32)
-    return data.memo["descriptors"]

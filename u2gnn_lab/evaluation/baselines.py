@@ -13,8 +13,8 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data import chemistry
 from u2gnn_lab.data.closeness import Closeness
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.descriptors import standard_descriptors, standard_statistics
 from u2gnn_lab.data.duplicates import adjacencies
-from u2gnn_lab.data.features import standard_descriptors
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation import forest
 from u2gnn_lab.evaluation.folds import Splits
@@ -32,7 +32,11 @@ OnStep = Callable[[], None]
 
 _STEPS = 50  # of label propagation
 # The names in `run.scores`, where they differ from the registry's.
-_SCORE_NAMES = {"histogram": "label_histogram", "descriptors-alone": "descriptors"}
+_SCORE_NAMES = {
+    "histogram": "label_histogram",
+    "descriptors-alone": "descriptors",
+    "statistics-alone": "statistics",
+}
 
 
 def predictions_of(
@@ -45,15 +49,15 @@ def predictions_of(
     return predictions
 
 
-def names_in_runs(task: Task, mode: str) -> list[str]:
+def names_in_runs(task: Task, mode: str, objective: str = "") -> list[str]:
     """List the baselines that every such run scores, the simplest first, but for the constant."""
-    tags = task_tags(task.level.data, mode)
+    tags = task_tags(task.level.data, mode, objective)
     return [name for name, entry in BASELINES.items() if tags.intersection(entry.in_runs)]
 
 
 def baselines(task: Task, splits: Splits, config: Config, on_step: OnStep) -> dict[str, Score]:
     """Score the baselines that stand beside a run, but for the forest, which the run keeps."""
-    names = names_in_runs(task, config.mode)
+    names = names_in_runs(task, config.mode, config.objective)
     if task.target.constant_name:
         names.append(task.target.constant_name)
     return {
@@ -111,6 +115,11 @@ def features(target: Target, config: Config, scale: float = 1) -> Predictor:
 def descriptors(target: Target, config: Config) -> Predictor:
     scaled = config.replace(probe_scaling=True)
     return linear(target, scaled, standard_descriptors(target.data))
+
+
+def statistics(target: Target, config: Config) -> Predictor:
+    scaled = config.replace(probe_scaling=True)
+    return linear(target, scaled, standard_statistics(target.data))
 
 
 def extra_trees(target: Target, config: Config, leaf: int = 1) -> Predictor:

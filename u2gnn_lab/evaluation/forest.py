@@ -18,6 +18,7 @@ from scipy import sparse
 from u2gnn_lab.config import Config
 from u2gnn_lab.data import chemistry, duplicates
 from u2gnn_lab.data.dataset import GraphDataset
+from u2gnn_lab.data.descriptors import neighborhood_counts, sizes
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import Kind, Score, score_folds
@@ -25,7 +26,6 @@ from u2gnn_lab.tasks import Task
 from u2gnn_lab.tasks.targets import METRICS, Target
 
 _TREES, _AT_ONCE = 200, 25
-_HOPS = 3
 _MOST_COLUMNS = 8000  # the commonest are kept
 _NARROW, _WIDE = (128, 0.3), (1024, 0.15)  # columns in a tree, and the share that a split tries
 _MOST_OUTPUTS = 8  # more are projected at random to this many (Joly, Geurts and Wehenkel, 2014)
@@ -63,14 +63,14 @@ def reads(data: GraphDataset) -> str:
 def describe(data: GraphDataset, molecules: bool) -> Description:
     """Compute what `reads` names, with each graph's size and the means of its attributes."""
     owners = data.graph_of_node
-    columns = {"nodes": data.sizes, "edges": np.diff(data.indptr[data.graph_ptr])}
+    columns = sizes(data)
     for kind, values, names, graph in (
         ("node", data.attributes, data.attribute_names, owners),
         ("edge", data.edge_attributes, data.edge_attribute_names, owners.repeat(data.degrees)),
     ):
-        sizes = np.bincount(graph, minlength=len(data)).clip(1)
+        rows = np.bincount(graph, minlength=len(data)).clip(1)
         for name, column in zip(names, () if values is None else values.T, strict=True):
-            columns[f"{kind} {name}"] = np.bincount(graph, column, len(data)) / sizes
+            columns[f"{kind} {name}"] = np.bincount(graph, column, len(data)) / rows
     if molecules:
         descriptor_names, descriptors = chemistry.descriptors(data.smiles)
         columns |= zip(descriptor_names, descriptors.T, strict=True)
@@ -78,11 +78,7 @@ def describe(data: GraphDataset, molecules: bool) -> Description:
         counts = sparse.hstack(blocks)
         keys = np.arange(counts.shape[1])
     else:
-        nodes, edges = duplicates.by_name(data)
-        kinds = [*duplicates.refined(data, nodes, _HOPS, edges), -1 - torch.tensor(data.degrees)]
-        keys, positions = np.unique_inverse(torch.cat(kinds).numpy())
-        cells = np.tile(owners, len(kinds)), positions
-        counts = sparse.csr_array((np.ones(len(positions), np.float32), cells))
+        keys, counts = neighborhood_counts(data)
     numbers = np.nan_to_num(np.column_stack(list(columns.values()))).clip(-1e30, 1e30)
     x = sparse.hstack([sparse.csr_array(numbers.astype(np.float32)), counts], format="csr")
     return Description(np.r_[duplicates.hashes(list(columns)).numpy(), keys], x, molecules)

@@ -20,6 +20,8 @@ from u2gnn_lab.tasks.links import Linked, Links
 from u2gnn_lab.tasks.numbers import Numbers
 from u2gnn_lab.tasks.targets import Target
 
+_MANY_GRAPHS = 500  # `statistics` validated better than `context` on this many, and worse on 188
+
 
 @dataclass(frozen=True)
 class Task:
@@ -57,7 +59,7 @@ class Task:
         kind, *others = self.level.variants(None, 1.0)
         attributes = len(data.attribute_names) - len(data.graph_attribute_names)
         only_attributes = attributes and len(data.label_names) < 2
-        if objective in ("context", "descriptors", "views", "correlation"):
+        if objective in ("context", "descriptors", "statistics", "views", "correlation"):
             variant = objective
         elif objective is None and data.sparse_attribute_names and [kind, *others] == ["nodes"]:
             variant = "correlation"
@@ -65,6 +67,8 @@ class Task:
             variant = "views"
         elif objective is None and _has_descriptors(data):
             variant = "descriptors"
+        elif objective is None and _is_large_labelled_set(data):
+            variant = "statistics"
         else:
             variant = "context"
         return [kind, variant, *others]
@@ -76,16 +80,19 @@ class Task:
 
     def check_objective(self, values: dict[str, Any]) -> None:
         """Refuse an unsupervised objective that cannot work on this data, with these settings."""
-        data = self.level.data
-        if values["objective"] != "descriptors":
-            return
-        if values["batch_size"] < 2:
-            raise LabError("objective=descriptors compares molecules: raise batch_size above 1.")
-        if not _has_descriptors(data):
+        data, objective = self.level.data, values["objective"]
+        if objective == "descriptors" and not _has_descriptors(data):
             raise LabError(
                 "objective=descriptors needs different molecules read from SMILES, with an "
                 f"embedding for each, and {data.name} is not such a set. Leave objective unset."
             )
+        if objective == "statistics" and not (self.level.pooled and len(data) > 1):
+            raise LabError(
+                "objective=statistics needs several graphs, with an embedding for each, and "
+                f"{data.name} is not such a set. Leave objective unset."
+            )
+        if objective in ("descriptors", "statistics") and values["batch_size"] < 2:
+            raise LabError(f"objective={objective} compares graphs: raise batch_size above 1.")
 
     def checked_metric(self, metric: str) -> str:
         if self.known is None:
@@ -101,6 +108,11 @@ class Task:
 
 def _has_descriptors(data: GraphDataset) -> bool:
     return data.level == "graphs" and len(set(data.smiles)) > 1
+
+
+def _is_large_labelled_set(data: GraphDataset) -> bool:
+    """Tell whether there are many graphs, whose nodes have labels."""
+    return data.level == "graphs" and len(data) >= _MANY_GRAPHS and len(data.label_names) > 1
 
 
 def nothing_to_predict(data: GraphDataset) -> str:

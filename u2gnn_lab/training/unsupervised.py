@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from u2gnn_lab._util.hashing import hash_rows
 from u2gnn_lab.data import duplicates
-from u2gnn_lab.data.features import standard_descriptors
+from u2gnn_lab.data.descriptors import standard_descriptors, standard_statistics
 from u2gnn_lab.model import u2gnn
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.wrapped import Wrapped
@@ -97,6 +97,26 @@ class Context(BuiltIn):
         return torch.stack(losses).mean()
 
 
+class Statistics(BuiltIn):
+    """A graph's embedding predicts its size, and how many of each kind of neighbourhood it has.
+
+    The counts are taken as logs, so that a rare neighbourhood matters as much as a common one.
+    """
+
+    statistics: Tensor  # (graphs, statistics)
+
+    def __init__(self, learner: Learner) -> None:
+        super().__init__(learner)
+        dtype = learner.inputs.dtype
+        statistics = torch.tensor(standard_statistics(self.plan.data), dtype=dtype)
+        self.register_buffer("statistics", statistics, persistent=False)
+        self.head = nn.Linear(self.plan.encoding_width, statistics.shape[1], dtype=dtype)
+
+    def forward(self, model: Wrapped, batch: Batch) -> Tensor:
+        sums = _scaled_sums(model, model.encode(batch), batch)
+        return _regression_loss(self.head, sums, self.statistics[batch.items])
+
+
 class Descriptors(Context):
     """Half of a molecule's embedding predicts its RDKit descriptors, and half learns `Context`.
 
@@ -117,12 +137,20 @@ class Descriptors(Context):
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         first_half, second_half = model.encode(batch).tensor_split(2, dim=1)
-        sums = u2gnn.sum_pool(first_half, batch.batch, batch.num_graphs) * model.holder.sum_scale
-        # The sums have much in common. Standardised, their differences are learned far sooner.
-        standard = _standardised(sums, 1e-4)
-        descriptors = self.descriptors[batch.items]
-        loss = functional.mse_loss(self.head(standard / 4), descriptors - descriptors.mean(0))
+        sums = _scaled_sums(model, first_half, batch)
+        loss = _regression_loss(self.head, sums, self.descriptors[batch.items])
         return loss + self.context_weight * self.context_loss(second_half, batch)
+
+
+def _scaled_sums(model: Wrapped, encodings: Tensor, batch: Batch) -> Tensor:
+    return u2gnn.sum_pool(encodings, batch.batch, batch.num_graphs) * model.holder.sum_scale
+
+
+def _regression_loss(head: nn.Module, sums: Tensor, truth: Tensor) -> Tensor:
+    """Predict how each graph's row of `truth` differs from the batch's mean."""
+    # The sums have much in common. Standardised, their differences are learned far sooner.
+    standard = _standardised(sums, 1e-4)
+    return functional.mse_loss(head(standard / 4), truth - truth.mean(0))
 
 
 class Views(BuiltIn):
@@ -200,5 +228,6 @@ UNSUPERVISED = {
     "masked": MaskedFeatures,
     "context": Context,
     "descriptors": Descriptors,
+    "statistics": Statistics,
     "views": Views,
 }

@@ -35,9 +35,11 @@ class Baseline(NamedTuple):
         return shared_grid(self.grid, item) if isinstance(self.grid, str) else _rows(self.grid)
 
 
-def task_tags(data: GraphDataset, mode: str = "supervised") -> set[str]:
+def task_tags(data: GraphDataset, mode: str = "supervised", objective: str = "") -> set[str]:
     """Describe a task in the words that the registry uses."""
     tags = {data.level}
+    if mode == "unsupervised" and objective:
+        tags.add(f"the {objective} objective")
     if data.level == "graphs" and data.smiles:
         tags |= {"molecules", f"{mode} molecules"}
     if data.level == "links":
