@@ -11,12 +11,13 @@ CITATIONS = NODES[:2]
 EXPLAINED = ["MUTAG", "MOTIF-1HOP", "ESOL"]
 UNLABELLED = [
     *("FreeSolv", "ESOL", "BACE", "BBBP", "ClinTox", "SULFONAMIDES"),
-    *("MUTAG", "IMDB-MULTI", "NCI1", "Cora", "Citeseer", "PTC", "PROTEINS", "IMDB-BINARY"),
+    *("NCI1", "PROTEINS", "ENZYMES", "DD", "MUTAG", "PTC", "IMDB-BINARY", "IMDB-MULTI"),
+    *CITATIONS,
 ]
 OF_THE_PAPER = [*SMALL, *LARGE[1:]]
 
 # They informed a preset's design, or an earlier test score on them was known by then.
-DEVELOPMENT = [*SMALL[:4], "NCI1", "SULFONAMIDES", *MOLECULES[:4], *NODES]
+DEVELOPMENT = [*SMALL[:4], "NCI1", "ENZYMES", "SULFONAMIDES", *MOLECULES[:4], *NODES]
 
 # The paper's systems but for DSGC, which we lack, and then the default.
 TABLE_2 = [
@@ -65,7 +66,7 @@ def supervised(dataset: str, preset: str = "full") -> str:
 
 def unsupervised(dataset: str) -> str:
     """Molecules keep their ten folds by scaffold, as one split would give no verdict."""
-    splits = " --splits errica" if dataset in ERRICA else ""
+    splits = " --splits errica" if dataset in (*ERRICA, "ENZYMES") else ""
     return f"train {dataset}{splits} --mode unsupervised --repeats {5 if dataset in NODES else 3}"
 
 

@@ -20,6 +20,7 @@ from tests.training.cases import fast, make_setup, plain, trajectory
 from u2gnn_lab.data.descriptors import standard_descriptors, standard_statistics
 from u2gnn_lab.model.batch import Reads
 from u2gnn_lab.training.learner import KeyedDropout
+from u2gnn_lab.training.plan import prepare
 
 pytestmark = [
     pytest.mark.usefixtures("float64"),
@@ -134,6 +135,10 @@ def chains(count, labelled=True):
     return lab.GraphDataset.from_networkx(graphs, [number % 2 for number in range(count)])
 
 
+def statistics(data, **settings):
+    return standard_statistics(data, prepare(data, lab.Config(**settings)).vocabulary)
+
+
 def test_statistics_are_the_standardised_logs_of_what_networkx_counts():
     data = chains(30)
     colours = []
@@ -147,7 +152,7 @@ def test_statistics_are_the_standardised_logs_of_what_networkx_counts():
     table = pd.DataFrame(colours).fillna(0)
     table = table.loc[:, ((table > 0).sum() >= 2) & (table.std() > 0)]
     expected = stats.zscore(np.log1p(table.to_numpy())).clip(-4, 4)
-    counted = standard_statistics(data)[:, 2:]
+    counted = statistics(data)[0][:, 2:]
     counted = counted[:, counted.std(0) > 0]
     assert counted.shape == expected.shape
     # The columns are in another order, which the graphs' inner products do not depend on.
@@ -157,8 +162,8 @@ def test_statistics_are_the_standardised_logs_of_what_networkx_counts():
 def test_statistics_follow_the_graphs_and_not_their_order_or_targets():
     data, order = chains(30), np.random.default_rng(0).permutation(30)
     shuffled = data.subset(order).with_labels(np.arange(30) // 15)
-    expected = standard_statistics(data)[order]
-    np.testing.assert_allclose(standard_statistics(shuffled), expected, atol=1e-5)
+    expected = statistics(data)[0][order]
+    np.testing.assert_allclose(statistics(shuffled)[0], expected, atol=1e-5)
 
 
 def test_many_graphs_with_node_labels_learn_their_statistics_by_default():
@@ -171,9 +176,40 @@ def test_many_graphs_with_node_labels_learn_their_statistics_by_default():
     assert run.scores["statistics"].label == "Statistics alone"
 
 
+def measured_chains(count):
+    """Chains with a measurement on each node and each edge, which their shape says nothing of."""
+    graphs, random = chains(count, labelled=False).to_networkx(), np.random.default_rng(0)
+    for graph in graphs:
+        nx.set_node_attributes(graph, {v: random.normal() for v in graph}, "heat")
+        nx.set_edge_attributes(graph, {edge: random.uniform() for edge in graph.edges}, "weight")
+    return graphs, lab.GraphDataset.from_networkx(graphs, np.arange(count) % 2)
+
+
+def test_statistics_hold_the_means_of_just_the_attributes_that_are_read():
+    graphs, data = measured_chains(30)
+    heat = [np.mean(list(nx.get_node_attributes(graph, "heat").values())) for graph in graphs]
+    weight = [graph.size("weight") / graph.size() for graph in graphs]
+    expected = stats.zscore(np.column_stack([heat, weight]))
+    np.testing.assert_allclose(statistics(data)[1], expected, atol=1e-4)
+    assert len(statistics(data, features="degree", edges=False)) == 1
+
+
+def test_an_attribute_that_the_shape_does_not_predict_is_learned():
+    graphs, data = measured_chains(100)
+    plan = make_setup({"mode": "unsupervised", "preset": "full", "hops": 1, "readout": 64}, data)
+    assert plan.config.objective == "statistics"
+    trainer = plain(plan)[0]
+    for _ in range(plan.config.epochs):
+        trainer.run_epoch()
+    sums = torch.tensor(stats.zscore(trainer.trained_network().embeddings(data))).nan_to_num()
+    predicted = trainer.objective.heads[1](sums.to(plan.inputs.dtype)).detach()[:, 0]
+    heat = [np.mean(list(nx.get_node_attributes(graph, "heat").values())) for graph in graphs]
+    assert stats.pearsonr(predicted, heat).statistic > 0.7
+
+
 def test_identical_graphs_have_statistics_of_zero():
     data = chains(30).subset([4] * 7)
-    assert not standard_statistics(data).any()
+    assert not statistics(data)[0].any()
 
 
 def test_the_statistics_objective_is_refused_where_it_cannot_learn():

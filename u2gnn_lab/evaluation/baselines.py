@@ -15,6 +15,7 @@ from u2gnn_lab.data.closeness import Closeness
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.descriptors import standard_descriptors, standard_statistics
 from u2gnn_lab.data.duplicates import adjacencies
+from u2gnn_lab.data.features import Vocabulary
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation import forest
 from u2gnn_lab.evaluation.folds import Splits
@@ -118,8 +119,8 @@ def descriptors(target: Target, config: Config) -> Predictor:
 
 
 def statistics(target: Target, config: Config) -> Predictor:
-    scaled = config.replace(probe_scaling=True)
-    return linear(target, scaled, standard_statistics(target.data))
+    tables = standard_statistics(target.data, Vocabulary.fit(target.data, config))
+    return linear(target, config.replace(probe_scaling=True), np.hstack(tables))
 
 
 def extra_trees(target: Target, config: Config, leaf: int = 1) -> Predictor:

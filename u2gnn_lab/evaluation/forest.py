@@ -18,7 +18,7 @@ from scipy import sparse
 from u2gnn_lab.config import Config
 from u2gnn_lab.data import chemistry, duplicates
 from u2gnn_lab.data.dataset import GraphDataset
-from u2gnn_lab.data.descriptors import neighborhood_counts, sizes
+from u2gnn_lab.data.descriptors import attribute_means, neighborhood_counts, sizes
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.scores import Kind, Score, score_folds
@@ -62,15 +62,7 @@ def reads(data: GraphDataset) -> str:
 
 def describe(data: GraphDataset, molecules: bool) -> Description:
     """Compute what `reads` names, with each graph's size and the means of its attributes."""
-    owners = data.graph_of_node
-    columns = sizes(data)
-    for kind, values, names, graph in (
-        ("node", data.attributes, data.attribute_names, owners),
-        ("edge", data.edge_attributes, data.edge_attribute_names, owners.repeat(data.degrees)),
-    ):
-        rows = np.bincount(graph, minlength=len(data)).clip(1)
-        for name, column in zip(names, () if values is None else values.T, strict=True):
-            columns[f"{kind} {name}"] = np.bincount(graph, column, len(data)) / rows
+    columns = sizes(data) | attribute_means(data)
     if molecules:
         descriptor_names, descriptors = chemistry.descriptors(data.smiles)
         columns |= zip(descriptor_names, descriptors.T, strict=True)

@@ -20,7 +20,9 @@ from u2gnn_lab.tasks.links import Linked, Links
 from u2gnn_lab.tasks.numbers import Numbers
 from u2gnn_lab.tasks.targets import Target
 
-_MANY_GRAPHS = 500  # `statistics` validated better than `context` on this many, and worse on 188
+# From this many graphs, `statistics` validated better than the other objectives.
+_FEWEST_WITH_LABELS = 500
+_FEWEST_WITH_ATTRIBUTES = 100
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,12 @@ class Task:
             variant = objective
         elif objective is None and data.sparse_attribute_names and [kind, *others] == ["nodes"]:
             variant = "correlation"
+        elif objective is None and _suits_statistics(data, attributes):
+            variant = "statistics"
         elif data.sparse_attribute_names or only_attributes or "communities" in others:
             variant = "views"
         elif objective is None and _has_descriptors(data):
             variant = "descriptors"
-        elif objective is None and _is_large_labelled_set(data):
-            variant = "statistics"
         else:
             variant = "context"
         return [kind, variant, *others]
@@ -110,9 +112,13 @@ def _has_descriptors(data: GraphDataset) -> bool:
     return data.level == "graphs" and len(set(data.smiles)) > 1
 
 
-def _is_large_labelled_set(data: GraphDataset) -> bool:
-    """Tell whether there are many graphs, whose nodes have labels."""
-    return data.level == "graphs" and len(data) >= _MANY_GRAPHS and len(data.label_names) > 1
+def _suits_statistics(data: GraphDataset, attributes: int) -> bool:
+    """Tell whether there are enough graphs, whose nodes have labels or dense attributes."""
+    if data.level != "graphs" or data.smiles or data.sparse_attribute_names:
+        return False
+    if attributes:
+        return len(data) >= _FEWEST_WITH_ATTRIBUTES
+    return len(data.label_names) > 1 and len(data) >= _FEWEST_WITH_LABELS
 
 
 def nothing_to_predict(data: GraphDataset) -> str:

@@ -101,20 +101,26 @@ class Statistics(BuiltIn):
     """A graph's embedding predicts its size, and how many of each kind of neighbourhood it has.
 
     The counts are taken as logs, so that a rare neighbourhood matters as much as a common one.
+    The embedding also predicts the mean of each attribute, or it would learn to ignore them.
     """
 
-    statistics: Tensor  # (graphs, statistics)
+    statistics: Tensor  # (graphs, the counts and then the means)
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
-        dtype = learner.inputs.dtype
-        statistics = torch.tensor(standard_statistics(self.plan.data), dtype=dtype)
+        dtype, width = learner.inputs.dtype, self.plan.encoding_width
+        tables = standard_statistics(self.plan.data, self.plan.vocabulary)
+        statistics = torch.tensor(np.hstack(tables), dtype=dtype)
         self.register_buffer("statistics", statistics, persistent=False)
-        self.head = nn.Linear(self.plan.encoding_width, statistics.shape[1], dtype=dtype)
+        self.widths = [table.shape[1] for table in tables]
+        self.heads = nn.ModuleList(nn.Linear(width, count, dtype=dtype) for count in self.widths)
 
     def forward(self, model: Wrapped, batch: Batch) -> Tensor:
         sums = _scaled_sums(model, model.encode(batch), batch)
-        return _regression_loss(self.head, sums, self.statistics[batch.items])
+        tables = self.statistics[batch.items].split(self.widths, dim=1)
+        # Each table has a loss of its own, so that many counts cannot drown a few attributes.
+        pairs = zip(self.heads, tables, strict=True)
+        return torch.stack([_regression_loss(head, sums, truth) for head, truth in pairs]).mean()
 
 
 class Descriptors(Context):
