@@ -123,10 +123,11 @@ def unlabelled() -> str:
     rows = []
     for name in plan.UNLABELLED:
         command = plan.unsupervised(name)
-        scores = [over_seeds(command, key) for key in ("untrained", "encoder", "descriptors")]
+        predicted = "statistics" if score(command, "statistics") else "descriptors"
+        scores = [over_seeds(command, key) for key in ("untrained", "encoder", predicted)]
         effect = TRAINING_EFFECTS.get(_records().get(command, {}).get("training", ""), NOT_RUN)
         rows.append([_name(name, True), *scores, effect, plan.PUBLISHED_UNLABELLED.get(name, "–")])
-    header = "Dataset", "Untrained", "Trained", "Descriptors alone", "Training", "Published"
+    header = "Dataset", "Untrained", "Trained", "Its targets alone", "Training", "Published"
     return _table(header, rows, "unlabelled")
 
 
