@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch_geometric import nn as pyg
 
+import u2gnn_lab as lab
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.model.batch import Batch
 from u2gnn_lab.model.zoo.capsules import GCAPS, CapsGNN, Moments, covariance_pool, route, squash
@@ -16,6 +17,8 @@ from u2gnn_lab.model.zoo.graph_ops import Pairs, smooth
 from u2gnn_lab.model.zoo.higher_order import IEGN, PPGN, Equivariant, multiply
 from u2gnn_lab.model.zoo.set_networks import SoftHistogram, soft_bins
 from u2gnn_lab.model.zoo.sorting import PSCN, receptive_fields
+from u2gnn_lab.runs.train import make_plan
+from u2gnn_lab.training.trainer import AutogradTrainer
 
 NETWORKS = PSCN, GCAPS, CapsGNN, IEGN, PPGN, SoftHistogram, GAT, GIN
 HEXAGON, TRIANGLES = nx.cycle_graph(6), nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3))
@@ -221,3 +224,13 @@ def test_soft_histograms_tell_apart_what_sums_cannot():
     assert soft_bins(torch.tensor([[-1.0], [1.0]]), 3).sum(0).tolist() == [1, 0, 1]
     assert soft_bins(torch.tensor([[0.0], [0.0]]), 3).sum(0).tolist() == [0, 2, 0]
     assert soft_bins(torch.tensor([[0.25, -0.5]]), 3).tolist() == [[0, 0.75, 0.25, 0.5, 0.5, 0]]
+
+
+@pytest.mark.slow
+def test_iegn_does_not_collapse_to_one_class(benchmarks):
+    """Guessing among three classes has a loss of log 3 = 1.10. A rate of 0.01 ended there."""
+    plan = make_plan(lab.load_dataset("IMDB-MULTI"), lab.Config(), model="iegn", splits="errica")
+    trainer = AutogradTrainer(plan.learner(plan.splits.folds[2]))
+    for _ in range(plan.config.epochs):
+        trainer.run_epoch()
+    assert trainer.learner.history[-1]["train_loss"] < 1.0

@@ -17,8 +17,8 @@ from u2gnn_lab.model.zoo.graph_ops import PairNetwork, Pairs, mean_pool
 # first projected to that width. The adjacency matrix is given as it is, where the authors' code
 # normalises it by the degrees. A graph is read out by means, not maxima.
 #
-# Nothing normalises its layers. At a constant learning rate of 0.01, most of a layer's 16 units can
-# stop firing, and it then predicts the commonest class. Keep the default's warm-up and clipping.
+# Nothing normalises its layers. At a learning rate of 0.01, most of a layer's 16 units can stop
+# firing, even with warm-up and clipping, and it then predicts one class. So it trains at 0.003.
 
 
 class Equivariant(nn.Module):
