@@ -127,7 +127,14 @@ def unlabelled() -> str:
         scores = [over_seeds(command, key) for key in ("untrained", "encoder", predicted)]
         effect = TRAINING_EFFECTS.get(_records().get(command, {}).get("training", ""), NOT_RUN)
         rows.append([_name(name, True), *scores, effect, plan.PUBLISHED_UNLABELLED.get(name, "–")])
-    header = "Dataset", "Untrained", "Trained", "Its targets alone", "Training", "Published"
+    header = (
+        "Dataset",
+        "Untrained",
+        "Trained",
+        "Descriptors or statistics alone",
+        "Training",
+        "Published",
+    )
     return _table(header, rows, "unlabelled")
 
 

@@ -141,7 +141,7 @@ class Ranking(Report):
         text = f"Best mean rank: {best}, with {means.iloc[0]:.2f}."
         behind = [labels[name] for name in means.index[gaps > round(limit, 9)]]
         if behind:
-            text += f" Clearly behind, by more than {limit:.2f}: {', '.join(behind)}."
+            text += f" Clearly behind that, by over {limit:.2f} ranks: {', '.join(behind)}."
         else:
             text += " These datasets are too few or too varied to tell any mean ranks apart."
         unranked = [label for name, label in labels.items() if name not in ranks.index]
