@@ -1,5 +1,6 @@
 """Each loss, against a value that is worked out here from the model's outputs alone."""
 
+import warnings
 from collections import Counter
 from functools import partial
 
@@ -205,6 +206,16 @@ def test_an_attribute_that_the_shape_does_not_predict_is_learned():
     predicted = trainer.objective.heads[1](sums.to(plan.inputs.dtype)).detach()[:, 0]
     heat = [np.mean(list(nx.get_node_attributes(graph, "heat").values())) for graph in graphs]
     assert stats.pearsonr(predicted, heat).statistic > 0.7
+
+
+def test_the_statistics_alone_score_the_same_in_a_run_and_in_a_comparison(tmp_path):
+    data, settings = measured_chains(40)[1], {"folds": 3, "progress": False}
+    with warnings.catch_warnings(action="ignore", category=lab.LabWarning):
+        run = lab.train(data, mode="unsupervised", objective="statistics", epochs=1, **settings)
+        comparison = lab.compare(
+            data, models="statistics-alone", budget=1, workers=0, cache=tmp_path, **settings
+        )
+    assert comparison.scores["statistics-alone"].folds == run.scores["statistics"].folds
 
 
 def test_identical_graphs_have_statistics_of_zero():

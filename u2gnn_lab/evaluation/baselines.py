@@ -118,9 +118,12 @@ def descriptors(target: Target, config: Config) -> Predictor:
     return linear(target, scaled, standard_descriptors(target.data))
 
 
-def statistics(target: Target, config: Config) -> Predictor:
-    tables = standard_statistics(target.data, Vocabulary.fit(target.data, config))
-    return linear(target, config.replace(probe_scaling=True), np.hstack(tables))
+def statistics(target: Target, config: Config, most: int | None = None) -> Predictor:
+    """Fit a linear model to the attributes' means and to the `most` commonest counts."""
+    vocabulary = Vocabulary.fit(target.data, config.resolve(target.data))
+    counts, *means = standard_statistics(target.data, vocabulary)
+    x = np.hstack([counts[:, :most], *means])
+    return linear(target, config.replace(probe_scaling=True), x)
 
 
 def extra_trees(target: Target, config: Config, leaf: int = 1) -> Predictor:
