@@ -20,7 +20,8 @@ from u2gnn_lab.tasks.links import Linked, Links
 from u2gnn_lab.tasks.numbers import Numbers
 from u2gnn_lab.tasks.targets import Target
 
-# From this many graphs, `statistics` validated better than the other objectives.
+# The fewest graphs on which `statistics` is the default. With node labels, it validated better than
+# `context` on 500 graphs of NCI1. With attributes, it did on 150 of ENZYMES, and not on 70.
 _FEWEST_WITH_LABELS = 500
 _FEWEST_WITH_ATTRIBUTES = 100
 
