@@ -7,7 +7,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from benchmarks.results import page
+from benchmarks.results import page, records
 from docs import reference
 from tests.notices import may_warn
 from u2gnn_lab.app.cli import build_parser
@@ -49,6 +49,15 @@ def test_the_commands_are_real():
 def test_the_generated_pages_are_current(writer):
     for path, text in writer.render().items():
         assert path.read_text("utf-8") == text, path.name
+
+
+def test_a_record_keeps_every_digit_so_that_ties_stay_ties(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "FILE", tmp_path / "records.jsonl")
+    command = "compare MUTAG --models majority --budget 1"
+    records.measure(command)
+    folds = records.read()[command]["comparison"]["entries"]["majority"]["folds"]
+    # MUTAG's larger class has 125 of its 188 graphs, dealt as evenly as can be to ten folds.
+    assert all(min(abs(x - 100 * k / n) for k in (12, 13) for n in (18, 19)) < 1e-9 for x in folds)
 
 
 @pytest.mark.parametrize("path", PAGES + NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT)))

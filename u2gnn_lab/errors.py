@@ -43,6 +43,11 @@ def score_warnings(notices: Iterable[Notice]) -> tuple[Notice, ...]:
     return tuple(notice for notice in notices if notice.code in INFLATING)
 
 
+def as_warnings(notices: Iterable[Notice]) -> tuple[str, ...]:
+    """Word these notices for a caption, a figure or a download."""
+    return tuple(f"Warning: {notice}" for notice in notices)
+
+
 def warn(message: str) -> None:
     """Warn from the user's own line: the first one on the stack that is outside the package."""
     frames = traceback.walk_stack(sys._getframe())

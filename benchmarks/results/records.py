@@ -59,7 +59,7 @@ def measure(command: str, device: str = "cpu") -> None:
     about = {"command": command, "cpu_seconds": round(_cpu_seconds() - before)}
     line = json.dumps(about | result | {"hardware": hardware(device)}, separators=(",", ":"))
     with FILE.open("a") as file:
-        file.write(re.sub(r"(\.\d{4})\d+(?=[],}])", r"\1", line) + "\n")
+        file.write(line + "\n")  # with every digit, or two models that tie would rank apart
 
 
 def _trained(words: list[str], device: str) -> tuple[Path, dict[str, Any]]:

@@ -37,22 +37,48 @@ def score(command: str, name: str | None = None) -> Score | None:
     return stored and Score(**stored)
 
 
+def _joined(compared: Iterable[str], trained: dict[str, str]) -> Comparison | None:
+    """Join these `compare` commands and, by row, these `train` commands. None if one is missing."""
+    commands = list(compared)
+    if not {*commands, *trained.values()} <= _records().keys():
+        return None
+    parts = [Comparison.from_json(_records()[command]["comparison"]) for command in commands]
+    entries = {name: entry for part in parts for name, entry in part.entries.items()}
+    for name, command in trained.items():
+        folds = _records()[command]["scores"]["u2gnn"]["folds"]
+        entries[name] = Entry(LABELS[name], folds, [], 1, 0, "", "model")
+    return replace(parts[0], entries=entries)
+
+
+def _against_u2gnn(comparisons: dict[str, Comparison | None]) -> Ranking:
+    return Ranking({name: result for name, result in comparisons.items() if result}, "u2gnn")
+
+
+def _clearly(result: Ranking, verdict: str) -> str:
+    """List the models, each with its dataset, that have this verdict against the default."""
+    differences = result.differences()
+    rows = differences[differences["verdict"] == verdict]
+    return ", ".join(rows["label"] + " on " + rows["dataset"]) or "none"
+
+
+def _with_verdicts(table: str, comparisons: dict[str, Comparison | None]) -> str:
+    result = _against_u2gnn(comparisons)
+    if not result.comparisons:
+        return table
+    return (
+        f"{table}\n\nBy the paired interval, the networks that are clearly better than U2GNN: "
+        f"{_clearly(result, 'better')}. Clearly worse: {_clearly(result, 'worse')}."
+    )
+
+
 def ranking() -> Ranking:
     """Put together what one call of `compare` gives, on the sets where every row is measured."""
     comparisons = {}
     for dataset in plan.SMALL:
-        stored = [_records().get(plan.compared(dataset, model)) for model in plan.TABLE_2]
-        older = {name: score(plan.supervised(dataset, name)) for name in plan.OLDER_PRESETS}
-        if not (all(stored) and all(older.values())):
-            continue
-        parts = [Comparison.from_json(record["comparison"]) for record in stored if record]
-        entries = {name: entry for part in parts for name, entry in part.entries.items()}
-        for preset, ours in older.items():
-            assert ours
-            name = f"u2gnn-{preset}"
-            entries[name] = Entry(LABELS[name], ours.folds, [], 1, 0, "", "model")
-        comparisons[dataset] = replace(parts[0], entries=entries)
-    return Ranking(comparisons, "u2gnn")
+        compared = [plan.compared(dataset, model) for model in plan.TABLE_2]
+        older = {f"u2gnn-{name}": plan.supervised(dataset, name) for name in plan.OLDER_PRESETS}
+        comparisons[dataset] = _joined(compared, older)
+    return _against_u2gnn(comparisons)
 
 
 def headline() -> str:
@@ -97,7 +123,12 @@ def nodes() -> str:
         for name in plan.NODES
     ]
     others = ("features", "propagation", *plan.CONVOLUTIONS)
-    return _table(["Dataset", "U2GNN", *map(LABELS.get, others)], rows, "nodes")
+    table = _table(["Dataset", "U2GNN", *map(LABELS.get, others)], rows, "nodes")
+    comparisons = {}
+    for name in plan.NODES:
+        compared = [plan.compared(name, model) for model in plan.CONVOLUTIONS]
+        comparisons[name] = _joined(compared, {"u2gnn": plan.supervised(name)})
+    return _with_verdicts(table, comparisons)
 
 
 def links() -> str:
@@ -108,7 +139,13 @@ def links() -> str:
     ]
     rows.insert(1, ["GCN", *(_text(plan.compared(name, "gcn", kind)) for name, kind in columns)])
     hard = [f"{name}, two-hop" for name in plan.CITATIONS]
-    return _table(["AUC", *map(_name, plan.CITATIONS), *hard], rows, "links")
+    table = _table(["AUC", *map(_name, plan.CITATIONS), *hard], rows, "links")
+    comparisons = {}
+    for name, kind in columns:
+        title = name if kind == "random" else f"{name} ({kind})"
+        compared = [plan.compared(name, "gcn", kind)]
+        comparisons[title] = _joined(compared, {"u2gnn": plan.links(name, kind)})
+    return _with_verdicts(table, comparisons)
 
 
 def unlabelled() -> str:
@@ -179,13 +216,11 @@ def table_2() -> str:
     if not result.comparisons:
         return absent
     table = result.readable().loc[result.table()["mean_rank"].sort_values(kind="stable").index]
-    ranks, differences = result.table()["mean_rank"], result.differences()
-    ahead = differences.query("verdict == 'better'")
-    clear = ", ".join(ahead["label"] + " on " + ahead["dataset"]) or "none"
+    ranks = result.table()["mean_rank"]
     above = (ranks < ranks["u2gnn"]).sum()
     sentences = [
         f"**{above} of the other {len(ranks) - 1} rank above the default.**",
-        f"Clearly better than it, by the paired interval: {clear}.",
+        f"Clearly better than it, by the paired interval: {_clearly(result, 'better')}.",
         result.summary(),
     ]
     for dataset, comparison in result.comparisons.items():

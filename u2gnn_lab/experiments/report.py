@@ -25,7 +25,7 @@ from u2gnn_lab.data import spreadsheet
 from u2gnn_lab.data.catalogue import find_entry
 from u2gnn_lab.data.dataset import GraphDataset
 from u2gnn_lab.data.storage import fingerprint
-from u2gnn_lab.errors import INFLATING, LabError, Notice, warn
+from u2gnn_lab.errors import INFLATING, LabError, Notice, as_warnings, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.model.loading import BUNDLED, bundled_name, name_of
 from u2gnn_lab.runs.folder import notices_from_json, notices_to_json
@@ -84,10 +84,10 @@ class Report(ABC):
         """State the finding in plain words."""
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> tuple[str, ...]:
         # The notices that must go wherever the scores go.
         codes = *INFLATING, "unequal-budgets"
-        return [f"Warning: {notice}" for notice in self.notices if notice.code in codes]
+        return as_warnings(notice for notice in self.notices if notice.code in codes)
 
     def to_json(self) -> dict[str, Any]:
         """Return plain values, from which `from_json` rebuilds the result."""

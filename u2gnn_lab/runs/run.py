@@ -19,7 +19,7 @@ from u2gnn_lab.config import Config
 from u2gnn_lab.data.dataset import GraphDataset, Name
 from u2gnn_lab.data.duplicates import count_among
 from u2gnn_lab.data.features import Vocabulary
-from u2gnn_lab.errors import LabError, Notice, score_warnings, warn
+from u2gnn_lab.errors import LabError, Notice, as_warnings, score_warnings, warn
 from u2gnn_lab.evaluation.folds import Splits
 from u2gnn_lab.evaluation.forest import PREDICTORS, mixed
 from u2gnn_lab.evaluation.probe import probe_folds
@@ -248,7 +248,7 @@ class Run:
         with self.folder.reading(RESULTS):
             scores = Scores({name: Score(**kept) for name, kept in self.results["scores"].items()})
         scores.show_optimistic = self.config.preset == "paper"
-        scores.warnings = tuple(f"Warning: {text}" for text in score_warnings(self.early_notices))
+        scores.warnings = as_warnings(score_warnings(self.early_notices))
         return scores
 
     @property
