@@ -170,6 +170,7 @@ def test_a_saved_comparison_reruns_to_the_same_table_in_a_fresh_home(
     rows = {"gin": "gin", "wl": ("wl", {"iterations": [1]}), "mine": (Net, lab.Config(epochs=2))}
     groups = np.arange(len(molecules)) // 3
     first = compare(molecules, models=rows, budget=1, seed=7, repeats=2, groups=groups, **quick)
+    first = first.against("wl")
     first.save(tmp_path / "saved.json")
     monkeypatch.setenv("U2GNN_LAB_HOME", str(tmp_path / "fresh"))
     saved = lab.load_result(tmp_path / "saved.json")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -174,6 +174,13 @@ class Comparison(Report):
 
     def _csv_table(self) -> pd.DataFrame:
         return super()._csv_table().assign(metric=self.measure or self.metric)
+
+    def rerun(self, data: Any = None, **arguments: Any) -> Self:
+        """Compare again, with the same settings, seeds, folds and reference."""
+        again = super().rerun(data, **arguments)
+        if self.set_against not in again.scores:  # none was named, or this time it failed
+            return again
+        return replace(again, set_against=self.set_against)
 
     def _rerun_arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         supplied = entrants(given["models"]) if "models" in given else {}
