@@ -123,9 +123,12 @@ def _cards(run: Run, by: str) -> None:
     """Show the chosen predictor's score, the score of choosing as recommended, and baselines."""
     scores = run.scores
     first = scores[next(iter(scores)) if by == "network" else by]
-    cards = [(first, "the predictor in use" if run.has_forest else "the score to report")]
+    to_report = "to report, if you follow our advice" if run.has_forest else "the score to report"
+    if scores.warnings:
+        to_report = "may be inflated"
+    cards = [(first, to_report)]
     if run.has_forest:
-        cards.append((scores["best"], "to report, if you follow our advice"))
+        cards = [(first, "the predictor in use"), (scores["best"], to_report)]
     for name, score in scores.items():
         if score.kind == "baseline" and name != by:
             cards.append((score, "baseline"))
@@ -178,7 +181,10 @@ def _before_and_after(run: Run) -> None:
             chart(_map(run, source), f"map-{source}", run.path.name)
     scores = run.scores
     if "untrained" in scores:
-        st.caption(plain(describe_training(scores["encoder"], scores["untrained"], run.splits)))
+        finding = describe_training(scores["encoder"], scores["untrained"], run.splits)
+        if run.config.has_table:
+            finding += ". That is for the encodings, while the second map shows the table's rows."
+        st.caption(plain(finding))
 
 
 def _errors(run: Run, name: str, target: int, by: str) -> None:

@@ -19,6 +19,7 @@ from u2gnn_lab.app.jobs.experiment import (
 )
 from u2gnn_lab.app.jobs.workers import Queue
 from u2gnn_lab.app.uploads import keep_upload
+from u2gnn_lab.errors import Notice
 from u2gnn_lab.runs.train import create_run
 
 QUICK = {"preset": "paper", "epochs": 1, "folds": 2, "hidden": 4}
@@ -75,6 +76,34 @@ def test_a_comparisons_downloads_have_its_reference_and_its_leak_warning(files):
     assert stored["notices"] == run.notices[:1] == [said(app.warning)]
     assert said(visit("results").caption).count("will be inflated") == 2
     assert "will be inflated" in said(visit("side_by_side", runs=run.path.name).caption)
+
+
+@pytest.mark.parametrize("cause", ["order-leak", "chosen-on-test"])
+def test_nothing_tells_a_user_to_report_an_inflated_score(cause, capsys):
+    noise = lab.load_dataset("NOISE").subset(range(0, 400, 10))
+    honest = lab.train(noise, **QUICK | {"folds": 3}, progress=False)
+    if cause == "order-leak":
+        with pytest.warns(lab.LabWarning, match="inflated"):
+            run = lab.train(noise, **LEAKY, progress=False)
+    else:  # with a forest, and so with advice on which predictor's score to report
+        notices = [Notice(cause, "A sweep chose these settings.")]
+        path = control.start_run(noise, honest.config, notices=notices)
+        worker.do(path.name, "cpu")
+        run = lab.load_run(path)
+
+    def everything_said(run):
+        app = visit("result", id=run.path.name)
+        assert main(["resume", run.path.name]) == 0
+        cards = " ".join(card.delta or "" for card in app.metric)
+        return cards, said(app.markdown), capsys.readouterr().out, run._repr_html_()
+
+    assert all("report" in text for text in everything_said(honest))
+    cards, page, command, notebook = everything_said(run)
+    assert not any("report" in text for text in (cards, page, command, notebook))
+    assert all("may be inflated" in text for text in (cards, page, command))
+    assert all("Warning: " in text for text in (command, notebook, str(run.scores)))
+    both = visit("side_by_side", runs=f"{honest.path.name},{run.path.name}")
+    assert "run 2's score may be inflated" in said(both.info)
 
 
 def test_a_sweep_lists_no_value_that_it_overrode_and_its_best_run_owns_up(teams):

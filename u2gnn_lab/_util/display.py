@@ -29,6 +29,11 @@ def html_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> st
     )
 
 
+def html_paragraphs(texts: Iterable[str]) -> str:
+    """Write a paragraph for each text, which stays text."""
+    return "".join(f'<p class="tex2jax_ignore mathjax_ignore">{escape(x)}</p>' for x in texts)
+
+
 def text_table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
     lines = [[str(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]

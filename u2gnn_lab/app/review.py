@@ -24,7 +24,9 @@ _PARTS = {
 def main_scores(run: Run) -> Scores:
     """Pick the model's scores and its baselines'. Only `paper` keeps the optimistic ones."""
     kinds = ["model", "baseline"] + ["optimistic"] * (run.config.preset == "paper")
-    return Scores({name: score for name, score in run.scores.items() if score.kind in kinds})
+    scores = Scores({name: score for name, score in run.scores.items() if score.kind in kinds})
+    scores.warnings = run.scores.warnings
+    return scores
 
 
 def score_of(run: Run, by: str) -> Score:
@@ -65,6 +67,8 @@ def verdict(run: Run, by: str = "network") -> Verdict | None:
     name = run.model_name if by == "network" else f"The {by}"
     rival = f"the {best.label.lower()} baseline"
     lead, summary = _against(score_of(run, by), best, overlap(run.splits), name, rival)
+    if run.scores.warnings:
+        summary += " But this score may be inflated: see the warning."
     is_u2gnn = by == "network" and run.bundled_model == "u2gnn" and not run.loss_name
     if lead > 0 or not is_u2gnn:  # the advice is about U2GNN
         return Verdict(summary, [], None)
@@ -115,6 +119,9 @@ def head_to_head(runs: Sequence[Run]) -> list[str]:
         elif run.score and other.score:
             text = _against(run.score, other.score, overlap(run.splits), *names)[1]
             caveat = " So few folds give no interval." * (len(run.score.folds) < FEWEST_FOLDS)
+            for position, each in (first, other), (number, run):
+                if each.scores.warnings:
+                    caveat += f" But run {position}'s score may be inflated: see its warning."
             sentences.append(text + caveat)
     return sentences
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from u2gnn_lab._util.display import html_table, latex_table, text_table
+from u2gnn_lab._util.display import html_paragraphs, html_table, latex_table, text_table
 from u2gnn_lab.config import Config
 from u2gnn_lab.errors import LabError
 from u2gnn_lab.evaluation.folds import Splits
@@ -180,15 +181,15 @@ class Scores(dict[str, Score]):
     def __repr__(self) -> str:
         if not self:
             return "No scores: the graphs have no classes."
-        return text_table(*self._table())
+        warnings = (textwrap.fill(text, 100) for text in self.warnings)
+        return "\n\n".join([text_table(*self._table()), *warnings])
 
     def _repr_html_(self) -> str:
         if not self:
             return repr(self)
         header, rows = self._table()
-        return html_table(
-            header, [[cell.replace(" ± ", "\u00a0±\u00a0") for cell in r] for r in rows]
-        )
+        rows = [[cell.replace(" ± ", "\u00a0±\u00a0") for cell in row] for row in rows]
+        return html_table(header, rows) + html_paragraphs(self.warnings)
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
         """Return the header, which describes the folds once, and the rows."""

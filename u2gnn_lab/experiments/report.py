@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import u2gnn_lab
-from u2gnn_lab._util.display import html_table, latex_table, text_table
+from u2gnn_lab._util.display import html_paragraphs, html_table, latex_table, text_table
 from u2gnn_lab._util.files import write_output
 from u2gnn_lab.config import Config
 from u2gnn_lab.data import spreadsheet
@@ -174,7 +174,7 @@ class Report(ABC):
 
     def _repr_html_(self) -> str:
         table = self.readable()
-        words = "".join(f"<p>{escape(text)}</p>" for text in (self.summary(), *self.warnings))
+        words = html_paragraphs([self.summary(), *self.warnings])
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.title)}</b></p>'
             f"{html_table(table.columns, table.to_numpy())}{words}</div>"

@@ -253,7 +253,7 @@ class Run:
 
     @property
     def score(self) -> Score | None:
-        """The score to report. None if the graphs have no targets."""
+        """The score to report, unless `scores` warns against it. None without targets."""
         return next(iter(self.scores.values()), None)
 
     @property
@@ -276,12 +276,17 @@ class Run:
     @property
     def recommendation(self) -> str:
         # Say which predictor to use on new graphs, and which score to report. It needs a forest.
+        advice = (
+            f"For new graphs we recommend the {self.best}. Of the network, the forest and their "
+            "mean (the blend), it did best on the graphs kept aside for choosing."
+        )
+        if self.scores.warnings:  # then none of its scores is one to report
+            return advice
         choice, network = self.scores["best"], self.scores["u2gnn"]
         return (
-            f"For new graphs we recommend the {self.best}. Of the network, the forest and their "
-            "mean (the blend), it did best on the graphs kept aside for choosing. If you follow "
-            f"that advice, report {choice.brief} (“{choice.label}”), which tests this way of "
-            f"choosing. If you keep to the network in any case, report its {network.brief}."
+            f"{advice} If you follow that advice, report {choice.brief} (“{choice.label}”), which "
+            "tests this way of choosing. If you keep to the network in any case, report its "
+            f"{network.brief}."
         )
 
     @property

@@ -76,8 +76,9 @@ def _as_text(run: lab.Run) -> str:
     parts = [f"{run.name}: {run.state} after {run.train_seconds:.1f} s"]
     verdict = review.verdict(run) if run.state == "finished" else None
     if verdict and run.score:
+        lead = "Score, which may be inflated" if run.scores.warnings else "Score to report"
         parts.append(
-            f"Score to report: {run.score.brief} {review.measure(run.score)}\n"
+            f"{lead}: {run.score.brief} {review.measure(run.score)}\n"
             + _wrapped(review.how_tested(run))
         )
         parts += [str(review.main_scores(run)), _wrapped(verdict.summary)]
