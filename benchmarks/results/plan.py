@@ -88,6 +88,11 @@ def compared(dataset: str, model: str, non_edges: str = "") -> str:
     return _command("compare", dataset, task, f"--models {model} --budget {budget}")
 
 
+def as_deep_as_u2gnn(model: str) -> str:
+    """On minesweeper U2GNN takes eight hops. This is a convolution's deeper setting, with eight."""
+    return f"compare minesweeper --models {model} --budget 1 --hops 8 --width 32 --dropout 0.1"
+
+
 def chemprop(dataset: str) -> str:
     return f"chemprop {dataset}"
 
@@ -118,6 +123,7 @@ def sections() -> dict[str, list[str]]:
         "nodes": [
             *(supervised(name) for name in NODES),
             *(compared(name, model) for model in CONVOLUTIONS for name in NODES),
+            *(as_deep_as_u2gnn(model) for model in CONVOLUTIONS),
         ],
         "links": [
             *(links(name, kind) for kind in NON_EDGES for name in CITATIONS),

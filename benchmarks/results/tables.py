@@ -55,10 +55,11 @@ def _against_u2gnn(comparisons: dict[str, Comparison | None]) -> Ranking:
 
 
 def _clearly(result: Ranking, verdict: str) -> str:
-    """List the models, each with its dataset, that have this verdict against the default."""
+    """List, for each dataset, the models that have this verdict against the default."""
     differences = result.differences()
     rows = differences[differences["verdict"] == verdict]
-    return ", ".join(rows["label"] + " on " + rows["dataset"]) or "none"
+    by_dataset = rows.groupby("dataset", sort=False)["label"]
+    return "; ".join(f"{', '.join(labels)} on {name}" for name, labels in by_dataset) or "none"
 
 
 def _with_verdicts(table: str, comparisons: dict[str, Comparison | None]) -> str:
@@ -114,20 +115,20 @@ def intervals() -> str:
 
 
 def nodes() -> str:
-    rows = [
-        [
-            _name(name, True),
-            *(_text(plan.supervised(name), key) for key in ("u2gnn", "features", "propagation")),
-            *(_text(plan.compared(name, model)) for model in plan.CONVOLUTIONS),
-        ]
+    cases = [
+        (name, name, [plan.compared(name, model) for model in plan.CONVOLUTIONS])
         for name in plan.NODES
     ]
+    deeper = [plan.as_deep_as_u2gnn(model) for model in plan.CONVOLUTIONS]
+    cases.append(("minesweeper", "minesweeper at eight hops", deeper))
+    rows, comparisons = [], {}
+    for name, title, compared in cases:
+        trained = plan.supervised(name)
+        of_the_run = [_text(trained, key) for key in ("u2gnn", "features", "propagation")]
+        rows.append([_name(name, True).replace(name, title), *of_the_run, *map(_text, compared)])
+        comparisons[title] = _joined(compared, {"u2gnn": trained})
     others = ("features", "propagation", *plan.CONVOLUTIONS)
     table = _table(["Dataset", "U2GNN", *map(LABELS.get, others)], rows, "nodes")
-    comparisons = {}
-    for name in plan.NODES:
-        compared = [plan.compared(name, model) for model in plan.CONVOLUTIONS]
-        comparisons[name] = _joined(compared, {"u2gnn": plan.supervised(name)})
     return _with_verdicts(table, comparisons)
 
 
