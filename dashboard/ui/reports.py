@@ -140,8 +140,8 @@ def _sweep(experiment: Experiment) -> None:
             notes.append("Each panel varies one setting, and holds the others.")
         elif len(sweep.grid) > 1:
             notes.append("At each point, every fold chose the other settings for itself.")
-        if sweep.base["mode"] == "supervised":
-            notes.append("Validation scores run high, because those graphs chose the epoch.")
+        if sweep.base["mode"] == "supervised" and sweep.base.get("burn_in") != 1:
+            notes.append("Validation scores run high, because the same data chose the epoch.")
         if any(sweep.leaking) and not sweep.all_leak:
             notes.append("Candidates that leak are not drawn.")
         st.caption(" ".join(notes))

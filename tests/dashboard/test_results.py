@@ -106,6 +106,14 @@ def test_nothing_tells_a_user_to_report_an_inflated_score(cause, capsys):
     assert "run 2's score may be inflated" in said(both.info)
 
 
+@may_warn("predicts one")
+@pytest.mark.parametrize(("burn_in", "chooses"), [(0.0, True), (1.0, False)])
+def test_a_sweep_says_that_validation_chose_the_epoch_only_if_it_did(teams, burn_in, chooses):
+    grid = {"grid": {"steps": [1]}, "one_at_a_time": False, "budget": None}
+    app = visit("result", id=done(teams, "sweep", QUICK | {"burn_in": burn_in}, **grid))
+    assert ("chose the epoch" in said(app.caption)) == chooses
+
+
 def test_a_sweep_lists_no_value_that_it_overrode_and_its_best_run_owns_up(teams):
     grid = {"grid": {"steps": [1, 2]}, "one_at_a_time": False, "budget": None}
     app = visit("result", id=done(teams, "sweep", QUICK | {"steps": 5}, **grid))
