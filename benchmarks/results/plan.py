@@ -89,7 +89,7 @@ def compared(dataset: str, model: str, non_edges: str = "") -> str:
 
 
 def as_deep_as_u2gnn(model: str) -> str:
-    """On minesweeper U2GNN takes eight hops. This is a convolution's deeper setting, with eight."""
+    """Train a convolution on minesweeper with its second setting, but with U2GNN's eight hops."""
     return f"compare minesweeper --models {model} --budget 1 --hops 8 --width 32 --dropout 0.1"
 
 

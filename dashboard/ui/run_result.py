@@ -123,12 +123,14 @@ def _cards(run: Run, by: str) -> None:
     """Show the chosen predictor's score, the score of choosing as recommended, and baselines."""
     scores = run.scores
     first = scores[next(iter(scores)) if by == "network" else by]
-    to_report = "to report, if you follow our advice" if run.has_forest else "the score to report"
-    if scores.warnings:
-        to_report = "may be inflated"
-    cards = [(first, to_report)]
+    caution = "may be inflated" if scores.warnings else ""
     if run.has_forest:
-        cards = [(first, "the predictor in use"), (scores["best"], to_report)]
+        cards = [
+            (first, "the predictor in use"),
+            (scores["best"], caution or "to report, if you follow our advice"),
+        ]
+    else:
+        cards = [(first, caution or "the score to report")]
     for name, score in scores.items():
         if score.kind == "baseline" and name != by:
             cards.append((score, "baseline"))
